@@ -1,0 +1,1 @@
+"""Auditory perceptual distance, morphs, and their comparison with birds."""
