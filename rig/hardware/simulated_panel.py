@@ -1,0 +1,116 @@
+"""A panel without hardware, for either clock, with faults that can be switched on."""
+
+import heapq
+import threading
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from rig.hardware.beams import HOPPER, PORTS, Edge
+from rig.hardware.clock import NEVER, Bell, Clock
+from rig.hardware.panel import LIGHTS, Hopper, Panel, PanelFault
+
+PECK_S = 0.03
+SOLENOID = Hopper()
+
+HopperFault = Literal["dead", "jammed"]
+
+
+class SimulatedPanel(Panel):
+    """`peck` and `set_beam` may be called from any thread.
+
+    `outputs` holds what a bird would see: each light's level, "hopper" (1 while food is in reach)
+    and "ttl". `on_output(name, level)` is called whenever one of them changes.
+    """
+
+    def __init__(
+        self,
+        clock: Clock,
+        hopper: Hopper = SOLENOID,
+        lights: Iterable[str] = LIGHTS,
+        ttl: bool = False,
+    ) -> None:
+        super().__init__(clock, hopper, lights)
+        self.outputs = dict.fromkeys((*sorted(self.lights), HOPPER, "ttl"), 0.0)
+        self.on_output: Callable[[str, float], object] | None = None
+        self.hopper_driven = False
+        self.lights_fail = False
+        self._ttl = ttl
+        self._hopper_fault: HopperFault | None = None
+        self._hopper_arrives_s = NEVER
+        self._planned: list[tuple[float, bool, str]] = []
+        self._planning = threading.Lock()
+        self._bell = Bell()
+
+    def peck(self, port: str, at_s: float | None = None, duration_s: float = PECK_S) -> None:
+        """Break a port's beam briefly, now or at a later monotonic time."""
+        at_s = self._clock.now() if at_s is None else at_s
+        self.set_beam(port, True, at_s)
+        self.set_beam(port, False, at_s + duration_s)
+
+    def set_beam(self, port: str, broken: bool, at_s: float | None = None) -> None:
+        """Block or unblock a port's beam."""
+        if port not in PORTS:
+            raise ValueError(f"The ports are {', '.join(PORTS)}, not {port!r}.")
+        at_s = self._clock.now() if at_s is None else at_s
+        with self._planning:
+            heapq.heappush(self._planned, (at_s, broken, port))
+        self._bell.ring()
+
+    def set_hopper_fault(self, fault: HopperFault | None) -> None:
+        """A dead hopper does not rise; a jammed one does not drop. None mends it."""
+        self._hopper_fault = fault
+        self.set_hopper(self.hopper_driven)
+        self._bell.ring()
+
+    def set_hopper(self, up: bool) -> None:
+        self.hopper_driven = up
+        self._hopper_arrives_s = self._clock.now() + self.hopper.travel_s / 3
+
+    def fileno(self) -> int:
+        return self._bell.fileno()
+
+    def _inputs_due_s(self) -> float:
+        with self._planning:
+            return min(self._planned[0][0] if self._planned else NEVER, self._hopper_arrives_s)
+
+    def _raw_edges(self, now_s: float) -> list[Edge]:
+        self._bell.clear()
+        if self._hopper_arrives_s <= now_s:
+            self._move_hopper()
+        edges = []
+        with self._planning:
+            while self._planned and self._planned[0][0] <= now_s:
+                time_s, broken, sensor = heapq.heappop(self._planned)
+                edges.append(Edge(sensor, broken, time_s))
+        return edges
+
+    def _move_hopper(self) -> None:
+        arrived_s, self._hopper_arrives_s = self._hopper_arrives_s, NEVER
+        up = self.hopper_driven
+        if self._hopper_fault == ("dead" if up else "jammed"):
+            return
+        if self.hopper.has_sensor:
+            with self._planning:
+                heapq.heappush(self._planned, (arrived_s, up, HOPPER))
+        self._show(HOPPER, float(up))
+
+    def _set_light(self, name: str, level: float) -> None:
+        if self.lights_fail:
+            raise PanelFault("The lights do not answer (a simulated fault).")
+        self._show(name, level)
+
+    def _has_ttl(self) -> bool:
+        return self._ttl
+
+    def _set_ttl(self, high: bool) -> None:
+        self._show("ttl", float(high))
+
+    def _show(self, name: str, level: float) -> None:
+        if self.outputs[name] != level:
+            self.outputs[name] = level
+            if self.on_output:
+                self.on_output(name, level)
+
+    def _release(self) -> None:
+        self._move_hopper()  # Nobody reads a closed panel, and gravity does not wait for that.
+        self._bell.close()

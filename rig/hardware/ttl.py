@@ -1,0 +1,48 @@
+"""The pulse train that marks a sound's onset and spells its trial number.
+
+The line rises at the onset and stays high for 50 ms. Then come 24 bits of the trial number, most
+significant first, and one bit of even parity. Each bit is a pulse at the start of a 20 ms slot:
+4 ms long for 0, 14 ms for 1. The train takes 560 ms.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MARK_S = 0.050
+FIRST_BIT_S = 0.060
+SLOT_S = 0.020
+WIDTHS_S = (0.004, 0.014)
+BITS = 24
+TRAIN_S = FIRST_BIT_S + (BITS + 1) * SLOT_S
+
+
+def pulse_train(trial: int, onset_s: float) -> list[tuple[float, bool]]:
+    """The (time, level) changes for one trial."""
+    bits = [trial >> place & 1 for place in reversed(range(BITS))]
+    changes = [(onset_s, True), (onset_s + MARK_S, False)]
+    for slot, bit in enumerate([*bits, sum(bits) % 2]):
+        start_s = onset_s + FIRST_BIT_S + slot * SLOT_S
+        changes += [(start_s, True), (start_s + WIDTHS_S[bit], False)]
+    return changes
+
+
+def decode_marks(rises_s: ArrayLike, falls_s: ArrayLike) -> list[tuple[float, int | None]]:
+    """Read a recorded line back as (onset, trial number). A damaged train's number is None."""
+    rises, falls = np.sort(np.asarray(rises_s, float)), np.sort(np.asarray(falls_s, float))
+    widths = np.append(falls, np.inf)[np.searchsorted(falls, rises)] - rises
+    marks: list[tuple[float, int | None]] = []
+    for first in np.flatnonzero(widths > (MARK_S + WIDTHS_S[1]) / 2):
+        if marks and marks[-1][1] is not None and rises[first] < marks[-1][0] + TRAIN_S:
+            continue
+        train = slice(first + 1, first + BITS + 2)
+        number = _number(rises[train] - rises[first], widths[train])
+        marks.append((float(rises[first]), number))
+    return marks
+
+
+def _number(starts_s: np.ndarray, widths_s: np.ndarray) -> int | None:
+    slots = np.round((starts_s - FIRST_BIT_S) / SLOT_S)
+    if not np.array_equal(slots, np.arange(BITS + 1)) or widths_s.max() >= SLOT_S:
+        return None
+    bits = (widths_s > sum(WIDTHS_S) / 2).astype(int)
+    return None if bits.sum() % 2 else int("".join(map(str, bits[:-1])), 2)
