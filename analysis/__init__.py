@@ -1,0 +1,1 @@
+"""Offline analysis of recordings and behaviour: arrays in, results out."""

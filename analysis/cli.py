@@ -1,0 +1,19 @@
+"""`oscine analysis`: each command is imported only when it is called."""
+
+from cyclopts import App
+
+app = App(name="analysis", help="Analyse recordings of song and calls.")
+
+_COMMANDS = {
+    "segment": ("segment", "Find syllables and bouts in recordings, and cut clips."),
+    "texture": ("texture", "Measure the sound texture of each clip."),
+    "synthesize": ("texture", "Make noise that has a sound's texture."),
+    "singers": ("texture", "Cluster and classify singers by texture."),
+    "stimuli": ("texture", "Make the stimulus sets and experiment for a singer study."),
+    "calls": ("identity", "Find who is calling, and where in the call that is written."),
+    "identify": ("identity", "Label new calls with a saved identifier."),
+    "apd": ("perceptual", "Train and use the auditory perceptual distance."),
+    "morph": ("perceptual", "Make morph continua and their staircase experiments."),
+}
+for name, (package, summary) in _COMMANDS.items():
+    app.command(f"analysis.{package}.cli:{name}", name=name, help=summary)

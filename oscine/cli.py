@@ -1,0 +1,85 @@
+"""The `oscine` command. It finds each package's commands by name, only when they are called."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from cyclopts import App, Parameter
+
+from oscine import __version__
+from oscine.console import say
+from oscine.errors import OscineError
+
+INTERRUPTED_STATUS = 130
+
+# The optional libraries, by the extra that is named when one is missing.
+_LIBRARIES_OF_EXTRA = {
+    "pi": {"gpiod", "smbus2"},
+    "hub": {"fastapi", "uvicorn", "zmq"},
+    "cluster": {"dask", "distributed"},
+    "stream": {"joblib", "matplotlib", "neo", "numba", "pynwb", "safetensors", "scipy", "torch"}
+    | {"zmq"},
+    "analysis": {"crowsetta", "joblib", "matplotlib", "numba", "safetensors", "scipy", "sklearn"}
+    | {"statsmodels", "threadpoolctl", "torch", "umap"},
+}
+
+app = App(
+    name="oscine",
+    help="Behaviour boxes, live song decoding and sound analysis for songbird labs.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+    result_action="return_int_as_exit_code_else_zero",
+)
+app.command("rig.cli:app", name="rig", help="Set up, check, run and simulate behaviour boxes.")
+app.command("stream.cli:app", name="stream", help="Decode song from neural activity.")
+app.command("analysis.cli:app", name="analysis", help="Analyse recordings of song and calls.")
+
+
+@app.command
+def demo(*, out: Path = Path("oscine-demo"), overwrite: bool = False) -> None:
+    """Run every part on synthetic song, and leave one page to see and hear.
+
+    Parameters
+    ----------
+    out
+        The folder for the page and the files behind it.
+    overwrite
+        Replace an earlier demo in that folder.
+    """
+    from oscine.demo import run_demo
+
+    print(run_demo(out, overwrite=overwrite))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and give its exit status. A user's mistake prints one message."""
+    tokens = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        return int(app(tokens))
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return INTERRUPTED_STATUS
+    except (OscineError, OSError) as error:
+        say(f"Error: {error}")
+    except ImportError as error:
+        advice = _install_advice(error, command=tokens[0] if tokens else "")
+        if advice is None:
+            raise
+        say(f"Error: {advice}")
+    return 1
+
+
+def _install_advice(error: ImportError, command: str) -> str | None:
+    # A lazily found command wraps the error that names the library.
+    while error.name is None and isinstance(error.__cause__, ImportError):
+        error = error.__cause__
+    library = (error.name or "").partition(".")[0]
+    extras = [extra for extra, libraries in _LIBRARIES_OF_EXTRA.items() if library in libraries]
+    if not extras:
+        return None
+    extra = "stream,analysis" if command == "demo" else command if command in extras else extras[0]
+    return (
+        f"this command needs {library}, which is not installed. "
+        f'In the Oscine folder, run: pip install ".[{extra}]"'
+    )

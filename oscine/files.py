@@ -1,0 +1,117 @@
+"""Reading text, and writing results so that nothing is lost or half-written."""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from oscine import __version__
+from oscine.errors import OscineError
+
+PathLike = str | os.PathLike[str]
+
+
+def read_text(path: PathLike, *, limit_bytes: int) -> str:
+    """Read a UTF-8 file, with or without a byte-order mark, of at most `limit_bytes`."""
+    try:
+        if Path(path).stat().st_size > limit_bytes:
+            raise OscineError(f"{path} is larger than the limit of {limit_bytes / 1e6:g} MB.")
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise OscineError(
+            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')."
+        ) from error
+    except OSError as error:
+        raise OscineError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Give a temporary path that becomes `path` only if the block succeeds.
+
+    The suffix is kept, since writers choose their format by it.
+    """
+    final = Path(path)
+    final.parent.mkdir(parents=True, exist_ok=True)
+    temporary = final.with_name(f".partial-{os.urandom(6).hex()}{final.suffix}")
+    try:
+        yield temporary
+        # Without this a power cut can leave the new name on an empty file.
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(final)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def plain(value: Any) -> Any:
+    """`value` in JSON's own types. NaN and infinity, which JSON lacks, become null."""
+    if hasattr(value, "model_dump"):
+        return plain(value.model_dump(mode="json"))
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def json_text(document: Any) -> str:
+    """Strict JSON of mappings, sequences, arrays, settings, paths and dates."""
+    return json.dumps(plain(document), indent=2) + "\n"
+
+
+def write_json(path: PathLike, document: Any) -> None:
+    write_text(path, json_text(document))
+
+
+def sha256_of(path: PathLike) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def claim_output(path: PathLike, overwrite: bool = False) -> Path:
+    """Refuse, before any work is done, an output that is a file or a folder with content."""
+    output = Path(path)
+    taken = any(visible_entries(output)) if output.is_dir() else output.exists()
+    if taken and not overwrite:
+        raise OscineError(f"{output} already exists. Choose another name, or add --overwrite.")
+    parent = next(folder for folder in output.absolute().parents if folder.exists())
+    if not output.exists() and not (parent.is_dir() and os.access(parent, os.W_OK)):
+        raise OscineError(f"Cannot write {output}: {parent} is not a writable folder.")
+    return output
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """A folder's entries in order, without hidden ones such as `.DS_Store` and `._song.wav`."""
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+
+
+def provenance(
+    settings: Any, inputs: Iterable[PathLike] = (), seed: int | None = None
+) -> dict[str, Any]:
+    """What made a result: the version, the settings, the seed, and each input with its size."""
+    return {
+        "oscine_version": __version__,
+        "settings": plain(settings),
+        "seed": seed,
+        "inputs": [
+            {"path": str(path), "bytes": path.stat().st_size if path.is_file() else None}
+            for path in map(Path, inputs)
+        ],
+    }

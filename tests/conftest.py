@@ -1,0 +1,121 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from oscine.cli import main
+
+settings.register_profile(
+    "oscine",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("oscine")
+
+ROOT = Path(__file__).parent.parent
+
+# PortAudio looks for its server once, at import, so the name is set before any test runs.
+JACK_SERVER = f"oscine-test-{os.getpid()}"
+os.environ.update(
+    JACK_DEFAULT_SERVER=JACK_SERVER, JACK_NO_START_SERVER="1", JACK_NO_AUDIO_RESERVATION="1"
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
+        reporter.write_line("\nSkipped tests count as failures with --no-skips.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["OSCINE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = Path(os.environ.get("OSCINE_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs real recordings: set OSCINE_TEST_DATA to their folder")
+    return folder.resolve()
+
+
+@dataclass(frozen=True)
+class Jack:
+    """A JACK server with no sound card. What is played on `device` can be captured from it."""
+
+    device: str = "system"
+    rate: int = 48_000
+    block_frames: int = 1024
+
+
+@pytest.fixture(scope="session")
+def jack():
+    if shutil.which("jackd") is None:
+        pytest.skip("needs jackd2 and libportaudio2")
+    card = Jack()
+    command = (
+        f"jackd -n {JACK_SERVER} --no-realtime --sync "
+        f"-d dummy -r {card.rate} -p {card.block_frames} -C 0 -P 2 -m"
+    )
+    server = subprocess.Popen(command.split(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        probe = [sys.executable, "-c", "import sounddevice as s; s.query_devices('system')"]
+        deadline_s = time.monotonic() + 60
+        while subprocess.run(probe, capture_output=True).returncode != 0:
+            assert server.poll() is None and time.monotonic() < deadline_s, "jackd did not start"
+            time.sleep(0.2)
+        from oscine.speaker import rescan_devices
+
+        rescan_devices()
+        yield card
+    finally:
+        if "sounddevice" in sys.modules:
+            # PortAudio can hang at exit if its server went first.
+            sounddevice = sys.modules["sounddevice"]
+            while sounddevice._initialized:
+                sounddevice._terminate()
+        server.terminate()
+        server.wait()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def run_oscine(capsys):
+    """Run the command in this process: `run_oscine("rig", "check", folder)`."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run
