@@ -1,0 +1,1 @@
+"""What the bird experiences, as pure logic: events in, actions out."""

@@ -1,0 +1,123 @@
+"""What a protocol asks of a box. Actions are carried out in the order given."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from protocols.stimulus import Port, Stimulus
+from protocols.trial import Trial
+
+
+@dataclass(frozen=True, slots=True)
+class Prepare:
+    """Load a sound. The box answers with `SoundReady` or `SoundFailed`."""
+
+    stimulus: Stimulus
+
+
+@dataclass(frozen=True, slots=True)
+class Play:
+    """Play the prepared sound. The box answers with `SoundEnded` or `SoundFailed`."""
+
+    stimulus: Stimulus
+    trial_number: int
+
+
+@dataclass(frozen=True, slots=True)
+class StopSound:
+    """Cut the sound short. No answer is expected."""
+
+
+@dataclass(frozen=True, slots=True)
+class Light:
+    """Switch a port's light. With `period_s` it blinks, lit first, until its next `Light`."""
+
+    port: Port
+    on: bool
+    period_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Timeout:
+    """Begin or end a timeout. When it ends, the house light goes back to its schedule."""
+
+    on: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    """Raise the hopper. The box answers with `FeedEnded` or `FeedFailed`."""
+
+    duration_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class SetTimer:
+    """Ask for `TimerFired` at `at_s`. There is one timer: this replaces it, and None clears it."""
+
+    at_s: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Await:
+    """It is the bird's turn. A real box need do nothing; a simulated bird acts on it."""
+
+    time_s: float
+    purpose: Literal["start", "follow", "choose", "go"]
+    """Start a trial, follow a blinking light, choose a side, or peck or hold back."""
+    ports: tuple[Port, ...]
+    lit: bool = True
+    stimulus: Stimulus | None = None
+    novel: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """Store the trial and the study's state in one transaction, then send `TrialSaved`."""
+
+    trial: Trial
+    state: str
+
+
+@dataclass(frozen=True, slots=True)
+class SaveState:
+    """Store a state that changed between trials. No answer is expected."""
+
+    state: str
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Something to keep with the records, such as a change of stage."""
+
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    """Something that the lab must be told."""
+
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rest:
+    """No trials will run: keep the lights on schedule and give free food by day."""
+
+
+Action: TypeAlias = (
+    Prepare
+    | Play
+    | StopSound
+    | Light
+    | Timeout
+    | Feed
+    | SetTimer
+    | Await
+    | Record
+    | SaveState
+    | Note
+    | Alert
+    | Rest
+)

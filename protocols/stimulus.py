@@ -1,0 +1,36 @@
+"""What a protocol knows of a sound: its name, its class and the answer it calls for."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+Port: TypeAlias = Literal["left", "centre", "right"]
+Answer: TypeAlias = Literal["left", "right", "go", "nogo"]
+Detail: TypeAlias = str | int | float | bool | None
+
+PORTS: tuple[Port, ...] = ("left", "centre", "right")
+SIDES: tuple[Answer, Answer] = ("left", "right")
+GO_NOGO: tuple[Answer, Answer] = ("go", "nogo")
+
+
+@dataclass(frozen=True, slots=True)
+class Stimulus:
+    """One sound file. It holds no samples, so thousands cost little."""
+
+    name: str
+    """The file's path, relative to the bird's folder if it lies inside. Unique in its set."""
+    label: str
+    """Its class as the lab named it, such as a singer."""
+    answer: Answer | None
+    """The correct response, or None where there is none."""
+    sha256: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    """Further columns of the stimulus table, as typed. They reach the trial records."""
+    weight: float = 1.0
+    """How often it is drawn, relative to the others that call for the same answer."""
+    feed_s: float | None = None
+    timeout_s: float | None = None
+    continuum: str | None = None
+    position: int | None = None
+    """Its step on the continuum. There, `answer` is that of the nearer end."""
+    stamp: str = ""
+    """The file's size and time of change when `sha256` was taken."""
