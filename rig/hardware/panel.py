@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple, Self
 
 from oscine.errors import OscineError
@@ -17,6 +18,18 @@ LIGHTS = (HOUSE, *PORTS, *CUES)
 
 class PanelFault(OscineError):
     """The panel cannot be opened, read or driven."""
+
+
+def do_all(steps: Iterable[Callable[[], None]]) -> None:
+    """Try every step, then raise the first fault: one dead part must not stop the others."""
+    faults = []
+    for step in steps:
+        try:
+            step()
+        except PanelFault as fault:
+            faults.append(fault)
+    if faults:
+        raise faults[0]
 
 
 class Hopper(NamedTuple):
@@ -79,14 +92,11 @@ class Panel(ABC):
     def make_safe(self) -> None:
         """Lower the hopper and switch off all but the house light, whatever fails on the way."""
         self._ttl_changes.clear()
-        faults = []
-        for name in (HOPPER, *sorted(self.lights - {HOUSE}), "ttl"):
-            try:
-                self._switch_off(name)
-            except PanelFault as fault:
-                faults.append(fault)
-        if faults:
-            raise faults[0]
+        steps = [partial(self.set_hopper, False)]
+        steps += [partial(self._set_light, name, 0.0) for name in sorted(self.lights - {HOUSE})]
+        if self._has_ttl():
+            steps.append(partial(self._set_ttl, False))
+        do_all(steps)
 
     def close(self) -> None:
         """Make the outputs safe, and let go of the hardware."""
@@ -100,14 +110,6 @@ class Panel(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _switch_off(self, name: str) -> None:
-        if name == HOPPER:
-            self.set_hopper(False)
-        elif name in self.lights:
-            self._set_light(name, 0.0)
-        elif self._has_ttl():
-            self._set_ttl(False)
 
     @abstractmethod
     def set_hopper(self, up: bool) -> None:
