@@ -17,7 +17,7 @@ class Stimulus:
     """One sound file. It holds no samples, so thousands cost little."""
 
     name: str
-    """The file's path, relative to the bird's folder if it lies inside. Unique in its set."""
+    """The file's path, relative to the bird's folder if it lies inside."""
     label: str
     """Its class as the lab named it, such as a singer."""
     answer: Answer | None
@@ -25,12 +25,17 @@ class Stimulus:
     sha256: str = ""
     columns: dict[str, str] = field(default_factory=dict)
     """Further columns of the stimulus table, as typed. They reach the trial records."""
-    weight: float = 1.0
-    """How often it is drawn, relative to the others that call for the same answer."""
+    weight: float | None = None
+    """How often it is drawn, relative to the others. Without weights, each side gets half."""
     feed_s: float | None = None
     timeout_s: float | None = None
     continuum: str | None = None
     position: int | None = None
     """Its step on the continuum. There, `answer` is that of the nearer end."""
+    ends: tuple[int, int] | None = None
+    """The positions of the continuum's left end and right end."""
     stamp: str = ""
     """The file's size and time of change when `sha256` was taken."""
+    set_name: str = ""
+    index: int = 0
+    """Its place among all the experiment's stimuli. `Design` fills in this and `set_name`."""

@@ -1,0 +1,154 @@
+"""The one definition of each measure of performance, for criteria, the hub and reports.
+
+A measure that the trials cannot give is NaN.
+"""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+CHANCE = 0.5
+SIDE_BIAS_THRESHOLD = 0.7
+_NORMAL = NormalDist()
+
+
+def share(part: float, whole: float) -> float:
+    return part / whole if whole else math.nan
+
+
+def interval(successes: int, trials: int, level: float = 0.95) -> tuple[float, float]:
+    """Wilson's score interval for a proportion."""
+    if trials == 0:
+        return math.nan, math.nan
+    z = _NORMAL.inv_cdf((1 + level) / 2)
+    centre = (successes + z**2 / 2) / (trials + z**2)
+    half = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4) / (trials + z**2)
+    observed = successes / trials
+    # Rounding must not push the estimate out of its own interval at 0 or 1.
+    return min(max(centre - half, 0.0), observed), max(min(centre + half, 1.0), observed)
+
+
+def p_against_chance(successes: int, trials: int) -> float:
+    """The exact two-sided binomial test against one half."""
+    if trials == 0:
+        return math.nan
+    steps = np.arange(1, min(successes, trials - successes) + 1)
+    log_ways = np.concatenate([[0.0], np.cumsum(np.log((trials - steps + 1) / steps))])
+    return min(1.0, 2 * float(np.exp(log_ways - trials * math.log(2)).sum()))
+
+
+def scaled_accuracy(accuracy: float, baseline: float) -> float:
+    """0 at chance and 1 at the baseline's accuracy. NaN if the baseline is not above chance."""
+    return (accuracy - CHANCE) / (baseline - CHANCE) if baseline > CHANCE else math.nan
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    """Answered trials, by the side that was asked for. Go counts as right, no-go as left."""
+
+    left_correct: int = 0
+    left_wrong: int = 0
+    right_correct: int = 0
+    right_wrong: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            self.left_correct + other.left_correct,
+            self.left_wrong + other.left_wrong,
+            self.right_correct + other.right_correct,
+            self.right_wrong + other.right_wrong,
+        )
+
+    @property
+    def left_trials(self) -> int:
+        return self.left_correct + self.left_wrong
+
+    @property
+    def right_trials(self) -> int:
+        return self.right_correct + self.right_wrong
+
+    @property
+    def trials(self) -> int:
+        return self.left_trials + self.right_trials
+
+    @property
+    def correct(self) -> int:
+        return self.left_correct + self.right_correct
+
+    @property
+    def accuracy(self) -> float:
+        return share(self.correct, self.trials)
+
+    @property
+    def accuracy_interval(self) -> tuple[float, float]:
+        return interval(self.correct, self.trials)
+
+    @property
+    def left_accuracy(self) -> float:
+        return share(self.left_correct, self.left_trials)
+
+    @property
+    def right_accuracy(self) -> float:
+        return share(self.right_correct, self.right_trials)
+
+    @property
+    def right_share(self) -> float:
+        """The plain share of answers that went right."""
+        return share(self.right_correct + self.left_wrong, self.trials)
+
+    @property
+    def side_bias(self) -> float:
+        """The share of answers that would go right if both sides were asked for equally."""
+        return (self.right_accuracy + 1 - self.left_accuracy) / 2
+
+    @property
+    def is_side_biased(self) -> bool:
+        """At least 70% to one side, and further from even than two standard errors."""
+        if not (self.left_trials and self.right_trials):
+            return False
+        lean = abs(self.side_bias - CHANCE)
+        largest_error = math.sqrt(1 / self.left_trials + 1 / self.right_trials) / 4
+        return CHANCE + lean >= SIDE_BIAS_THRESHOLD and lean > 2 * largest_error
+
+    @property
+    def d_prime(self) -> float:
+        hits, false_alarms = self._z_scores()
+        return hits - false_alarms
+
+    @property
+    def response_criterion(self) -> float:
+        """Signal detection's c. It is negative for a bird that favours right (or go)."""
+        return -sum(self._z_scores()) / 2
+
+    def _z_scores(self) -> tuple[float, float]:
+        if not (self.left_trials and self.right_trials):
+            return math.nan, math.nan
+        # Half a trial in each cell (the log-linear rule) keeps a perfect score finite.
+        hits = (self.right_correct + 0.5) / (self.right_trials + 1)
+        false_alarms = (self.left_wrong + 0.5) / (self.left_trials + 1)
+        return _NORMAL.inv_cdf(hits), _NORMAL.inv_cdf(false_alarms)
+
+
+def performance(
+    kind: ArrayLike, answer: ArrayLike, response: ArrayLike, *, of_kind: str = "normal"
+) -> Counts:
+    """Count the trials of one kind, given the columns of those names in the records.
+
+    Ignored trials, and those with no correct answer, are left out.
+    """
+    chosen = np.asarray(kind, dtype=object) == of_kind
+    asked_left, asked_right = _sides(np.asarray(answer, dtype=object)[chosen])
+    went_left, went_right = _sides(np.asarray(response, dtype=object)[chosen])
+    return Counts(
+        int(np.sum(asked_left & went_left)),
+        int(np.sum(asked_left & went_right)),
+        int(np.sum(asked_right & went_right)),
+        int(np.sum(asked_right & went_left)),
+    )
+
+
+def _sides(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return (words == "left") | (words == "nogo"), (words == "right") | (words == "go")

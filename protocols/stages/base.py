@@ -1,0 +1,154 @@
+"""What every stage is: what to present, what a response earns, and when to move on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self, get_type_hints
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from oscine.errors import OscineError, did_you_mean
+from oscine.settings import Settings
+from protocols.actions import Alert, Note
+from protocols.plan import Plan, TrialSettings, Verdict
+from protocols.state import Tally, Visit, adapter
+from protocols.stimulus import Stimulus
+from protocols.trial import Trial
+
+STATUS_WINDOW = 100
+
+
+class StageSettings(Settings):
+    kind: str
+    name: str = ""
+    """Names the stage in the records and across edits. By default, its kind."""
+    stall_trials: int = Field(5000, ge=1)
+    """The lab is told after this many trials without progress."""
+
+    @model_validator(mode="after")
+    def _name_after_kind(self) -> Self:
+        object.__setattr__(self, "name", self.name or self.kind)
+        return self
+
+
+@dataclass
+class Context:
+    """What the study lends to a stage."""
+
+    sets: Mapping[str, tuple[Stimulus, ...]]
+    timing: TrialSettings
+    earlier: tuple[StageSettings, ...]
+    """The stages listed before this one."""
+    rng: np.random.Generator
+    visit: Visit
+    heard: Tally
+    introduced: Tally
+    """The stimuli that a doubling stage has brought into use."""
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    messages: list[Note | Alert] = field(default_factory=list)
+
+
+class Stage:
+    """Base of all stages.
+
+    A subclass declares the types of `settings` and `memory` by annotating them. `memory` is a
+    dataclass with defaults, saved with every trial. A stage keeps all that changes there or in
+    a `tally`, and draws only from `rng`: that is what makes a restart invisible to the bird.
+    `__init__` raises `OscineError` if the stage could never work with its stimuli.
+    """
+
+    settings: StageSettings
+    memory: Any
+
+    def __init__(self, settings: StageSettings, context: Context) -> None:
+        self.settings, self.context = settings, context
+        self.rng, self.visit = context.rng, context.visit
+        memory_type = get_type_hints(type(self))["memory"]
+        self.memory = adapter(memory_type).validate_python(self.visit.memory or {})
+        self.visit.memory = self.memory
+
+    def present(self) -> Plan | None:
+        """The next trial, or None to let the bird rest."""
+        raise NotImplementedError
+
+    def judge(self, plan: Plan, trial: Trial) -> Verdict:
+        """What the response earns. The bird is waiting, so this must be quick."""
+        raise NotImplementedError
+
+    def learn(self, trial: Trial) -> None:
+        """Take in a completed trial. One that failed or was cut short never comes here."""
+
+    def repeat(self, plan: Plan, trial: Trial) -> Plan | None:
+        """The trial that must follow this one, such as a correction."""
+        return None
+
+    def fall_back(self) -> None:
+        """The bird has been idle for `patience_s`."""
+
+    def finished(self) -> bool:
+        """Whether to move on. The last stage still presents trials after that."""
+        return False
+
+    def progress(self) -> str:
+        """One line on how far the bird has come."""
+        return ""
+
+    def details(self) -> dict[str, Any]:
+        """More on the same, in JSON's types."""
+        return {}
+
+    @property
+    def has_end(self) -> bool:
+        return type(self).finished is not Stage.finished
+
+    @property
+    def schedule(self) -> str:
+        return "FR1"
+
+    @property
+    def patience_s(self) -> float | None:
+        return None
+
+    @property
+    def score_window(self) -> int:
+        """How many scored trials `visit.score` must hold."""
+        return STATUS_WINDOW
+
+    def stimulus_set(self, name: str) -> tuple[Stimulus, ...]:
+        if name not in self.context.sets:
+            hint = did_you_mean(name, self.context.sets) or f" Add a [stimuli.{name}] section."
+            raise OscineError(f"there is no stimulus set '{name}'.{hint}")
+        return self.context.sets[name]
+
+    def tally(self, name: str) -> Tally:
+        """A count for each stimulus that lasts for this visit, and follows edits of the sets."""
+        if name not in self.context.tallies:
+            size = sum(map(len, self.context.sets.values()))
+            self.context.tallies[name] = Tally(size, self.visit.tallies.get(name))
+        return self.context.tallies[name]
+
+    def note(self, kind: str, message: str) -> None:
+        self.context.messages.append(Note(kind, message))
+
+    def alert(self, kind: str, message: str) -> None:
+        self.context.messages.append(Alert(kind, message))
+
+    def made_progress(self) -> None:
+        self.visit.trials_without_progress = 0
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def pick(self, count: int) -> int:
+        """One of 0 to `count` - 1, each as likely."""
+        return int(self.rng.random() * count)
+
+
+class Resting(Stage):
+    """Lights and free food only."""
+
+    def present(self) -> None:
+        return None
+
+    def progress(self) -> str:
+        return "resting, with free food"

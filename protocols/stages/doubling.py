@@ -1,0 +1,171 @@
+"""Double the stimulus set at each criterion, until accuracy on new stimuli levels off."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import Field
+
+from oscine.errors import OscineError
+from oscine.settings import Settings
+from protocols.criterion import Criterion
+from protocols.plan import Plan
+from protocols.stages.base import Context
+from protocols.stages.two_choice import TwoChoice, TwoChoiceSettings
+from protocols.stimulus import Answer
+from protocols.trial import Trial
+
+
+@dataclass
+class Batch:
+    """The answers to the first presentations of the stimuli that one doubling added."""
+
+    correct: int = 0
+    trials: int = 0
+
+
+class Plateau(Settings):
+    """The newest first presentations lie above `floor`, and gained little on those before."""
+
+    floor: float = Field(0.7, gt=0.5, le=1)
+    max_gain: float = Field(0.05, ge=0, le=1)
+    min_trials: int = Field(32, ge=2)
+    """First presentations among the newest. Those before need half as many."""
+
+    def compare(self, batches: list[Batch]) -> tuple[float, float] | None:
+        """The earlier and the newest accuracy, each from as few whole batches as suffice."""
+        remaining, accuracies = list(batches), []
+        for needed in (self.min_trials, self.min_trials // 2):
+            correct = trials = 0
+            while trials < needed:
+                if not remaining:
+                    return None
+                batch = remaining.pop()
+                correct, trials = correct + batch.correct, trials + batch.trials
+            accuracies.append(correct / trials)
+        return accuracies[1], accuracies[0]
+
+    def is_reached(self, batches: list[Batch]) -> bool:
+        compared = self.compare(batches)
+        if compared is None:
+            return False
+        earlier, newest = compared
+        return newest >= self.floor and round(newest - earlier, 9) <= self.max_gain
+
+
+class DoublingSettings(TwoChoiceSettings):
+    criterion: Criterion = Criterion()
+    order: Literal["random", "shuffled", "listed"] = "shuffled"
+    start: int = Field(2, ge=1)
+    """Stimuli on each side at first."""
+    plateau: Plateau = Plateau()
+
+
+@dataclass
+class DoublingMemory:
+    size: int = 0
+    batches: list[Batch] = field(default_factory=list)
+    on_plateau: bool = False
+    exhausted: bool = False
+
+
+class Doubling(TwoChoice):
+    settings: DoublingSettings
+    memory: DoublingMemory
+
+    def __init__(self, settings: DoublingSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._pool_size = int(min(on_side.sum() for on_side in self.on_side.values()))
+        self._check_pool()
+        self.in_use = context.introduced[self.indices] > 0
+        # Filling up here also replaces stimuli that an edit took away.
+        self._grow_to(max(self.memory.size, settings.start, min(self._sizes())))
+
+    def present(self) -> Plan:
+        plan = super().present()
+        plan.details["set_size"] = self.memory.size
+        return plan
+
+    def learn(self, trial: Trial) -> None:
+        memory = self.memory
+        if trial.novel and trial.correct is not None and memory.batches:
+            memory.batches[-1].trials += 1
+            memory.batches[-1].correct += trial.correct
+        if memory.on_plateau or not self.criterion_is_met():
+            return
+        if (self.in_use & ~self.was_heard()).any():
+            return
+        if self.settings.plateau.is_reached(memory.batches):
+            memory.on_plateau = True
+        elif memory.size < self._pool_size:
+            self._double()
+        elif not memory.exhausted:
+            memory.exhausted = True
+            self.alert(
+                "pool_exhausted",
+                f"Set '{self.settings.stimuli}' has no new stimuli left, and accuracy on new ones "
+                f"has not levelled off above {self.settings.plateau.floor:.0%} ({self.progress()}). "
+                "Add stimuli to the set, or move the bird on with start_at.",
+            )
+
+    def finished(self) -> bool:
+        return self.memory.on_plateau
+
+    def progress(self) -> str:
+        compared = self.settings.plateau.compare(self.memory.batches)
+        novel = f"new stimuli {compared[0]:.0%} then {compared[1]:.0%}, " if compared else ""
+        return f"{self.memory.size} stimuli a side, {novel}{super().progress()}"
+
+    def details(self) -> dict[str, Any]:
+        batches = [vars(batch).copy() for batch in self.memory.batches]
+        return {"set_size": self.memory.size, "first_presentations": batches}
+
+    def _double(self) -> None:
+        self._grow_to(2 * self.memory.size)
+        self.memory.batches.append(Batch())
+        self.memory.exhausted = False
+        self.visit.score.count = 0
+        self.tally("dealt")[:] = 0
+        self.made_progress()
+        self.note("doubling", f"The set grows to {self.memory.size} stimuli a side.")
+
+    def _sizes(self) -> list[int]:
+        return [int((self.in_use & on_side).sum()) for on_side in self.on_side.values()]
+
+    def _grow_to(self, size: int) -> None:
+        self.memory.size = min(size, self._pool_size)
+        for answer, present in zip(self.answers, self._sizes(), strict=True):
+            if present < self.memory.size:
+                self.in_use[self._newcomers(answer)[: self.memory.size - present]] = True
+                self.context.introduced[self.indices[self.in_use]] = 1
+
+    def _newcomers(self, answer: Answer) -> list[int]:
+        """A side's unused stimuli in random order, arranged to keep its classes even."""
+        on_side = self.on_side[answer]
+        taken = Counter(self.stimuli[row].label for row in (on_side & self.in_use).nonzero()[0])
+        turn = {}
+        for row in self.rng.permutation((on_side & ~self.in_use).nonzero()[0]).tolist():
+            taken[self.stimuli[row].label] += 1
+            turn[row] = taken[self.stimuli[row].label]
+        return sorted(turn, key=turn.__getitem__)
+
+    def _check_pool(self) -> None:
+        if not self._can_level_off(self._pool_size):
+            needed = self.settings.start
+            while not self._can_level_off(needed):
+                needed *= 2
+            raise OscineError(
+                f"set '{self.settings.stimuli}' has {self._pool_size} stimuli on its smaller side, "
+                f"too few ever to show a plateau on new ones; {needed} would do. Add stimuli, or "
+                "lower plateau.min_trials."
+            )
+
+    def _can_level_off(self, pool_size: int) -> bool:
+        size, batches = self.settings.start, []
+        while size < pool_size:
+            added = min(size, pool_size - size)
+            batches.append(Batch(0, 2 * added))
+            size += added
+            if self.settings.plateau.compare(batches):
+                return True
+        return False

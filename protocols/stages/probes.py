@@ -1,0 +1,168 @@
+"""Unreinforced probe trials, slipped in at the start of reinforcement chains."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from oscine.errors import OscineError, did_you_mean
+from protocols.criterion import Criterion
+from protocols.plan import Plan
+from protocols.reinforcement import ScheduleText, parse_schedule
+from protocols.stages.base import Context
+from protocols.stages.two_choice import TwoChoice, TwoChoiceSettings
+from protocols.state import Tally
+from protocols.stimulus import GO_NOGO, Stimulus
+from protocols.trial import Trial
+
+Quota = Annotated[int, Field(ge=1, le=10_000)]
+
+
+class ProbeSettings(TwoChoiceSettings):
+    reinforcement: ScheduleText = "VR2.5"
+    probes: tuple[str, ...] = Field(min_length=1)
+    """The stimulus sets to probe with, in order."""
+    quota: Quota = 1
+    """Answers wanted for each probe stimulus."""
+    quotas: dict[str, Quota] = Field(default_factory=dict)
+    """Other quotas for some of the sets."""
+    probability: float = Field(0.5, gt=0, le=1)
+    balance: tuple[str, ...] | None = None
+    """Columns to balance besides the class. By default `condition`, where there is one."""
+    criterion: Criterion = Criterion(accuracy=0.7)
+    """Probes run only while the baseline trials meet it."""
+    max_ignored: int = Field(10, ge=1)
+    break_trials: int = Field(100, ge=1)
+    """Trials without probes after one was ignored `max_ignored` times in a row."""
+
+    @model_validator(mode="after")
+    def _can_hide_probes(self) -> Self:
+        if parse_schedule(self.reinforcement).feeds_every_answer:
+            raise ValueError(
+                f"probes cannot run under {self.reinforcement}: where every correct answer is fed, "
+                'an unfed probe stands out. Use a variable ratio such as "VR2.5"'
+            )
+        if len(set(self.probes)) < len(self.probes):
+            raise ValueError("a set is listed twice in 'probes'. Raise its quota instead")
+        for name in self.quotas.keys() - set(self.probes):
+            raise ValueError(f"'quotas' names '{name}', which is not in 'probes'")
+        return self
+
+
+@dataclass
+class ProbeMemory:
+    started: bool = False
+    paused: bool = False
+    break_left: int = 0
+
+
+class ProbeSet:
+    """One set's stimuli, in the groups that are kept in step with each other."""
+
+    def __init__(self, stimuli: tuple[Stimulus, ...], quota: int, balance: tuple[str, ...]) -> None:
+        self.name, self.stimuli, self.quota = stimuli[0].set_name, stimuli, quota
+        self.indices = np.array([stimulus.index for stimulus in stimuli])
+        numbers: dict[tuple[str, ...], int] = defaultdict(lambda: len(numbers))
+        self._groups = np.array(
+            [numbers[each.label, *(each.columns[name] for name in balance)] for each in stimuli]
+        )
+        self.wanted = quota * len(stimuli)
+
+    def answered(self, tally: Tally) -> int:
+        return int(tally[self.indices].clip(max=self.quota).sum())
+
+    def draw(self, tally: Tally, rng: np.random.Generator) -> Stimulus:
+        """From the group that is furthest behind, a stimulus with the fewest answers."""
+        counts = tally[self.indices].clip(max=self.quota)
+        done = np.bincount(self._groups, counts) / np.bincount(self._groups)
+        rows = (self._groups == rng.choice((done == done.min()).nonzero()[0])).nonzero()[0]
+        return self.stimuli[int(rng.choice(rows[counts[rows] == counts[rows].min()]))]
+
+
+class Probes(TwoChoice):
+    settings: ProbeSettings
+    memory: ProbeMemory
+
+    def __init__(self, settings: ProbeSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._answers = self.tally("probe_answers")
+        self._sets = [self._probe_set(name) for name in settings.probes]
+        self._current = self._first_open_set()
+
+    def present(self) -> Plan:
+        allowed = self.visit.chain.just_fed and self.memory.break_left == 0
+        if self._current is None or not allowed or not self._baseline_holds():
+            return super().present()
+        if not self.chance(self.settings.probability):
+            return super().present()
+        stimulus = self._current.draw(self._answers, self.rng)
+        return Plan(stimulus, stimulus.answer, "probe", {"probe_set": self._current.name})
+
+    def learn(self, trial: Trial) -> None:
+        self.memory.break_left = max(self.memory.break_left - 1, 0)
+        if trial.kind != "probe" or trial.outcome != "answered" or trial.stimulus is None:
+            return
+        self._answers[trial.stimulus.index] += 1
+        self.made_progress()
+        before, self._current = self._current, self._first_open_set()
+        if before is not None and before is not self._current:
+            self.note("probes", f"Probe set '{before.name}' is complete.")
+
+    def repeat(self, plan: Plan, trial: Trial) -> Plan | None:
+        if plan.kind != "probe" or trial.outcome == "answered" or plan.stimulus is None:
+            return super().repeat(plan, trial)
+        if plan.repeats + 1 < self.settings.max_ignored:
+            return replace(plan, repeats=plan.repeats + 1)
+        self.memory.break_left = self.settings.break_trials
+        self.alert(
+            "probe_ignored",
+            f"The bird ignored probe {plan.stimulus.name} {plan.repeats + 1} times in a row. "
+            f"It gets {self.settings.break_trials} normal trials before probes go on.",
+        )
+        return None
+
+    def finished(self) -> bool:
+        return self._current is None
+
+    def progress(self) -> str:
+        shown = self._current or self._sets[-1]
+        counted = f"{shown.name}: {shown.answered(self._answers)} of {shown.wanted} probes"
+        held = self._current and (self.memory.paused or not self.memory.started)
+        return f"{counted}, waiting for the baseline ({super().progress()})" if held else counted
+
+    def details(self) -> dict[str, Any]:
+        sets = [
+            {"set": each.name, "answered": each.answered(self._answers), "wanted": each.wanted}
+            for each in self._sets
+        ]
+        return {"probes": sets, "paused": self.memory.paused}
+
+    def _baseline_holds(self) -> bool:
+        holds = self.criterion_is_met()
+        if self.memory.started and holds == self.memory.paused:
+            self.memory.paused = not holds
+            change = "go on" if holds else "pause"
+            self.note("probes", f"Probes {change}: on baseline trials, {super().progress()}.")
+        self.memory.started |= holds
+        return holds
+
+    def _first_open_set(self) -> ProbeSet | None:
+        unfinished = (each for each in self._sets if each.answered(self._answers) < each.wanted)
+        return next(unfinished, None)
+
+    def _probe_set(self, name: str) -> ProbeSet:
+        stimuli = self.stimulus_set(name)
+        if any(stimulus.answer in GO_NOGO for stimulus in stimuli):
+            raise OscineError(
+                f"probe set '{name}' has go/no-go stimuli, but probes are two-choice."
+            )
+        columns = {column.lower(): column for column in stimuli[0].columns}
+        wanted = ("condition",) if self.settings.balance is None else self.settings.balance
+        for column in self.settings.balance or ():
+            if column.lower() not in columns:
+                hint = did_you_mean(column, columns)
+                raise OscineError(f"probe set '{name}' has no column '{column}' to balance.{hint}")
+        balance = tuple(columns[column.lower()] for column in wanted if column.lower() in columns)
+        return ProbeSet(stimuli, self.settings.quotas.get(name, self.settings.quota), balance)

@@ -1,0 +1,45 @@
+"""The rules shared by all stages in which a sound calls for an answer."""
+
+from dataclasses import replace
+
+from pydantic import Field
+
+from protocols.plan import Plan, Verdict
+from protocols.reinforcement import ScheduleText
+from protocols.stages.base import Stage, StageSettings
+from protocols.trial import Trial
+
+
+class ReinforcedSettings(StageSettings):
+    stimuli: str = "training"
+    reinforcement: ScheduleText = "FR1"
+    max_corrections: int | None = Field(None, ge=0, le=1000)
+    """By default, the value in `[trial]`."""
+
+
+class Reinforced(Stage):
+    """A correct answer is a step towards food; an error brings a timeout and corrections."""
+
+    settings: ReinforcedSettings
+
+    @property
+    def schedule(self) -> str:
+        return self.settings.reinforcement
+
+    def judge(self, plan: Plan, trial: Trial) -> Verdict:
+        if trial.outcome != "answered" or plan.kind == "probe":
+            return Verdict.NOTHING
+        if trial.correct is False:
+            return Verdict.TIMEOUT
+        # A correction can be solved without listening, so it never leads to food.
+        return Verdict.FLASH if plan.kind == "correction" else Verdict.CREDIT
+
+    def repeat(self, plan: Plan, trial: Trial) -> Plan | None:
+        timing, own_cap = self.context.timing, self.settings.max_corrections
+        cap = timing.max_corrections if own_cap is None else own_cap
+        if plan.answer is None or plan.kind == "probe" or plan.repeats >= cap:
+            return None
+        ignored = trial.outcome == "no_response"
+        if trial.punish or (ignored and (plan.kind == "correction" or timing.correct_no_response)):
+            return replace(plan, kind="correction", repeats=plan.repeats + 1)
+        return None

@@ -1,0 +1,173 @@
+"""Two-choice and go/no-go training on a set of stimuli, with the remedy for side bias."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oscine.errors import OscineError
+from protocols.criterion import BiasRemedy, Criterion
+from protocols.plan import Plan, Verdict
+from protocols.stages.base import STATUS_WINDOW, Context
+from protocols.stages.reinforced import Reinforced, ReinforcedSettings
+from protocols.stimulus import GO_NOGO, SIDES, Answer, Port, Stimulus
+from protocols.trial import Trial
+
+
+class TwoChoiceSettings(ReinforcedSettings):
+    criterion: Criterion | None = None
+    """Without one, the stage never ends."""
+    order: Literal["random", "shuffled", "listed"] = "random"
+    bias_remedy: BiasRemedy = BiasRemedy()
+
+
+class TwoChoice(Reinforced):
+    """Left or right. After a doubling stage, only the stimuli that it introduced are used."""
+
+    settings: TwoChoiceSettings
+    answers: ClassVar[tuple[Answer, Answer]] = SIDES
+
+    def __init__(self, settings: TwoChoiceSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self.stimuli = self.stimulus_set(settings.stimuli)
+        self._check_answers()
+        self.indices = np.array([stimulus.index for stimulus in self.stimuli])
+        self.on_side = {
+            answer: np.array([stimulus.answer == answer for stimulus in self.stimuli])
+            for answer in self.answers
+        }
+        self._weighted = any(stimulus.weight for stimulus in self.stimuli)
+        self._weights = np.array([stimulus.weight or 1.0 for stimulus in self.stimuli])
+        self.in_use = np.ones(len(self.stimuli), dtype=bool)
+        if any(_doubles(stage, settings.stimuli) for stage in context.earlier):
+            introduced = context.introduced[self.indices] > 0
+            for on_side in self.on_side.values():
+                if (introduced & on_side).any():
+                    self.in_use[on_side] = introduced[on_side]
+
+    def present(self) -> Plan:
+        neglected = self._neglected_side()
+        if neglected and self.chance(self.settings.bias_remedy.share):
+            # Remedial trials are not scored, so they must not use up a first presentation.
+            familiar = self.in_use & self.on_side[neglected] & self.was_heard()
+            if familiar.any():
+                return Plan(self.stimuli[self._draw(familiar)], neglected, "remedial")
+        stimulus = self.draw()
+        return Plan(stimulus, stimulus.answer)
+
+    def draw(self) -> Stimulus:
+        """The stimulus for a normal trial."""
+        among = self.in_use
+        if not self._weighted and self.settings.order != "listed":
+            among = among & self.on_side[self.answers[self.pick(2)]]
+        row = self._draw(among) if self.settings.order == "random" else self._deal(among)
+        return self.stimuli[row]
+
+    def was_heard(self) -> NDArray[np.bool_]:
+        return self.context.heard[self.indices] > 0
+
+    def criterion_is_met(self) -> bool:
+        criterion = self.settings.criterion
+        return criterion is not None and criterion.is_met(self.visit.score)
+
+    def finished(self) -> bool:
+        return self.criterion_is_met()
+
+    def progress(self) -> str:
+        criterion, score = self.settings.criterion, self.visit.score
+        if criterion is None:
+            return f"{self.in_use.sum()} stimuli"
+        counts = score.last(min(criterion.window, score.count))
+        if not (counts.left_trials and counts.right_trials):
+            return f"needs {criterion.accuracy:.0%} on each side"
+        weaker = min(counts.left_accuracy, counts.right_accuracy)
+        return f"weaker side {weaker:.0%} in {counts.trials} trials, needs {criterion.accuracy:.0%}"
+
+    @property
+    def has_end(self) -> bool:
+        return self.settings.criterion is not None or type(self).finished is not TwoChoice.finished
+
+    @property
+    def score_window(self) -> int:
+        criterion = self.settings.criterion
+        judged = criterion.window if criterion else 0
+        return max(STATUS_WINDOW, judged, self.settings.bias_remedy.window)
+
+    def _draw(self, among: NDArray[np.bool_]) -> int:
+        rows = among.nonzero()[0]
+        if not self._weighted:
+            return int(rows[self.pick(len(rows))])
+        bounds = self._weights[rows].cumsum()
+        return int(rows[bounds.searchsorted(self.rng.random() * bounds[-1])])
+
+    def _deal(self, among: NDArray[np.bool_]) -> int:
+        """Draw without replacement, from a deck that holds each stimulus `weight` times."""
+        dealt, rows = self.tally("dealt"), among.nonzero()[0]
+        if (dealt[self.indices[rows]] >= self._weights[rows]).all():
+            dealt[self.indices[rows]] = 0
+        left = (self._weights[rows] - dealt[self.indices[rows]]).clip(min=0).cumsum()
+        card = 0 if self.settings.order == "listed" else self.pick(int(left[-1]))
+        row = int(rows[left.searchsorted(card, side="right")])
+        dealt[self.indices[row]] += 1
+        return row
+
+    def _neglected_side(self) -> Answer | None:
+        remedy = self.settings.bias_remedy
+        counts = self.visit.score.last(remedy.window)
+        if remedy.share == 0 or counts.trials < remedy.window:
+            return None
+        bias = counts.side_bias
+        # The remedy stops halfway back to even, so that it does not flicker at the threshold.
+        limit = (remedy.threshold + 0.5) / 2 if self.visit.remedy_on else remedy.threshold
+        biased = max(bias, 1 - bias) >= limit
+        low, high = ("left", "right") if self.answers == SIDES else ("nogo", "go")
+        if biased != self.visit.remedy_on:
+            self.visit.remedy_on = biased
+            change = "begin" if biased else "end"
+            self.note("side_bias", f"{bias:.0%} of answers are '{high}': remedial trials {change}.")
+        if not biased:
+            return None
+        return next(side for side in self.answers if side == (low if bias > 0.5 else high))
+
+    def _check_answers(self) -> None:
+        name = self.settings.stimuli
+        for stimulus in self.stimuli:
+            if stimulus.answer not in self.answers:
+                raise OscineError(
+                    f"{stimulus.name} of set '{name}' calls for {stimulus.answer or 'no answer'}, "
+                    f"but this kind of stage needs {' or '.join(self.answers)}."
+                )
+            if self.settings.order != "random" and (stimulus.weight or 0) % 1:
+                raise OscineError(
+                    f'order = "{self.settings.order}" needs whole weights, and that of '
+                    f"{stimulus.name} is {stimulus.weight}."
+                )
+        for answer in self.answers:
+            if not any(stimulus.answer == answer for stimulus in self.stimuli):
+                raise OscineError(f"set '{name}' has no stimulus for '{answer}'. Add at least one.")
+
+
+def _doubles(stage: object, set_name: str) -> bool:
+    return isinstance(stage, TwoChoiceSettings) and (stage.kind, stage.stimuli) == (
+        "doubling",
+        set_name,
+    )
+
+
+class GoNoGoSettings(TwoChoiceSettings):
+    port: Port = "centre"
+
+
+class GoNoGo(TwoChoice):
+    """Peck after a go sound for food; hold back after a no-go sound, or get a timeout."""
+
+    settings: GoNoGoSettings
+    answers = GO_NOGO
+
+    def present(self) -> Plan:
+        plan = super().present()
+        plan.go_port = self.settings.port
+        return plan
+
+    def judge(self, plan: Plan, trial: Trial) -> Verdict:
+        return Verdict.NOTHING if trial.response == "nogo" else super().judge(plan, trial)

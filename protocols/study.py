@@ -1,0 +1,120 @@
+"""One bird's study: events in, actions out, and a state that can be saved at any moment."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+from oscine.errors import OscineError
+from protocols.actions import Action, Note, SaveState
+from protocols.curriculum import Curriculum, first_state
+from protocols.design import Design
+from protocols.edits import carry_over
+from protocols.events import Event
+from protocols.machine import TrialMachine
+from protocols.stages.base import STATUS_WINDOW, Resting
+from protocols.state import StudyState, load_state
+
+
+@dataclass(frozen=True)
+class Status:
+    """Where the bird stands. `accuracy` and `bias` cover this visit's last 100 scored trials."""
+
+    stage: str
+    kind: str
+    stage_number: int
+    stage_count: int
+    visit: int
+    trials: int
+    schedule: str
+    accuracy: float | None
+    bias: float | None
+    """The share of answers to the right, with both sides weighted equally: 0.5 is even."""
+    progress: str
+    finished: bool
+    resting: bool
+    details: dict[str, Any]
+
+
+class Study:
+    """It starts out suspended: its first event is `Resumed`."""
+
+    def __init__(
+        self, design: Design, seed: int | None = None, *, _state: StudyState | None = None
+    ) -> None:
+        state = _state or first_state(design, design.experiment.seed if seed is None else seed)
+        self.design = design
+        self._course = Curriculum(design, state)
+        self._machine = TrialMachine(self._course)
+        self._unsaved = False
+        if _state is None:
+            self._course.messages.append(Note("stage", f"Stage '{state.visit.stage}' begins."))
+
+    @classmethod
+    def restore(cls, design: Design, state: str, previous: Design | None = None) -> Self:
+        """Go on from a saved state. If `design` was edited since, `previous` is the old one."""
+        saved = load_state(state)
+        if saved.fingerprint == design.fingerprint:
+            return cls(design, _state=saved)
+        if previous is None or previous.fingerprint != saved.fingerprint:
+            raise OscineError(
+                "The study's state was saved under another version of the experiment, which is "
+                "missing. Put back the earlier experiment.toml and stimuli."
+            )
+        messages = carry_over(saved, previous, design)
+        study = cls(design, _state=saved)
+        study._course.messages += messages
+        study._unsaved = True
+        return study
+
+    @staticmethod
+    def fingerprint_of(state: str) -> str:
+        """The fingerprint of the design under which `state` was saved."""
+        return load_state(state).fingerprint
+
+    def handle(self, event: Event) -> list[Action]:
+        actions = self._machine.handle(event)
+        if self._unsaved:
+            self._unsaved = False
+            actions.append(SaveState(self.state()))
+        return actions
+
+    def state(self) -> str:
+        """The state as JSON. Store only the one in `Record` while a trial is in progress."""
+        return self._course.snapshot()
+
+    @property
+    def phase(self) -> str:
+        return self._machine.phase
+
+    @property
+    def in_trial(self) -> bool:
+        return self._machine.in_trial
+
+    @property
+    def finished(self) -> bool:
+        return self._course.state.finished
+
+    @property
+    def resting(self) -> bool:
+        course = self._course
+        return course.rests or isinstance(course.stage, Resting) or self.phase == "resting"
+
+    def status(self) -> Status:
+        stage, visit = self._course.stage, self._course.visit
+        names = self.design.experiment.stage_names
+        counts = visit.score.last(STATUS_WINDOW)
+        return Status(
+            stage=visit.stage,
+            kind=stage.settings.kind,
+            stage_number=names.index(visit.stage) + 1,
+            stage_count=len(names),
+            visit=visit.number,
+            trials=self._course.state.trials,
+            schedule=stage.schedule,
+            accuracy=None if math.isnan(counts.accuracy) else counts.accuracy,
+            bias=None if math.isnan(counts.side_bias) else counts.side_bias,
+            progress=stage.progress(),
+            finished=self.finished,
+            resting=self.resting,
+            details=stage.details(),
+        )

@@ -1,0 +1,50 @@
+import math
+
+import pytest
+from scipy import stats
+
+from protocols.measures import Counts, interval, p_against_chance, performance, scaled_accuracy
+
+
+@pytest.mark.parametrize(("k", "n"), [(0, 1), (0, 9), (5, 10), (7, 9), (30, 30), (5200, 9943)])
+def test_interval_and_test_agree_with_scipy(k, n):
+    reference = stats.binomtest(k, n)
+    assert interval(k, n) == pytest.approx(tuple(reference.proportion_ci(method="wilson")))
+    assert interval(k, n)[0] <= k / n <= interval(k, n)[1]
+    assert p_against_chance(k, n) == pytest.approx(reference.pvalue)
+
+
+def test_signal_detection_recovers_a_planted_observer():
+    hit, false_alarm, n = stats.norm.sf(0.3 - 0.75), stats.norm.sf(0.3 + 0.75), 10**6
+    counts = Counts(*(round(n * p) for p in (1 - false_alarm, false_alarm, hit, 1 - hit)))
+    assert (counts.d_prime, counts.response_criterion) == pytest.approx((1.5, 0.3), abs=1e-4)
+    assert math.isfinite(Counts(10, 0, 10, 0).d_prime)
+
+
+def test_bias_is_not_fooled_by_unequal_sides_or_by_few_trials():
+    mostly_asked_right = Counts(100, 0, 900, 0)
+    assert (mostly_asked_right.right_share, mostly_asked_right.side_bias) == (0.9, 0.5)
+    assert not mostly_asked_right.is_side_biased
+    assert not Counts(0, 1, 2, 0).is_side_biased
+    assert Counts(200, 800, 840, 160).is_side_biased and Counts(840, 160, 200, 800).is_side_biased
+
+
+def test_only_answered_trials_of_one_kind_are_counted():
+    rows = [
+        ("normal", "left", "left"),
+        ("normal", "left", "right"),
+        ("normal", "go", "nogo"),
+        ("normal", "right", "none"),
+        ("normal", None, "left"),
+        ("correction", "left", "left"),
+        ("probe", "right", "right"),
+    ]
+    columns = list(zip(*rows, strict=True))
+    assert performance(*columns) == Counts(1, 1, 0, 1)
+    assert performance(*columns, of_kind="probe") + Counts(1) == Counts(1, 0, 1, 0)
+    assert math.isnan(performance([], [], []).accuracy)
+
+
+def test_scaled_accuracy_runs_from_chance_to_baseline():
+    assert [scaled_accuracy(p, 0.9) for p in (0.5, 0.7, 0.9)] == pytest.approx([0, 0.5, 1])
+    assert math.isnan(scaled_accuracy(0.6, 0.5))
