@@ -104,8 +104,8 @@ class Doubling(TwoChoice):
             self.alert(
                 "pool_exhausted",
                 f"Set '{self.settings.stimuli}' has no new stimuli left, and accuracy on new ones "
-                f"has not levelled off above {self.settings.plateau.floor:.0%} ({self.progress()}). "
-                "Add stimuli to the set, or move the bird on with start_at.",
+                f"has not levelled off above {self.settings.plateau.floor:.0%}: {self.progress()}."
+                " Add stimuli to the set, or move the bird on with start_at.",
             )
 
     def finished(self) -> bool:

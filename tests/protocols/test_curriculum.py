@@ -32,7 +32,7 @@ def test_each_stage_is_judged_on_its_own_trials_and_waits_for_its_minimum():
 
 
 def test_a_criterion_must_hold_on_each_side():
-    box = Bench(two_stages({"accuracy": 0.8, "window": 200}, **NO_REMEDY))
+    box = Bench(two_stages({"accuracy": 0.8, "window": 200}, max_corrections=0, **NO_REMEDY))
     rights = iter([True, True, False] * 1000)
     box.run(
         900, lambda turn: "left" if turn.stimulus.answer == "left" or not next(rights) else "right"

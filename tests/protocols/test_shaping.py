@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 from protocols import actions as do
@@ -26,7 +28,7 @@ def test_step_one_feeds_a_bird_that_does_not_peck():
         ("no_response", 5, 1)
     }
     starts = [trial.started_s for trial in box.trials]
-    waits = [later - earlier - 10 for earlier, later in zip(starts, starts[1:], strict=False)]
+    waits = [later - earlier - 10 for earlier, later in pairwise(starts)]
     assert 10 <= min(waits) < 12 and 38 < max(waits) <= 40
 
 

@@ -1,0 +1,47 @@
+"""A lab's own protocol: the sides swap each time the bird meets the criterion."""
+
+from dataclasses import dataclass
+
+from protocols.criterion import Criterion
+from protocols.plan import Plan
+from protocols.stages.two_choice import TwoChoice, TwoChoiceSettings
+from protocols.trial import Trial
+
+
+class ReversalSettings(TwoChoiceSettings):
+    """The keys of its [[stage]], besides those of a two-choice stage."""
+
+    criterion: Criterion = Criterion()
+    reversals: int = 4
+
+
+@dataclass
+class ReversalMemory:
+    """Saved with every trial."""
+
+    reversals: int = 0
+
+
+class SerialReversal(TwoChoice):
+    settings: ReversalSettings
+    memory: ReversalMemory
+
+    def present(self) -> Plan:
+        stimulus = self.draw()
+        answer = stimulus.answer
+        if self.memory.reversals % 2:
+            answer = "left" if answer == "right" else "right"
+        return Plan(stimulus, answer, details={"reversal": self.memory.reversals})
+
+    def learn(self, trial: Trial) -> None:
+        if self.criterion_is_met() and not self.finished():
+            self.memory.reversals += 1
+            self.visit.score.count = 0  # The next criterion is judged on new trials only.
+            self.made_progress()
+            self.note("reversal", f"Reversal {self.memory.reversals} begins.")
+
+    def finished(self) -> bool:
+        return self.memory.reversals >= self.settings.reversals and self.criterion_is_met()
+
+    def progress(self) -> str:
+        return f"reversal {self.memory.reversals} of {self.settings.reversals}"
