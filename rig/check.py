@@ -1,0 +1,113 @@
+"""Checks a bird's folder from end to end, before a bird depends on it. Nothing is written."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from oscine.audio import Sound
+from oscine.console import progress
+from oscine.errors import OscineError
+from oscine.files import PathLike
+from protocols.actions import Alert, Note
+from protocols.events import Resumed
+from protocols.stimulus import Stimulus
+from rig.bird import load_bird
+from rig.feeder import MAX_HEAT_S
+from rig.hardware.wiring import load_wiring
+from rig.notify import AlertFailed, check_addresses
+from rig.plan import Plan, load_plan
+from rig.records import Records, has_records
+from rig.schedule import Schedule
+
+STAND_INS = "The stimuli are synthetic stand-ins. Name your own in experiment.toml."
+
+
+def check_folder(folder: PathLike) -> dict[str, Any]:
+    """Raise for whatever would stop trials anywhere.
+
+    What only a real box lacks, such as its wiring, is listed under `before_a_real_run`.
+    """
+    folder = Path(folder)
+    durations_s: list[float] = []
+    with_channels: list[str] = []
+    with progress("Decoding stimuli", None) as advance:
+
+        def decoded(stimulus: Stimulus, sound: Sound) -> None:
+            advance()
+            durations_s.append(sound.duration_s)
+            if sound.channels > 1:
+                with_channels.append(stimulus.name)
+
+        plan = load_plan(folder, simulated=None, decoded=decoded, decode_all=True)
+    assert plan.design
+    load_bird(plan.stimulus_root, plan.settings.simulated_bird, seed=0)
+    if has_records(folder):
+        with closing(Records(folder)) as records:
+            records.verify()
+    notes = _changes(plan)
+    if with_channels:
+        notes.append(
+            f"Only the first channel is played of {len(with_channels)} files that have several, "
+            f"such as {with_channels[0]}."
+        )
+    return {
+        "bird": plan.settings.bird,
+        "stages": list(plan.settings.stage_names),
+        "stimuli": len(durations_s),
+        "shortest_s": min(durations_s, default=None),
+        "longest_s": max(durations_s, default=None),
+        "lights_today": _lights_today(plan),
+        "notes": notes,
+        "before_a_real_run": _lacking(plan),
+    }
+
+
+def refuse_long_feeds(plan: Plan) -> None:
+    """For a box with a solenoid, which would cut such a feed short."""
+    own_s = [each.feed_s for each in plan.design.stimuli if each.feed_s] if plan.design else []
+    longest_s = max([plan.settings.trial.feed_s, *own_s])
+    if longest_s > MAX_HEAT_S:
+        raise OscineError(
+            f"A feed of {longest_s:g} s would overheat the hopper's solenoid. "
+            f"Set feed_s to {MAX_HEAT_S:g} or less."
+        )
+
+
+def _changes(plan: Plan) -> list[str]:
+    """What the next start would record about edits and replaced files."""
+    if not (plan.study and plan.earlier_settings):
+        return []
+    told = plan.study.handle(Resumed(0.0))
+    messages = [action.message for action in told if isinstance(action, Note | Alert)]
+    return messages or ["The settings differ from those of the last run. No progress is lost."]
+
+
+def _lights_today(plan: Plan) -> str:
+    schedule = Schedule(plan.settings.day)
+    day = schedule.day_at(time.time())
+    return f"{schedule.local(day.dawn_s):%H:%M} to {schedule.local(day.dusk_s):%H:%M %Z}"
+
+
+def _lacking(plan: Plan) -> list[str]:
+    settings, lacking = plan.settings, []
+    if plan.design and plan.design.has_stand_ins:
+        lacking.append(STAND_INS)
+    panel_file = plan.stimulus_root / settings.panel
+    if not panel_file.exists():
+        lacking.append(f"There is no {panel_file}. Write one with: oscine rig panel")
+    else:
+        hopper = load_wiring(panel_file).hopper_facts()
+        if hopper.solenoid:
+            refuse_long_feeds(plan)
+        if not hopper.has_sensor:
+            lacking.append("The hopper has no sensor, so a jam would go unnoticed. Fit one.")
+    if plan.calibration is None and (plan.design and plan.design.stimuli):
+        lacking.append(
+            "The speaker is not calibrated, so its level is unknown. Run: oscine rig selftest"
+        )
+    try:
+        check_addresses(settings.urls_path(plan.folder))
+    except AlertFailed as problem:
+        lacking.append(str(problem))
+    return lacking

@@ -1,0 +1,265 @@
+"""`oscine rig`. Each command imports only what it uses."""
+
+import getpass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from cyclopts import App, Group
+
+from oscine.console import print_json, say
+from oscine.errors import OscineError
+
+if TYPE_CHECKING:
+    from rig.commands import Kind
+
+app = App(name="rig", help="Set up, check, run and simulate behaviour boxes.")
+EXPERIMENT = Group("Experiment", sort_key=0)
+CARE = Group("Daily care", sort_key=1)
+HARDWARE = Group("Hardware", sort_key=2)
+
+for _name, _help in {
+    "panel": "Write a panel file from a preset.",
+    "selftest": "Test each part of a box with a person at it, and calibrate its speaker.",
+    "service": "Write the systemd unit that keeps a box running.",
+    "make-safe": "Lower the hopper and put the lights right, after any exit.",
+}.items():
+    _function = f"rig.hardware.cli:{_name.replace('-', '_')}"
+    app.command(_function, name=_name, help=_help, group=HARDWARE)
+
+
+@app.command(group=EXPERIMENT)
+def init(
+    folder: Path,
+    /,
+    *,
+    protocol: str = "two-choice",
+    stimuli: Path | None = None,
+    birds: Path | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Make a bird's folder, with a short experiment.toml to edit.
+
+    Parameters
+    ----------
+    folder
+        The bird's folder, or with --birds the folder that holds one for each bird.
+    protocol
+        two-choice, go-nogo, rest, chapter2 or chapter3.
+    stimuli
+        Your stimuli, as a folder or a table. Without them, synthetic stand-ins are written.
+    birds
+        A table of birds to set up together, with sides and singers counterbalanced.
+    overwrite
+        Replace an experiment.toml that is there.
+    """
+    from rig.init import init_bird, init_birds
+
+    if birds is None:
+        written = [init_bird(folder, protocol=protocol, stimuli=stimuli, overwrite=overwrite)]
+    else:
+        written = init_birds(folder, birds, protocol=protocol, stimuli=stimuli, overwrite=overwrite)
+    print(*written, sep="\n")
+
+
+@app.command(group=EXPERIMENT)
+def check(folder: Path, /, *, json: bool = False) -> None:
+    """Check the experiment, every stimulus and the records, before a bird depends on them."""
+    from rig.check import check_folder
+
+    report = check_folder(folder)
+    if json:
+        print_json(report)
+        return
+    print(f"{report['bird']} is in order. Stages: {', '.join(report['stages'])}.")
+    if report["stimuli"]:
+        lengths = f"{report['shortest_s']:.2f} to {report['longest_s']:.2f} s"
+        print(f"{report['stimuli']} stimuli decode, and last {lengths}.")
+    print(f"Lights today: {report['lights_today']}.", *report["notes"], sep="\n")
+    if report["before_a_real_run"]:
+        print("Before a real run:", *report["before_a_real_run"], sep="\n  - ")
+
+
+@app.command(group=EXPERIMENT)
+def run(
+    folder: Path, /, *, pecks: Path | None = None, seconds: float | None = None, json: bool = False
+) -> None:
+    """Run the box, until Ctrl-C.
+
+    Parameters
+    ----------
+    pecks
+        Try it without a bird: a table of time_s and port stands in for the panel, and the sound
+        is real. The trials count as simulated.
+    seconds
+        Stop after this long.
+    """
+    from rig.run import run_box
+
+    _report(run_box(folder, pecks=pecks, seconds=seconds), json)
+
+
+@app.command(group=EXPERIMENT)
+def status(folder: Path, /, *, json: bool = False) -> None:
+    """Show the bird's stage, trials, food and alerts."""
+    from rig.status import read_status
+
+    _report(read_status(folder), json)
+
+
+@app.command(group=EXPERIMENT)
+def simulate(
+    folder: Path,
+    /,
+    *,
+    days: int = 1,
+    seed: int | None = None,
+    out: Path | None = None,
+    listener: Path | None = None,
+    overwrite: bool = False,
+    json: bool = False,
+) -> None:
+    """Run the box on a virtual clock with a simulated bird, from where the folder left off.
+
+    Parameters
+    ----------
+    days
+        How many more days.
+    seed
+        Fixes the result of a new study. One that is under way keeps its own.
+    out
+        Work on a copy here, and leave the folder as it is.
+    listener
+        A table of path and p_right, which fixes how the bird answers those stimuli.
+    overwrite
+        Replace an earlier simulation at --out.
+    """
+    from rig.simulation import simulate as run_days
+
+    result = run_days(folder, days, seed, out=out, listener=listener, overwrite=overwrite)
+    if seed not in (None, result["seed"]):
+        say(f"This study began with seed {result['seed']}, and goes on with it.")
+    _report(result, json)
+
+
+@app.command(group=EXPERIMENT)
+def export(
+    folder: Path,
+    /,
+    *,
+    out: Path,
+    format: Literal["csv"] = "csv",
+    overwrite: bool = False,
+    json: bool = False,
+) -> None:
+    """Write the trials, pecks, events and settings to the folder --out."""
+    from rig.export import export_csv
+
+    rows = export_csv(folder, out, overwrite=overwrite)
+    if json:
+        print_json({"out": out, **rows})
+    else:
+        print(f"Wrote {', '.join(f'{count} {name}' for name, count in rows.items())} to {out}.")
+
+
+@app.command(group=EXPERIMENT)
+def reload(folder: Path, /) -> None:
+    """Check an edited experiment, and have the running box take it up between trials."""
+    from rig.plan import load_plan
+
+    load_plan(folder, simulated=None)
+    _send(folder, "reload")
+
+
+@app.command(group=EXPERIMENT)
+def backup(folder: Path, /, *, out: Path, overwrite: bool = False) -> None:
+    """Copy the records to the file --out. Unlike a plain copy, this is safe while the box runs."""
+    from rig.export import back_up
+
+    print(back_up(folder, out, overwrite=overwrite))
+
+
+@app.command(group=CARE)
+def log(
+    folder: Path,
+    /,
+    *,
+    weight: float | None = None,
+    food: bool = False,
+    water: bool = False,
+    note: str | None = None,
+) -> None:
+    """Record a weight, a check of food or water, or a note.
+
+    Parameters
+    ----------
+    weight
+        The bird's weight in grams.
+    food
+        You saw food in the hopper.
+    water
+        You saw clean water.
+    note
+        Any text.
+    """
+    if weight is None and note is None and not (food or water):
+        raise OscineError("Say what to log: --weight GRAMS, --food, --water or --note TEXT.")
+    if weight is not None:
+        _send(folder, "weight", amount=weight)
+    if food:
+        _send(folder, "food_check")
+    if water:
+        _send(folder, "water_check")
+    if note is not None:
+        _send(folder, "note", text=note)
+
+
+@app.command(group=CARE)
+def pause(folder: Path, /, *, reason: str = "") -> None:
+    """Stop trials, and give free food by day. A pause outlasts a restart."""
+    _send(folder, "pause", text=reason)
+
+
+@app.command(group=CARE)
+def resume(folder: Path, /) -> None:
+    """End a pause."""
+    _send(folder, "resume")
+
+
+@app.command(group=CARE)
+def feed(folder: Path, /, *, seconds: float = 10.0) -> None:
+    """Give free food now."""
+    _send(folder, "feed", amount=seconds)
+
+
+@app.command(group=CARE)
+def acknowledge(folder: Path, alert: str = "", /) -> None:
+    """Stop an alert from repeating: the one named, or all."""
+    _send(folder, "acknowledge", text=alert)
+
+
+@app.command(group=CARE)
+def test_alert(folder: Path, /) -> None:
+    """Send a message the way alerts go, to see that it arrives."""
+    from rig.notify import check_addresses, send_alert
+    from rig.settings import load_experiment
+
+    settings = load_experiment(folder)
+    urls_file = settings.urls_path(folder)
+    check_addresses(urls_file)
+    send_alert(urls_file, f"Oscine box {settings.bird}: test", "Alerts from this box arrive here.")
+    print("Sent.")
+
+
+def _send(folder: Path, kind: "Kind", amount: float = 0.0, text: str = "") -> None:
+    from rig.control import send_command
+
+    print(send_command(folder, kind, amount=amount, text=text, by=getpass.getuser()))
+
+
+def _report(status: dict[str, Any], json: bool) -> None:
+    if json:
+        print_json(status)
+    else:
+        from rig.view import print_status
+
+        print_status(status)

@@ -1,0 +1,45 @@
+"""The faults that stop trials. Each one holds an alert open for as long as it lasts."""
+
+import traceback
+
+from rig.alerts import Alerts, Level, Log
+from rig.loop import Callback, Loop
+
+# A bird cannot eat without its hopper or without light.
+LEVELS: dict[str, Level] = {"hopper": "food", "panel": "food"}
+# These are found again within a trial if they still hold. A hopper has to prove itself.
+FORGOTTEN_AT_START = ("speaker", "stimulus", "software", "records", "panel", "cannot_start")
+
+
+class Faults:
+    def __init__(self, alerts: Alerts, loop: Loop, log: Log, changed: Callback) -> None:
+        self.since_s: dict[str, float] = {}
+        self._alerts = alerts
+        self._loop = loop
+        self._log = log
+        self._changed = changed
+
+    def carry_over(self) -> None:
+        """Take up what the last run left, so that a restart does not hide a jammed hopper."""
+        for key in FORGOTTEN_AT_START:
+            self._alerts.track(key, None)
+        if jam := self._alerts.ongoing("hopper"):
+            self.set("hopper", jam.message)
+
+    def set(self, key: str, problem: str | None) -> None:
+        """Say that a fault holds, or with None that it does not. Saying so again is harmless."""
+        self._alerts.track(key, problem, LEVELS.get(key, "notice"))
+        if bool(problem) == (key in self.since_s):
+            return
+        if problem:
+            self.since_s[key] = self._loop.clock.now()
+        else:
+            del self.since_s[key]
+        self._loop.post(self._changed)
+
+    def crashed(self, where: str, error: Exception) -> None:
+        """An exception that nobody expected. The first one's traceback goes to the records."""
+        problem = f"{where} raised {type(error).__name__}: {error}"
+        if "software" not in self.since_s:
+            self._log("exception", problem, traceback="".join(traceback.format_exception(error)))
+        self.set("software", problem)

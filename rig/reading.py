@@ -1,0 +1,100 @@
+"""A bird's records as NumPy columns, ready for `pandas.DataFrame`. Safe while its box runs."""
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oscine.errors import OscineError
+from oscine.files import PathLike
+from rig.records import EVENT_COLUMNS, RECORDS_FILE, TRIAL_COLUMNS, Records, Table, has_records
+
+Columns = dict[str, NDArray[Any]]
+
+ROWS_AT_ONCE = 20_000
+_DTYPES = {"integer": np.int64, "flag": np.bool_, "real": np.float64, "time": np.float64}
+
+
+def read_trials(folder: PathLike, *, pecks: bool = True) -> Columns:
+    """One entry a trial, oldest first. `time` is UTC, and a missing number is NaN.
+
+    The stimulus table's further columns and the stages' own come last. `pecks` holds each trial's
+    pecks as JSON; leaving it out saves most of the memory.
+    """
+    kinds = {name: kind for name, kind in TRIAL_COLUMNS.items() if pecks or name != "pecks"}
+    trials = _read(folder, "trials", kinds)
+    extra = trials.pop("extra")
+    trials["local_time"] = trials["time"] + trials["utc_offset_s"].astype("timedelta64[s]")
+    for name, column in _unpack(extra).items():
+        trials[f"stimulus_{name}" if name in trials else name] = column
+    return trials
+
+
+def read_pecks(folder: PathLike) -> Columns:
+    """One entry a peck. `time_s` counts from the start of its `trial`."""
+    trials = _read(folder, "trials", {"trial": "integer", "pecks": "text"})
+    pecks = [json.loads(text) for text in trials["pecks"]]
+    flat = [peck for of_trial in pecks for peck in of_trial]
+    return {
+        "trial": np.repeat(trials["trial"], np.array([len(each) for each in pecks], np.int64)),
+        "time_s": np.array([peck[0] for peck in flat], np.float64),
+        "port": _shared([peck[1] for peck in flat], {}),
+        "phase": _shared([peck[2] for peck in flat], {}),
+    }
+
+
+def read_events(folder: PathLike) -> Columns:
+    """All else that happened: starts, modes, alerts, edits, commands and each day's totals."""
+    return _read(folder, "events", EVENT_COLUMNS)
+
+
+def _read(folder: PathLike, table: Table, kinds: dict[str, str]) -> Columns:
+    parts: dict[str, list[NDArray[Any]]] = {name: [] for name in kinds}
+    texts: dict[str, str] = {}
+    for rows in _blocks(Path(folder), table, kinds):
+        columns = zip(*rows, strict=True) if rows else [()] * len(kinds)
+        for (name, kind), values in zip(kinds.items(), columns, strict=True):
+            typed = _shared(values, texts) if kind == "text" else np.array(values, _DTYPES[kind])
+            parts[name].append(typed)
+    columns_read = {name: np.concatenate(parts.pop(name)) for name in kinds}
+    if "time" in kinds:
+        columns_read["time"] = np.round(columns_read["time"] * 1e6).astype("datetime64[us]")
+    return columns_read
+
+
+def _blocks(folder: Path, table: Table, names: Iterable[str]) -> Iterable[list[tuple[Any, ...]]]:
+    yield []
+    if not has_records(folder):
+        if not (folder / "experiment.toml").is_file():
+            raise OscineError(f"{folder} is not a bird's folder: it has no {RECORDS_FILE}.")
+        return
+    quoted = ", ".join(f'"{name}"' for name in names)
+    with closing(Records(folder)) as records:
+        rows = records.select(f"SELECT {quoted} FROM {table} ORDER BY seq")
+        while block := list(islice(rows, ROWS_AT_ONCE)):
+            yield block
+
+
+def _shared(values: Sequence[str], texts: dict[str, str]) -> NDArray[np.object_]:
+    """Equal texts become one object, so that a column of hashes costs 8 bytes a trial."""
+    return np.fromiter(map(texts.setdefault, values, values), object, len(values))
+
+
+def _unpack(extra: NDArray[np.object_]) -> Columns:
+    places: dict[str, int] = {}
+    codes = np.fromiter((places.setdefault(text, len(places)) for text in extra), np.intp)
+    distinct = [json.loads(text) for text in places]
+    names = dict.fromkeys(name for fields in distinct for name in fields)
+    return {name: _typed([fields.get(name) for fields in distinct])[codes] for name in names}
+
+
+def _typed(values: list[Any]) -> NDArray[Any]:
+    """What people typed stays text, so `007` is never 7."""
+    if any(isinstance(value, str) for value in values):
+        return np.array(["" if value is None else str(value) for value in values], object)
+    return np.array(values, np.float64 if None in values else None)

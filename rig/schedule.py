@@ -1,0 +1,200 @@
+"""The bird's day: when the lights are on, when trials run and when food is free.
+
+A day runs from one dawn to the next, so a reversed light cycle is one day like any other.
+All instants are seconds since 1970, UTC; local hours are turned into them a day at a time.
+"""
+
+import re
+from datetime import date, datetime, time, timedelta, timezone
+from typing import Annotated, Any, NamedTuple, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from oscine.settings import Settings
+
+HOUR_S = 3600.0
+DAY_S = 24 * HOUR_S
+ONE_DAY = timedelta(days=1)
+# Trials close this long before dusk, so that the last one ends in the light.
+CLOSING_S = 30.0
+# Nearer the poles there are days on which a bird could not eat, or could not sleep.
+MAX_LATITUDE = 65.0
+SOLSTICES = (date(2025, 6, 21), date(2025, 12, 21))
+
+_HOURS = re.compile(r"(\d\d?)[:.](\d\d)\s*(?:-|\u2013|to)\s*(\d\d?)[:.](\d\d)")
+
+Span = tuple[float, float]
+
+
+def _minutes(hours: str) -> tuple[int, int]:
+    """Minutes after midnight of the start and the end. The end may fall on the next date."""
+    match = _HOURS.fullmatch(hours)
+    if not match:
+        raise ValueError(f"'{hours}' is not a span of hours such as '07:00-19:00'")
+    start_h, start_min, end_h, end_min = map(int, match.groups())
+    start, end = start_h * 60 + start_min, end_h * 60 + end_min
+    if max(start_min, end_min) > 59 or start >= 1440 or end > 1440:
+        raise ValueError(f"'{hours}' holds a time that is not between 00:00 and 24:00")
+    if start == end:
+        raise ValueError(f"'{hours}' ends when it starts. The whole day is '00:00-24:00'")
+    return start, end if end > start else end + 1440
+
+
+def _checked_hours(hours: str) -> str:
+    _minutes(hours)
+    return hours
+
+
+def _listed(typed: Any) -> Any:
+    return [typed] if isinstance(typed, str) else typed
+
+
+HourSpans = Annotated[
+    tuple[Annotated[str, AfterValidator(_checked_hours)], ...], BeforeValidator(_listed)
+]
+
+
+class DaySettings(Settings):
+    """The `[day]` section."""
+
+    lights: str = "07:00-19:00"
+    latitude: float | None = Field(default=None, ge=-MAX_LATITUDE, le=MAX_LATITUDE)
+    longitude: float | None = Field(default=None, ge=-180, le=180)
+    timezone: str | None = None
+    trials: HourSpans = ()
+    free_food: HourSpans = ()
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        """None stands for the computer's own, as it does in `datetime`."""
+        return ZoneInfo(self.timezone) if self.timezone else None
+
+    @field_validator("lights")
+    @classmethod
+    def _sun_or_hours(cls, lights: str) -> str:
+        return "sun" if lights.lower() == "sun" else _checked_hours(lights)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            return name and ZoneInfo(name).key
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"'{name}' is not a time zone such as 'Europe/London'") from None
+
+    @model_validator(mode="after")
+    def _can_be_kept(self) -> Self:
+        if self.lights == "sun":
+            self._check_position()
+        for day in (Schedule(self).day_of(solstice) for solstice in SOLSTICES):
+            for name in ("trials", "free_food"):
+                for hours in getattr(self, name):
+                    if not _lit_spans(self, (hours,), day.date, (day.dawn_s, day.dusk_s)):
+                        raise ValueError(f"{name} '{hours}' falls in the dark. Move it to daytime")
+        return self
+
+    def _check_position(self) -> None:
+        if self.latitude is None or self.longitude is None:
+            raise ValueError("lights = 'sun' needs the lab's latitude and longitude")
+        offset = datetime.combine(SOLSTICES[0], time(12), self.zone).utcoffset()
+        if offset is not None:
+            apart_h = (offset.total_seconds() / HOUR_S - self.longitude / 15 + 12) % 24 - 12
+            if abs(apart_h) > 4:
+                raise ValueError(
+                    f"longitude {self.longitude:g} is far from {self.timezone}. "
+                    "Longitudes west of Greenwich are negative"
+                )
+
+
+class Moment(NamedTuple):
+    """What the schedule asks for at one instant, and until when that holds."""
+
+    lit: bool
+    trials: bool
+    free_food: bool
+    until_s: float
+
+
+class Day(NamedTuple):
+    date: date
+    dawn_s: float
+    dusk_s: float
+    next_dawn_s: float
+    trials: tuple[Span, ...]
+    free_food: tuple[Span, ...]
+
+    def at(self, wall_s: float) -> Moment:
+        spans = ((self.dusk_s, self.next_dawn_s), *self.trials, *self.free_food)
+        return Moment(
+            lit=wall_s < self.dusk_s,
+            trials=any(start <= wall_s < end for start, end in self.trials),
+            free_food=any(start <= wall_s < end for start, end in self.free_food),
+            until_s=min(edge for span in spans for edge in span if edge > wall_s),
+        )
+
+
+class Schedule:
+    """Holds no memory of the past, so a jump of the clock cannot put it out of step."""
+
+    def __init__(self, settings: DaySettings) -> None:
+        self._settings = settings
+        self._zone = settings.zone
+        self._last: Day | None = None
+
+    def day_at(self, wall_s: float) -> Day:
+        """The day whose dawn was the last one at or before `wall_s`."""
+        day = self._last
+        if day is None or not day.dawn_s <= wall_s < day.next_dawn_s:
+            day = self.day_of(self.local(wall_s).date() + ONE_DAY)
+            while day.dawn_s > wall_s:
+                day = self.day_of(day.date - ONE_DAY)
+            self._last = day
+        return day
+
+    def day_of(self, when: date) -> Day:
+        settings = self._settings
+        dawn_s, dusk_s = self._lights(when)
+        open_span = (dawn_s, dusk_s - CLOSING_S)
+        trials = _lit_spans(settings, settings.trials, when, open_span)
+        return Day(
+            when,
+            dawn_s,
+            dusk_s,
+            next_dawn_s=self._lights(when + ONE_DAY)[0],
+            trials=trials if settings.trials else (open_span,),
+            free_food=_lit_spans(settings, settings.free_food, when, (dawn_s, dusk_s)),
+        )
+
+    def local(self, wall_s: float) -> datetime:
+        """The lab's own date and hour, with its offset from UTC."""
+        return datetime.fromtimestamp(wall_s).astimezone(self._zone)
+
+    def _lights(self, when: date) -> Span:
+        settings = self._settings
+        if settings.lights != "sun":
+            return _span(settings, settings.lights, when)
+        from astral import Observer, sun
+
+        assert settings.latitude is not None and settings.longitude is not None
+        place = Observer(settings.latitude, settings.longitude)
+        # In solar time a sunrise and its sunset share a date, which a summer time cannot promise.
+        solar = timezone(timedelta(hours=settings.longitude / 15))
+        rise, fall = sun.sunrise(place, when, solar), sun.sunset(place, when, solar)
+        return round(rise.timestamp()), round(fall.timestamp())
+
+
+def _span(settings: DaySettings, hours: str, when: date) -> Span:
+    midnight = datetime.combine(when, time(), settings.zone)
+    # Adding to a datetime moves its hour hand, which is what keeps 07:00 at 07:00 in summer.
+    start, end = ((midnight + timedelta(minutes=n)).timestamp() for n in _minutes(hours))
+    return start, end
+
+
+def _lit_spans(
+    settings: DaySettings, all_hours: tuple[str, ...], when: date, lit: Span
+) -> tuple[Span, ...]:
+    dates = (when - ONE_DAY, when, when + ONE_DAY)
+    spans = (_span(settings, hours, near) for hours in all_hours for near in dates)
+    clipped = ((max(start, lit[0]), min(end, lit[1])) for start, end in spans)
+    return tuple(sorted((start, end) for start, end in clipped if start < end))

@@ -1,0 +1,134 @@
+"""`experiment.toml` as a box reads it: the protocol's settings, and the box's own sections."""
+
+import json
+import time
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from oscine.errors import OscineError
+from oscine.files import PathLike
+from oscine.settings import Settings, load_settings, parse_settings
+from protocols.settings import Experiment
+from rig.bird import BirdSettings
+from rig.hardware.levels import CEILING_DB_SPL
+from rig.records import read_document, read_state
+from rig.schedule import SOLSTICES, DaySettings, Schedule
+from rig.welfare import WelfareSettings
+
+EXPERIMENT_FILE = "experiment.toml"
+# A solenoid is up for at most half the time, and each bout takes some travel besides.
+TOP_UP_S_PER_FOOD_S = 2.5
+
+BOX_SECTIONS = """\
+[day]
+lights = "07:00-19:00"    # or "sun", with latitude = 32.88 and longitude = -117.23
+# trials = ["08:00-17:00"]       # by default, whenever the lights are on
+# free_food = ["17:00-17:30"]
+
+[sound]
+# level_db_spl = 65       # once `oscine rig selftest` has calibrated the speaker
+
+[welfare]
+daily_food_s = 300        # hopper time a day; any shortfall is given free before dusk
+"""
+
+
+class SoundSettings(Settings):
+    """The `[sound]` section. Without a level, files play as they are."""
+
+    level_db_spl: float | None = Field(default=None, ge=0)
+    ceiling_db_spl: float = Field(default=CEILING_DB_SPL, gt=0, le=100)
+
+    @model_validator(mode="after")
+    def _under_ceiling(self) -> Self:
+        if self.level_db_spl is not None and self.level_db_spl > self.ceiling_db_spl:
+            raise ValueError(
+                f"level_db_spl {self.level_db_spl:g} is over the ceiling of "
+                f"{self.ceiling_db_spl:g} dB SPL. Lower it"
+            )
+        return self
+
+
+class AlertSettings(Settings):
+    """The `[alerts]` section. It names a file, so that no password is kept with the records."""
+
+    urls_file: str = "~/.config/oscine/alerts.txt"
+
+    @model_validator(mode="after")
+    def _is_no_address(self) -> Self:
+        if "://" in self.urls_file:
+            raise ValueError("urls_file names a file that holds the URLs. Move them there")
+        return self
+
+
+class ExperimentFile(Experiment):
+    panel: str = "panel.toml"
+    day: DaySettings = DaySettings()
+    sound: SoundSettings = SoundSettings()
+    welfare: WelfareSettings = WelfareSettings()
+    alerts: AlertSettings = AlertSettings()
+    simulated_bird: BirdSettings = BirdSettings()
+
+    @model_validator(mode="after")
+    def _leaves_time_to_eat(self) -> Self:
+        lead_min = self.welfare.top_up_before_dusk_min
+        needed_min = TOP_UP_S_PER_FOOD_S * self.welfare.daily_food_s / 60
+        if lead_min < needed_min:
+            raise ValueError(
+                f"welfare: a whole day's food takes up to {needed_min:.0f} minutes to give, so "
+                "top_up_before_dusk_min must be at least that"
+            )
+        if lead_min >= min(self._lit_minutes(solstice) for solstice in SOLSTICES):
+            raise ValueError(
+                "welfare: the top-up would start before dawn. Lengthen the day, or lower "
+                "top_up_before_dusk_min"
+            )
+        return self
+
+    def _lit_minutes(self, when: date) -> float:
+        day = Schedule(self.day).day_of(when)
+        return (day.dusk_s - day.dawn_s) / 60
+
+    def urls_path(self, folder: Path) -> Path:
+        return folder / Path(self.alerts.urls_file).expanduser()
+
+
+def experiment_path(folder: PathLike) -> Path:
+    path = Path(folder) / EXPERIMENT_FILE
+    if not path.is_file():
+        raise OscineError(f"There is no {path}. Make a bird's folder with: oscine rig init DIR")
+    return path
+
+
+def load_experiment(folder: PathLike) -> ExperimentFile:
+    return load_settings(experiment_path(folder), ExperimentFile)
+
+
+def last_good_experiment(folder: Path) -> ExperimentFile:
+    """The file, or if that is broken, the settings that the box last ran with."""
+    try:
+        return load_experiment(folder)
+    except OscineError:
+        stored = read_state(folder).get("settings")
+        if stored is None:
+            raise
+    text = json.loads(read_document(folder, stored))["file"]
+    return parse_settings(tomllib.loads(text), ExperimentFile)
+
+
+def panel_path(folder: PathLike) -> Path:
+    return Path(folder) / last_good_experiment(Path(folder)).panel
+
+
+def house_light_due(folder: PathLike) -> bool:
+    """Whether the schedule has the light on now. If that is unknown, a bird needs it to eat."""
+    try:
+        schedule = Schedule(last_good_experiment(Path(folder)).day)
+    except OscineError:
+        return True
+    wall_s = time.time()
+    return schedule.day_at(wall_s).at(wall_s).lit

@@ -1,0 +1,74 @@
+"""How a bird and its box are doing: one document, from a running box or from the records."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from oscine.files import PathLike
+from rig.commands import Command
+from rig.inbox import NotRunning, ask
+from rig.records import read_state
+from rig.schedule import Schedule
+from rig.settings import ExperimentFile, last_good_experiment
+from rig.welfare import Care
+
+
+def read_status(folder: PathLike) -> dict[str, Any]:
+    folder = Path(folder)
+    try:
+        return dict(ask(folder, Command(kind="status")))
+    except NotRunning:
+        return describe(read_state(folder), last_good_experiment(folder), running=False)
+
+
+def describe(state: Mapping[str, str], settings: ExperimentFile, running: bool) -> dict[str, Any]:
+    """Times are local, in ISO 8601. `today` is the day of `time`, when the box last ran."""
+    box = json.loads(state.get("box", "{}"))
+    care = Care(settings.welfare, state.get("care"), wall=float, log=print)
+    schedule = Schedule(settings.day)
+
+    def local(wall_s: float | None) -> str | None:
+        return None if wall_s is None else schedule.local(wall_s).isoformat(timespec="seconds")
+
+    mode = box.get("mode", "not started")
+    study, today, history = box.get("study") or {}, care.today, care.history
+    return {
+        "bird": settings.bird,
+        "simulated": box.get("simulated"),
+        "running": running,
+        "mode": mode if running or mode in ("stopped", "not started") else "died",
+        "paused": history.paused,
+        "time": local(box.get("time")),
+        "trials": study.get("trials", 0),
+        "stage": study.get("stage"),
+        "accuracy": study.get("accuracy"),
+        "study": study,
+        "today": {
+            "date": today.date or None,
+            "trials": today.trials,
+            "accuracy": today.correct / today.scored if today.scored else None,
+            "pecks": today.pecks,
+            "earned_food_s": round(today.earned_s, 1),
+            "free_food_s": round(today.free_s, 1),
+            "daily_food_s": settings.welfare.daily_food_s,
+        },
+        "short_days": history.short_days,
+        "last_peck": local(history.last_peck_s),
+        "weight_g": history.weight_g,
+        "weighed": local(history.weighed_s),
+        "food_checked": local(history.checked_s.get("food")),
+        "water_checked": local(history.checked_s.get("water")),
+        "alerts": [
+            {
+                "key": alert.key,
+                "level": alert.level,
+                "message": alert.text,
+                "raised": local(alert.raised_s),
+                "acknowledged": alert.acknowledged,
+            }
+            for alert in care.alerts.open()
+        ],
+        "alerts_failing": box.get("alerts_failing"),
+        "recent": box.get("recent", []),
+    }
