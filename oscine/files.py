@@ -31,19 +31,20 @@ def read_text(path: PathLike, *, limit_bytes: int) -> str:
 
 
 @contextmanager
-def atomic_path(path: PathLike) -> Iterator[Path]:
+def atomic_path(path: PathLike, durable: bool = True) -> Iterator[Path]:
     """Give a temporary path that becomes `path` only if the block succeeds.
 
-    The suffix is kept, since writers choose their format by it.
+    The suffix is kept, since writers choose their format by it. A `durable` file is flushed
+    first, or a power cut could leave the new name on an empty file.
     """
     final = Path(path)
     final.parent.mkdir(parents=True, exist_ok=True)
     temporary = final.with_name(f".partial-{os.urandom(6).hex()}{final.suffix}")
     try:
         yield temporary
-        # Without this a power cut can leave the new name on an empty file.
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
         temporary.replace(final)
     finally:
         temporary.unlink(missing_ok=True)

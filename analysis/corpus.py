@@ -1,0 +1,100 @@
+"""The INPUT of every analysis command: sound files, each with its individual and its groups."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from oscine.audio import find_sounds, is_sound_file
+from oscine.errors import OscineError, did_you_mean
+from oscine.files import PathLike
+from oscine.tables import column_name, read_table
+
+_ALIASES = {"path": ["file", "filename", "file_name"], "individual": ["bird", "singer", "subject"]}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """One entry for each file.
+
+    `names` are the paths as the user would write them: as typed in a table, or relative to a
+    folder. `columns` holds `individual`, if known, and any further columns, as text.
+    """
+
+    source: Path
+    paths: list[Path]
+    names: list[str]
+    columns: dict[str, list[str]]
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @property
+    def individuals(self) -> list[str]:
+        if "individual" not in self.columns:
+            raise OscineError(
+                f"{self.source} does not say who made each sound. Give a folder with one "
+                "sub-folder for each individual, or a table with 'path' and 'individual'."
+            )
+        return self.column("individual")
+
+    def column(self, name: str) -> list[str]:
+        """A column that must have a value for every file."""
+        values = self.columns.get(column_name(name))
+        if values is None:
+            raise OscineError(
+                f"{self.source} has no column '{name}'.{did_you_mean(name, self.columns)} "
+                f"It has: {', '.join(self.columns) or 'none'}."
+            )
+        if "" in values:
+            raise OscineError(f"{self.source}: {self.names[values.index('')]} has no {name}.")
+        return values
+
+
+def read_corpus(source: PathLike) -> Corpus:
+    """List the sounds of a table, a folder or a single file, without opening them.
+
+    In a folder, the first level of sub-folders gives `individual`, and a second gives `subfolder`.
+    """
+    path = Path(source)
+    if not path.exists():
+        raise OscineError(f"There is no file or folder {path}.")
+    if path.is_dir():
+        corpus = _read_folder(path)
+    elif is_sound_file(path):
+        corpus = Corpus(path, [path], [path.name], {})
+    else:
+        corpus = _read_manifest(path)
+    if not corpus.paths:
+        raise OscineError(f"{path} holds no sound files.")
+    return corpus
+
+
+def _read_folder(folder: Path) -> Corpus:
+    paths = find_sounds(folder)
+    names = [path.relative_to(folder) for path in paths]
+    levels = {
+        "individual": ["/".join(name.parent.parts[:1]) for name in names],
+        "subfolder": ["/".join(name.parent.parts[1:]) for name in names],
+    }
+    columns = {level: values for level, values in levels.items() if any(values)}
+    return Corpus(folder, paths, [name.as_posix() for name in names], columns)
+
+
+def _read_manifest(path: Path) -> Corpus:
+    table = read_table(path, required=["path"], aliases=_ALIASES)
+    columns = {}
+    for name in table.columns:
+        if name != "path":
+            typed = table.text(name, allow_empty=True)
+            columns[name] = typed if name == "individual" or "" in typed else table.labels(name)
+    _refuse_respelled(columns.get("individual", []), path)
+    return Corpus(path, table.paths("path"), table.text("path"), columns)
+
+
+def _refuse_respelled(individuals: list[str], path: Path) -> None:
+    first_spelling: dict[str, str] = {}
+    for name in individuals:
+        if (first := first_spelling.setdefault(name.casefold(), name)) != name:
+            raise OscineError(
+                f"{path} has the individuals '{first}' and '{name}', which differ only in letter "
+                "case. Spell them alike if they are one bird, or rename one."
+            )

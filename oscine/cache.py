@@ -1,0 +1,124 @@
+"""Finished per-clip work on disk, so that a stopped job resumes and a repeated one is instant."""
+
+import hashlib
+import io
+import os
+import pickle
+import sys
+import zipfile
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from oscine import __version__
+from oscine.errors import OscineError
+from oscine.files import atomic_path
+
+Arrays = dict[str, NDArray[Any]]
+
+DEFAULT_LIMIT_GB = 5.0
+
+
+class Cache:
+    """The results of one function, found by its code, its arguments and the files they name."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        # A folder of our own inside the user's, so that trimming deletes nothing of theirs.
+        self._folder = Path(os.environ.get("OSCINE_CACHE") or Path(home, "oscine")) / "results-1"
+        self._limit_bytes = _limit_gb() * 1e9
+        self._bytes_since_trim = 0
+        self._job = _digest((__version__, _code_stamp(function), function))
+
+    def path_for(self, item: Any) -> Path:
+        return self._folder / f"{_digest((self._job, item))}.npz"
+
+    def load(self, path: Path) -> Arrays | None:
+        """The stored result, or None if it must be computed: it is absent or damaged."""
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                arrays = dict(stored)
+            os.utime(path)
+        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+            return None
+        return arrays
+
+    def store(self, path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+        with atomic_path(path, durable=False) as temporary:
+            np.savez(temporary, allow_pickle=False, **arrays)
+            self._bytes_since_trim += temporary.stat().st_size
+        if self._bytes_since_trim > self._limit_bytes / 10:
+            self.trim()
+
+    def trim(self) -> None:
+        """Delete the results that were used longest ago, until the rest fit the limit."""
+        if not self._bytes_since_trim:
+            return
+        self._bytes_since_trim = kept_bytes = 0
+        for _, size, path in sorted(map(_age_and_size, self._folder.glob("[!.]*")), reverse=True):
+            kept_bytes += size
+            if kept_bytes > self._limit_bytes:
+                path.unlink(missing_ok=True)
+
+
+def _age_and_size(path: Path) -> tuple[int, int, Path]:
+    try:
+        status = path.stat()
+    except FileNotFoundError:  # Another job has just trimmed it.
+        return 0, 0, path
+    return status.st_mtime_ns, status.st_size, path
+
+
+def _limit_gb() -> float:
+    typed = os.environ.get("OSCINE_CACHE_GB", DEFAULT_LIMIT_GB)
+    try:
+        return float(typed)
+    except ValueError as error:
+        raise OscineError(f"OSCINE_CACHE_GB must be a number, not '{typed}'.") from error
+
+
+class _Fingerprinter(pickle.Pickler):
+    """Walks a value to hash it. These bytes are never stored or loaded."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Path):
+            return tuple, (_file_stamp(value),)
+        if isinstance(value, BaseModel):
+            return tuple, ((type(value).__qualname__, dict(value)),)
+        return NotImplemented
+
+
+def _digest(value: Any) -> str:
+    buffer = io.BytesIO()
+    walker = _Fingerprinter(buffer)
+    walker.fast = True  # Equal values hash alike, whether or not they share objects.
+    walker.dump(value)
+    return hashlib.sha256(buffer.getbuffer()).hexdigest()
+
+
+def _file_stamp(path: Path) -> tuple[Any, ...]:
+    if not path.is_file():
+        return (str(path.absolute()),)
+    status = path.stat()
+    # The change time also catches a copy that keeps the size and the modification time.
+    return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _code_stamp(function: Callable[..., Any]) -> str:
+    while isinstance(function, partial):
+        function = function.func
+    return _package_stamp(function.__module__.partition(".")[0]) + _package_stamp("oscine")
+
+
+@cache
+def _package_stamp(name: str) -> str:
+    module = sys.modules[name]
+    sources = [
+        path for root in getattr(module, "__path__", ()) for path in Path(root).rglob("*.py")
+    ]
+    return _digest(sorted(sources) or Path(getattr(module, "__file__", "")))

@@ -1,0 +1,115 @@
+"""Spectrograms, filter banks and their inversion, in NumPy alone. Arrays are (frequency, time)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+
+from oscine.errors import OscineError
+
+# Slaney's mel scale is linear up to 1 kHz and logarithmic above.
+_HZ_PER_MEL = 200 / 3
+_KNEE_HZ = 1000.0
+_KNEE_MEL = _KNEE_HZ / _HZ_PER_MEL
+_LOG_STEP_PER_MEL = np.log(6.4) / 27
+
+
+def hann(size: int) -> NDArray[np.float64]:
+    """The periodic Hann window."""
+    return 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(size) / size)
+
+
+def stft(samples: ArrayLike, *, fft_size: int, hop: int) -> NDArray[Any]:
+    """The complex Hann spectrogram, in the precision of `samples`.
+
+    Frame t is centred on sample t * hop, with silence outside the clip, so that any clip has
+    1 + length // hop frames. Leading axes are kept.
+    """
+    values = np.asarray(samples)
+    values = values.astype(np.result_type(values.dtype, np.float32), copy=False)
+    margins = [(0, 0)] * (values.ndim - 1) + [(fft_size // 2, fft_size - fft_size // 2)]
+    frames = sliding_window_view(np.pad(values, margins), fft_size, axis=-1)[..., ::hop, :]
+    return np.fft.rfft(frames * hann(fft_size).astype(values.dtype)).swapaxes(-1, -2)
+
+
+def istft(spectrum: NDArray[Any], *, hop: int, length: int | None = None) -> NDArray[Any]:
+    """The sound whose `stft` is nearest to `spectrum` by least squares (for even FFT sizes)."""
+    frames = np.fft.irfft(spectrum.swapaxes(-1, -2))
+    count, fft_size = frames.shape[-2:]
+    window = hann(fft_size).astype(frames.dtype)
+    weight = _overlap_add(np.broadcast_to(window**2, (count, fft_size)), hop)
+    samples = _overlap_add(frames * window, hop) / np.maximum(weight, 1e-8)
+    length = (count - 1) * hop if length is None else length
+    samples = samples[..., fft_size // 2 :][..., :length]
+    return np.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(0, length - samples.shape[-1])])
+
+
+def griffin_lim(
+    magnitude: NDArray[Any],
+    *,
+    hop: int,
+    iterations: int = 32,
+    length: int | None = None,
+    momentum: float = 0.99,
+    seed: int = 0,
+) -> NDArray[np.float32]:
+    """A sound with these `stft` magnitudes, by fast Griffin-Lim. Momentum 0 is the plain form."""
+    magnitude = magnitude.astype(np.float32, copy=False)
+    fft_size = 2 * (magnitude.shape[-2] - 1)
+    turns = np.random.default_rng(seed).random(magnitude.shape[-2:], dtype=np.float32)
+    spectrum = magnitude * np.exp(2j * np.pi * turns)
+    previous = np.zeros_like(spectrum)
+    for _ in range(iterations):
+        rebuilt = stft(istft(spectrum, hop=hop), fft_size=fft_size, hop=hop)
+        ahead = rebuilt - momentum / (1 + momentum) * previous
+        spectrum, previous = ahead * (magnitude / (np.abs(ahead) + 1e-16)), rebuilt
+    return istft(spectrum, hop=hop, length=length)
+
+
+def hz_to_mel(frequency_hz: ArrayLike) -> NDArray[np.float64]:
+    hz = np.asarray(frequency_hz, dtype=np.float64)
+    above = _KNEE_MEL + np.log(np.maximum(hz, _KNEE_HZ) / _KNEE_HZ) / _LOG_STEP_PER_MEL
+    return np.where(hz < _KNEE_HZ, hz / _HZ_PER_MEL, above)
+
+
+def mel_to_hz(pitch_mel: ArrayLike) -> NDArray[np.float64]:
+    mel = np.asarray(pitch_mel, dtype=np.float64)
+    above = _KNEE_HZ * np.exp((mel - _KNEE_MEL) * _LOG_STEP_PER_MEL)
+    return np.where(mel < _KNEE_MEL, mel * _HZ_PER_MEL, above)
+
+
+def triangle_filters(edges_hz: ArrayLike, *, rate: float, fft_size: int) -> NDArray[np.float32]:
+    """Triangles of unit area on n + 2 edges, as (n bands, FFT bins). An empty one is refused."""
+    edges = np.asarray(edges_hz, dtype=np.float64)
+    if len(edges) < 3 or not (np.diff(edges) > 0).all():
+        raise OscineError("A filter bank needs at least one band, and edges that rise.")
+    bins_hz = np.fft.rfftfreq(fft_size, 1 / rate)
+    low, peak, high = edges[:-2, None], edges[1:-1, None], edges[2:, None]
+    heights = np.minimum((bins_hz - low) / (peak - low), (high - bins_hz) / (high - peak))
+    empty = heights.max(axis=1) <= 0
+    if empty.any():
+        raise OscineError(
+            f"{empty.sum()} of {len(empty)} filters hold no bin of a {fft_size}-point FFT at "
+            f"{rate:g} Hz (the first is at {peak[empty][0, 0]:.0f} Hz). "
+            "Use fewer bands, a longer FFT, or a top frequency below half the rate."
+        )
+    return np.asarray(np.maximum(heights, 0) * 2 / (high - low), dtype=np.float32)
+
+
+def mel_filters(
+    *, rate: float, fft_size: int, bands: int, low_hz: float, high_hz: float
+) -> NDArray[np.float32]:
+    """Slaney's mel filter bank, as (bands, FFT bins)."""
+    edges_hz = mel_to_hz(np.linspace(hz_to_mel(low_hz), hz_to_mel(high_hz), bands + 2))
+    return triangle_filters(edges_hz, rate=rate, fft_size=fft_size)
+
+
+def _overlap_add(frames: NDArray[Any], hop: int) -> NDArray[Any]:
+    *leading, count, size = frames.shape
+    pieces = -(-size // hop)
+    total = np.zeros((*leading, count + pieces - 1, hop), dtype=frames.dtype)
+    for index in range(pieces):
+        piece = frames[..., index * hop : (index + 1) * hop]
+        total[..., index : index + count, : piece.shape[-1]] += piece
+    return total.reshape(*leading, -1)

@@ -1,0 +1,7 @@
+"""Tables as people type them and spreadsheets save them: one reader and one writer."""
+
+from oscine.tables.layout import read_table
+from oscine.tables.table import Table, column_name
+from oscine.tables.writing import write_rows, write_table
+
+__all__ = ["Table", "column_name", "read_table", "write_rows", "write_table"]

@@ -1,0 +1,134 @@
+"""Working out a table's layout: its separator, its header row and its columns."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from oscine.errors import OscineError
+from oscine.files import PathLike, read_text
+from oscine.tables.table import Table, column_name
+
+MAX_TABLE_BYTES = 250_000_000
+ROWS_SEARCHED_FOR_HEADER = 30
+# A tie goes to the first, so that a lone column of decimal commas is not split.
+SEPARATORS = ("\t", ";", ",")
+_TOTALS_LABEL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
+
+
+class _Header(NamedTuple):
+    separator: str
+    line: int
+    names: list[str]
+
+
+def read_table(
+    path: PathLike,
+    required: Sequence[str] = (),
+    aliases: Mapping[str, Sequence[str]] | None = None,
+    *,
+    headerless: Sequence[str] | None = None,
+) -> Table:
+    """Read a table with commas, semicolons or tabs. Every cell stays text until asked for.
+
+    Column names are compared through `column_name`. `aliases` maps a name to others that may
+    stand for it: `{"onset_s": ["start", "begin_time_s"]}`. The header is the first row with
+    every `required` column, so titles above it are passed over, as are empty rows. For a format
+    with no header, give its column names as `headerless`.
+    """
+    text = read_text(path, limit_bytes=MAX_TABLE_BYTES)
+    if not text.strip():
+        if headerless is None:
+            raise OscineError(f"{path} is empty: it needs a header row.")
+        return Table(Path(path), {name: [] for name in headerless}, [], ",")
+    required = [column_name(name) for name in required]
+    if headerless is None:
+        header = _find_header(text, path, required, aliases or {})
+    else:
+        header = _Header(_first_separator(text), 0, list(headerless))
+
+    named = [(index, name) for index, name in enumerate(header.names) if name]
+    cells: dict[str, list[str]] = {name: [] for _, name in named}
+    if len(cells) < len(named):
+        twice = next(name for _, name in named if header.names.count(name) > 1)
+        raise OscineError(f"{path} has two columns named '{twice}'. Rename one.")
+    lines, width = [], len(header.names)
+    for line, row in _rows(text, header.separator, path):
+        if line <= header.line:
+            continue
+        if any(row[named[-1][0] + 1 :]):
+            raise OscineError(
+                f"{path}, line {line}, has more cells than there are columns. "
+                f"Put a value that holds {header.separator!r} in double quotes."
+            )
+        row += [""] * (width - len(row))
+        lines.append(line)
+        for index, name in named:
+            cells[name].append(row[index])
+    if lines and any(_TOTALS_LABEL.fullmatch(column[-1]) for column in cells.values()):
+        raise OscineError(f"{path}, line {lines[-1]}, is a row of totals. Delete it.")
+    return Table(Path(path), cells, lines, header.separator)
+
+
+def _rows(text: str, separator: str, path: PathLike) -> Iterator[tuple[int, list[str]]]:
+    """Each row that holds anything, with its line number."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise OscineError(
+            f"{path}, line {reader.line_num}: a double quote is out of place, "
+            f"or a cell is too long ({error})."
+        ) from error
+
+
+def _first_separator(text: str) -> str:
+    first_line = text.lstrip().partition("\n")[0]
+    return next((separator for separator in SEPARATORS if separator in first_line), "\t")
+
+
+def _find_header(
+    text: str, path: PathLike, required: Sequence[str], aliases: Mapping[str, Sequence[str]]
+) -> _Header:
+    filled = ((number, line) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
+    candidates = [
+        _Header(separator, number, _names(line, separator, aliases))
+        for number, line in islice(filled, ROWS_SEARCHED_FOR_HEADER)
+        for separator in SEPARATORS
+    ]
+
+    def fit(header: _Header) -> tuple[int, int]:
+        return sum(name in header.names for name in required), sum(map(bool, header.names))
+
+    best = max(candidates, key=fit)
+    if not required and any(best.names):
+        # With no names to look for, a row wider than the header would pass for it.
+        best = next(
+            header
+            for header in candidates
+            if header.separator == best.separator and fit(header)[1] >= min(2, fit(best)[1])
+        )
+    missing = [name for name in required if name not in best.names]
+    if missing or not any(best.names):
+        raise OscineError(
+            f"{path} has no column {', '.join(map(repr, missing))}. Its header (line {best.line}) "
+            f"has: {', '.join(filter(None, best.names))[:300]}."
+        )
+    return best
+
+
+def _names(line: str, separator: str, aliases: Mapping[str, Sequence[str]]) -> list[str]:
+    line = line[: csv.field_size_limit()]
+    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    names = [column_name(cell) for cell in row]
+    for name, others in aliases.items():
+        stand_ins = [column_name(other) for other in others if column_name(other) in names]
+        if stand_ins and name not in names:
+            names[names.index(stand_ins[0])] = name
+    return names

@@ -1,0 +1,181 @@
+"""A table's cells as text, numbers, paths or dates. Where a cell is ambiguous, it says so."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oscine.errors import OscineError, did_you_mean
+from oscine.tables.writing import ESCAPED_FORMULA
+
+
+def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{group}\u00a0\u202f ]\d{{3}})+|\d+"
+    return re.compile(rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?")
+
+
+_WITH_POINT = _number_pattern(".", ",")
+_WITH_COMMA = _number_pattern(",", ".")
+_SPACES = dict.fromkeys("\u00a0\u202f ")
+_FROM_POINT = str.maketrans({**_SPACES, ",": None})
+_FROM_COMMA = str.maketrans({**_SPACES, ".": None, ",": "."})
+_LARGEST_EXACT_INTEGER = 2**53
+
+_PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y")
+_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y")
+_DAY_FIRST = (*_PLAIN_DATES, *_NAMED_MONTHS, "%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y")
+_MONTH_FIRST = (*_PLAIN_DATES, *_NAMED_MONTHS, "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y")
+
+
+def column_name(typed: str) -> str:
+    """The form in which names are compared: `Onset (s)` becomes `onset_s`."""
+    return re.sub(r"[\W_]+", "_", typed.lower()).strip("_")
+
+
+@dataclass(frozen=True)
+class Table:
+    """What `read_table` gives. `lines` holds each row's line number in the file."""
+
+    path: Path
+    cells: dict[str, list[str]]
+    lines: list[int]
+    separator: str
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, column: str) -> bool:
+        return column_name(column) in self.cells
+
+    def select(self, rows: Sequence[int]) -> "Table":
+        """The table with only these rows."""
+        cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
+        return Table(self.path, cells, [self.lines[row] for row in rows], self.separator)
+
+    def error(self, row: int, column: str, problem: str) -> OscineError:
+        """An error that points at one cell."""
+        return OscineError(f"{self.path}, line {self.lines[row]}, column '{column}': {problem}")
+
+    def text(self, column: str, *, allow_empty: bool = False) -> list[str]:
+        """Cells as typed, so that `007` and `NA` stay as they are."""
+        if column not in self:
+            raise OscineError(
+                f"{self.path} has no column '{column}'.{did_you_mean(column, self.cells)} "
+                f"It has: {', '.join(self.cells)}."
+            )
+        cells = self.cells[column_name(column)]
+        if not allow_empty and "" in cells:
+            raise self.error(cells.index(""), column, "the cell is empty.")
+        return [cell[1:] if ESCAPED_FORMULA.match(cell) else cell for cell in cells]
+
+    def numbers(self, column: str, *, allow_empty: bool = False) -> NDArray[np.float64]:
+        """Finite numbers, with decimal points or commas. An allowed empty cell is NaN."""
+        cells = self.text(column, allow_empty=allow_empty)
+        spelling = self._number_spelling(column, cells)
+        values = np.array([float(cell.translate(spelling) or "nan") for cell in cells])
+        if np.isinf(values).any():
+            raise self.error(int(np.isinf(values).argmax()), column, "the number is too large.")
+        return values
+
+    def integers(self, column: str) -> NDArray[np.int64]:
+        values = self.numbers(column)
+        wrong = (values != np.round(values)) | (np.abs(values) >= _LARGEST_EXACT_INTEGER)
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise self.error(row, column, f"{values[row]:g} is not a whole number below 2^53.")
+        return values.astype(np.int64)
+
+    def paths(self, column: str) -> list[Path]:
+        """Paths with either kind of slash. A relative one starts at the table's own folder."""
+        typed = (Path(cell.replace("\\", "/")) for cell in self.text(column))
+        return [self.path.parent / path.expanduser() for path in typed]
+
+    def dates(self, column: str) -> list[date]:
+        """Dates in the usual spellings. `01/02/2024` is refused unless the column settles it."""
+        cells = self.text(column)
+        day_first, month_first = _date_readings(cells)
+        whole = [reading for reading in (day_first, month_first) if None not in reading]
+        if len(whole) == 1 or (whole and day_first == month_first):
+            return [day for day in whole[0] if day is not None]
+        unread = [row for row, day in enumerate(day_first) if not day and not month_first[row]]
+        row = (unread or [row for row, day in enumerate(day_first) if day != month_first[row]])[0]
+        problem = "is not a date" if unread else "could be day-first or month-first"
+        raise self.error(row, column, f"'{cells[row]}' {problem}. Write dates as 2024-01-31.")
+
+    def labels(self, column: str) -> list[str]:
+        """Cells for grouping rows: as typed, but with one spelling for each date."""
+        cells = self.text(column)
+        whole = [reading for reading in _date_readings(cells) if None not in reading]
+        if not whole:
+            return cells
+        # An ambiguous spelling that is used throughout still tells the days apart.
+        if whole[0] != whole[-1] and all(len(set(days)) == len(set(cells)) for days in whole):
+            return cells
+        return [day.isoformat() for day in self.dates(column)]
+
+    def _number_spelling(self, column: str, cells: list[str]) -> dict[int, str | None]:
+        filled = [cell for cell in cells if cell]
+        with_point = all(map(_WITH_POINT.fullmatch, filled))
+        with_comma = all(map(_WITH_COMMA.fullmatch, filled))
+        if with_point != with_comma:
+            return _FROM_POINT if with_point else _FROM_COMMA
+        if not with_point:
+            raise self._not_numbers(column, cells)
+        # All that is left to settle is whether 1.234 or 1,234 is about one or a thousand.
+        if not any("," in cell or "." in cell for cell in filled):
+            return _FROM_POINT
+        if self._has_decimal_commas():
+            return _FROM_COMMA
+        with_commas = [row for row, cell in enumerate(cells) if "," in cell]
+        if not with_commas:
+            return _FROM_POINT
+        if self.separator == ";" and not any("." in cell for cell in filled):
+            return _FROM_COMMA
+        raise self.error(
+            with_commas[0],
+            column,
+            f"the comma in '{cells[with_commas[0]]}' could mark decimals or thousands. "
+            "Write numbers as 1234.5.",
+        )
+
+    def _has_decimal_commas(self) -> bool:
+        return self.separator != "," and any(
+            "," in cell and _WITH_COMMA.fullmatch(cell) and not _WITH_POINT.fullmatch(cell)
+            for column in self.cells.values()
+            for cell in column
+        )
+
+    def _not_numbers(self, column: str, cells: list[str]) -> OscineError:
+        odd = [row for row, cell in enumerate(cells) if cell and not _WITH_POINT.fullmatch(cell)]
+        for row in odd:
+            if not _WITH_COMMA.fullmatch(cells[row]):
+                return self.error(row, column, f"'{cells[row]}' is not a number.")
+        return self.error(
+            odd[0], column, f"'{cells[odd[0]]}' has a decimal comma, but other rows have a point."
+        )
+
+
+def _date_readings(cells: list[str]) -> list[list[date | None]]:
+    """The cells read day-first, and read month-first."""
+    readings = []
+    for formats in (_DAY_FIRST, _MONTH_FIRST):
+        day_of_cell = {cell: _date(cell, formats) for cell in set(cells)}
+        readings.append([day_of_cell[cell] for cell in cells])
+    return readings
+
+
+def _date(cell: str, formats: Sequence[str]) -> date | None:
+    for spelling in formats:
+        try:
+            return datetime.strptime(cell, spelling).date()
+        except ValueError:
+            continue
+    return None

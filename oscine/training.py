@@ -1,0 +1,187 @@
+"""The one training loop: Adam, early stopping, a fixed seed, and a checkpoint to resume from."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from oscine.console import progress
+from oscine.errors import OscineError
+from oscine.files import plain
+from oscine.model_file import load_model, save_model
+from oscine.settings import Settings
+
+Batch = TypeVar("Batch")
+Weights = dict[str, torch.Tensor]
+
+_CHECKPOINT_KIND = "training checkpoint"
+_CHECKPOINT_VERSION = 1
+
+
+class Schedule(Settings):
+    """How to train. `patience` is the epochs without a better validation loss before stopping."""
+
+    epochs: PositiveInt
+    learning_rate: PositiveFloat = 1e-3
+    patience: PositiveInt | None = None
+    weight_decay: NonNegativeFloat = 0.0
+    cosine_decay: bool = False
+    max_gradient_norm: PositiveFloat | None = None
+    time_limit_s: PositiveFloat | None = None
+    seed: NonNegativeInt = 0
+
+
+@dataclass
+class History:
+    """The mean losses of each epoch."""
+
+    training_loss: list[float] = field(default_factory=list)
+    validation_loss: list[float] = field(default_factory=list)
+
+    @property
+    def epochs_since_best(self) -> int:
+        losses = self.validation_loss
+        return len(losses) - 1 - int(np.argmin(losses)) if losses else 0
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Fix torch's random numbers inside the block alone. Build a model in it to fix its start."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+def fit(
+    model: torch.nn.Module,
+    schedule: Schedule,
+    *,
+    batches: Callable[[np.random.Generator], Iterable[Batch]],
+    loss: Callable[[Batch], torch.Tensor],
+    validate: Callable[[], float] | None = None,
+    checkpoint: Path | None = None,
+    checkpoint_of: Any = None,
+    description: str = "Training",
+) -> History:
+    """Train `model` in place, and leave it in evaluation mode with its best weights.
+
+    The caller puts the model and its batches on `best_device()`. `batches` gives one epoch's
+    batches, and `validate` a loss to minimise. With a `checkpoint` path, every epoch is saved
+    and a second call carries on as if never stopped. `checkpoint_of` describes the data and
+    settings, so that another job's checkpoint is refused. An empty `description` hides progress.
+    """
+    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(trainable, weight_decay=schedule.weight_decay, fused=True)
+    job = plain([schedule.changed(time_limit_s=None), checkpoint_of])
+    history, best = History(), _copy_weights(model)
+    if checkpoint is not None and checkpoint.exists():
+        history, best = _resume(checkpoint, job, model, optimiser)
+    deadline_s = time.monotonic() + (schedule.time_limit_s or math.inf)
+
+    epochs = range(len(history.training_loss), schedule.epochs)
+    with progress(description, len(epochs)) as advance:
+        for epoch in epochs:
+            if history.epochs_since_best >= (schedule.patience or math.inf):
+                break
+            history.training_loss.append(_train(model, optimiser, schedule, epoch, batches, loss))
+            model.eval()
+            if validate is not None:
+                with torch.no_grad():
+                    history.validation_loss.append(float(validate()))
+            if not np.isfinite(history.training_loss[-1:] + history.validation_loss[-1:]).all():
+                raise OscineError(
+                    f"Training failed in epoch {epoch + 1}: the loss is not a number. "
+                    "Check the data for NaN, or lower the learning rate."
+                )
+            if history.epochs_since_best == 0:
+                best = _copy_weights(model)
+            if checkpoint is not None:
+                _save(checkpoint, job, model, optimiser, history, best)
+            advance()
+            if time.monotonic() > deadline_s:
+                break
+    model.load_state_dict(best)
+    model.eval()
+    return history
+
+
+def _train(
+    model: torch.nn.Module,
+    optimiser: torch.optim.Optimizer,
+    schedule: Schedule,
+    epoch: int,
+    batches: Callable[[np.random.Generator], Iterable[Batch]],
+    loss: Callable[[Batch], torch.Tensor],
+) -> float:
+    decay = (1 + math.cos(math.pi * epoch / schedule.epochs)) / 2 if schedule.cosine_decay else 1
+    optimiser.param_groups[0]["lr"] = schedule.learning_rate * decay
+    # Each epoch has its own seed, so a resumed run needs no saved generator.
+    random = np.random.default_rng([schedule.seed, epoch])
+    losses = []
+    model.train()
+    with seeded(int(random.integers(2**63))):
+        for batch in batches(random):
+            optimiser.zero_grad()
+            batch_loss = loss(batch)
+            torch.autograd.backward(batch_loss)
+            if schedule.max_gradient_norm is not None:
+                torch.nn.utils.clip_grad_norm_(model.parameters(), schedule.max_gradient_norm)
+            optimiser.step()
+            losses.append(batch_loss.detach())
+    if not losses:
+        raise OscineError("There is nothing to train on.")
+    return float(torch.stack(losses).mean())
+
+
+def _copy_weights(model: torch.nn.Module) -> Weights:
+    return {name: tensor.detach().clone() for name, tensor in model.state_dict().items()}
+
+
+def _save(
+    path: Path,
+    job: Any,
+    model: torch.nn.Module,
+    optimiser: torch.optim.Optimizer,
+    history: History,
+    best: Weights,
+) -> None:
+    groups = {"model": model.state_dict(), "best": best, **optimiser.state_dict()["state"]}
+    arrays = {
+        f"{group}/{name}": tensor.cpu().numpy()
+        for group, tensors in groups.items()
+        for name, tensor in tensors.items()
+    }
+    settings = {"job": job, "history": asdict(history)}
+    save_model(
+        path, kind=_CHECKPOINT_KIND, version=_CHECKPOINT_VERSION, arrays=arrays, settings=settings
+    )
+
+
+def _resume(
+    path: Path, job: Any, model: torch.nn.Module, optimiser: torch.optim.Optimizer
+) -> tuple[History, Weights]:
+    arrays, settings = load_model(path, kind=_CHECKPOINT_KIND, version=_CHECKPOINT_VERSION)
+    if settings["job"] != job:
+        raise OscineError(
+            f"The checkpoint {path} comes from other data or settings. Delete it to start afresh."
+        )
+    groups: dict[str, Weights] = {}
+    for key, array in arrays.items():
+        group, _, name = key.partition("/")
+        groups.setdefault(group, {})[name] = torch.tensor(array)
+    model.load_state_dict(groups.pop("model"))
+    best = groups.pop("best")
+    moments = {int(index): tensors for index, tensors in groups.items()}
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
+    return History(**settings["history"]), best
