@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import os
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,13 +17,16 @@ class InUse(OscineError):
 
 @contextmanager
 def exclusive(path: Path, what: str) -> Iterator[None]:
-    """Hold the lock file at `path`, which guards `what`."""
-    with path.open("a") as file:
+    """Lock an existing folder or file, which needs no write access. `what` names it in errors."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise InUse(f"Another process is using {what}. Stop it first.") from error
         yield
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

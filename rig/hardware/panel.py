@@ -51,6 +51,7 @@ class Panel(ABC):
         self.hopper = hopper
         self.lights = frozenset(lights)
         self._clock = clock
+        self._closed = False
         self._beams = Beams(debounce_s)
         self._ttl_changes: deque[tuple[float, bool]] = deque()
 
@@ -100,6 +101,9 @@ class Panel(ABC):
 
     def close(self) -> None:
         """Make the outputs safe, and let go of the hardware."""
+        if self._closed:
+            return
+        self._closed = True
         try:
             self.make_safe()
         finally:

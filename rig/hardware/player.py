@@ -7,13 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from oscine.errors import OscineError
-
 Samples = NDArray[np.floating]
-
-
-class SpeakerFault(OscineError):
-    """The speaker cannot be opened."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """A panel without hardware, for either clock, with faults that can be switched on."""
 
 import heapq
+import itertools
 import threading
 from collections.abc import Callable, Iterable
 from typing import Literal
@@ -37,24 +38,20 @@ class SimulatedPanel(Panel):
         self._ttl = ttl
         self._hopper_fault: HopperFault | None = None
         self._hopper_arrives_s = NEVER
-        self._planned: list[tuple[float, bool, str]] = []
+        self._planned: list[tuple[float, int, str, str, bool]] = []
+        self._order = itertools.count()
+        self._blocked: dict[str, bool] = {}
         self._planning = threading.Lock()
         self._bell = Bell()
 
     def peck(self, port: str, at_s: float | None = None, duration_s: float = PECK_S) -> None:
         """Break a port's beam briefly, now or at a later monotonic time."""
         at_s = self._clock.now() if at_s is None else at_s
-        self.set_beam(port, True, at_s)
-        self.set_beam(port, False, at_s + duration_s)
+        self._plan(port, "beak", (at_s, True), (at_s + duration_s, False))
 
     def set_beam(self, port: str, broken: bool, at_s: float | None = None) -> None:
-        """Block or unblock a port's beam."""
-        if port not in PORTS:
-            raise ValueError(f"The ports are {', '.join(PORTS)}, not {port!r}.")
-        at_s = self._clock.now() if at_s is None else at_s
-        with self._planning:
-            heapq.heappush(self._planned, (at_s, broken, port))
-        self._bell.ring()
+        """Block or unblock a port's beam. While it is blocked, pecks there change nothing."""
+        self._plan(port, "husk", (self._clock.now() if at_s is None else at_s, broken))
 
     def set_hopper_fault(self, fault: HopperFault | None) -> None:
         """A dead hopper does not rise; a jammed one does not drop. None mends it."""
@@ -69,6 +66,14 @@ class SimulatedPanel(Panel):
     def fileno(self) -> int:
         return self._bell.fileno()
 
+    def _plan(self, port: str, cause: str, *changes: tuple[float, bool]) -> None:
+        if port not in PORTS:
+            raise ValueError(f"The ports are {', '.join(PORTS)}, not {port!r}.")
+        with self._planning:
+            for time_s, broken in changes:
+                heapq.heappush(self._planned, (time_s, next(self._order), port, cause, broken))
+        self._bell.ring()
+
     def _inputs_due_s(self) -> float:
         with self._planning:
             return min(self._planned[0][0] if self._planned else NEVER, self._hopper_arrives_s)
@@ -80,7 +85,11 @@ class SimulatedPanel(Panel):
         edges = []
         with self._planning:
             while self._planned and self._planned[0][0] <= now_s:
-                time_s, broken, sensor = heapq.heappop(self._planned)
+                time_s, _, sensor, cause, broken = heapq.heappop(self._planned)
+                if cause == "husk":
+                    self._blocked[sensor] = broken
+                elif self._blocked.get(sensor):
+                    continue
                 edges.append(Edge(sensor, broken, time_s))
         return edges
 
@@ -91,7 +100,7 @@ class SimulatedPanel(Panel):
             return
         if self.hopper.has_sensor:
             with self._planning:
-                heapq.heappush(self._planned, (arrived_s, up, HOPPER))
+                heapq.heappush(self._planned, (arrived_s, next(self._order), HOPPER, HOPPER, up))
         self._show(HOPPER, float(up))
 
     def _set_light(self, name: str, level: float) -> None:

@@ -34,13 +34,12 @@ ExecStopPost={oscine} rig make-safe {folder}
 Restart=always
 RestartSec=2
 WatchdogSec={watchdog_s}
-TimeoutStartSec=600
+# The first start decodes every stimulus.
+TimeoutStartSec=20min
 TimeoutStopSec=30
 # The wiring in use is kept here, so that make-safe does not depend on an edited panel file.
 RuntimeDirectory={service}
 Environment={wiring_variable}=%t/{service}/wiring.json
-# A place for the addresses that alerts go to, which only root needs to be able to read.
-EnvironmentFile=-/etc/oscine/{service}.env
 Nice=-10
 NoNewPrivileges=yes
 

@@ -6,7 +6,7 @@ significant first, and one bit of even parity. Each bit is a pulse at the start 
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 MARK_S = 0.050
 FIRST_BIT_S = 0.060
@@ -32,15 +32,15 @@ def decode_marks(rises_s: ArrayLike, falls_s: ArrayLike) -> list[tuple[float, in
     widths = np.append(falls, np.inf)[np.searchsorted(falls, rises)] - rises
     marks: list[tuple[float, int | None]] = []
     for first in np.flatnonzero(widths > (MARK_S + WIDTHS_S[1]) / 2):
-        if marks and marks[-1][1] is not None and rises[first] < marks[-1][0] + TRAIN_S:
-            continue
         train = slice(first + 1, first + BITS + 2)
         number = _number(rises[train] - rises[first], widths[train])
-        marks.append((float(rises[first]), number))
+        # A box that stalls within a train stretches one of its bits. That is no new onset.
+        if number is not None or not marks or rises[first] >= marks[-1][0] + TRAIN_S:
+            marks.append((float(rises[first]), number))
     return marks
 
 
-def _number(starts_s: np.ndarray, widths_s: np.ndarray) -> int | None:
+def _number(starts_s: NDArray[np.float64], widths_s: NDArray[np.float64]) -> int | None:
     slots = np.round((starts_s - FIRST_BIT_S) / SLOT_S)
     if not np.array_equal(slots, np.arange(BITS + 1)) or widths_s.max() >= SLOT_S:
         return None

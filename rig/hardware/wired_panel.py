@@ -3,12 +3,12 @@
 import os
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 
 from rig.hardware.beams import Edge
-from rig.hardware.clock import Clock, RealClock
+from rig.hardware.clock import NEVER, Clock
 from rig.hardware.lock import exclusive_hardware
-from rig.hardware.panel import HOUSE, Panel, PanelFault, do_all
+from rig.hardware.panel import Panel, PanelFault, do_all
 from rig.hardware.pca9685 import Pca9685
 from rig.hardware.pins import EVENT, QUEUED_EVENTS, RISING, GpiodPins, Pins, RpiGpioPins, pin_fault
 from rig.hardware.wiring import Wiring, remember_wiring
@@ -43,10 +43,10 @@ class WiredPanel(Panel):
             beam.pin: (name, beam.broken == "high") for name, beam in wiring.wired_beams().items()
         }
         self._suspects: set[str] = set()
-        self._check_s = clock.now()
+        self._check_s, self._hopper_check_s = clock.now(), NEVER
         self._boards = _boards(wiring)
         with ExitStack() as held:
-            held.enter_context(exclusive_hardware(self._parts(wiring)))
+            held.enter_context(hold_panel(wiring))
             try:
                 off = {output.pin: output.on == "low" for output in self._outputs.values()}
                 self._pins = driver(wiring, off)
@@ -66,7 +66,7 @@ class WiredPanel(Panel):
 
     def set_hopper(self, up: bool) -> None:
         # Look at the level before the travel time is over, in case the edge goes missing.
-        self._check_s = min(self._check_s, self._clock.now() + 0.75 * self.hopper.travel_s)
+        self._hopper_check_s = self._clock.now() + 0.75 * self.hopper.travel_s
         if self._servo:
             board = self._boards[self._servo.board]
             board.set_duties({self._servo.channel: self._servo.pulse_s(up) / board.period_s})
@@ -77,14 +77,14 @@ class WiredPanel(Panel):
         return self._descriptor
 
     def _inputs_due_s(self) -> float:
-        return self._check_s
+        return min(self._check_s, self._hopper_check_s)
 
     def _raw_edges(self, now_s: float) -> list[Edge]:
         try:
             events = os.read(self._descriptor, EVENT.size * QUEUED_EVENTS)
         except BlockingIOError:
             # Checks wait for a quiet moment: they must not delay a peck or lose it to a fault.
-            return self._check(now_s) if now_s >= self._check_s else []
+            return self._check(now_s) if now_s >= self._inputs_due_s() else []
         except OSError as error:
             raise pin_fault(error) from error
         edges = []
@@ -97,6 +97,8 @@ class WiredPanel(Panel):
     def _check(self, now_s: float) -> list[Edge]:
         """Mend missed edges. A level must be wrong twice running: its edge may be on the way."""
         self._check_s = now_s + CHECK_EVERY_S
+        if now_s >= self._hopper_check_s:
+            self._hopper_check_s = NEVER
         try:
             broken = self._broken_now()
         except OSError as error:
@@ -135,11 +137,6 @@ class WiredPanel(Panel):
         except OSError as error:
             raise pin_fault(error) from error
 
-    def _parts(self, wiring: Wiring) -> list[str]:
-        pins = [*self._sensors, *(output.pin for output in self._outputs.values())]
-        boards = [f"board {address:#x} on I2C bus {wiring.i2c_bus}" for address in self._boards]
-        return [f"pin {pin} of {wiring.chip or 'the header'}" for pin in pins] + boards
-
     def _release(self) -> None:
         self._held.close()
 
@@ -151,15 +148,18 @@ def _boards(wiring: Wiring) -> dict[int, Pca9685]:
     return {address: Pca9685(wiring.i2c_bus, address, hz) for address, hz in rates_hz.items()}
 
 
-def open_panel(wiring: Wiring, clock: Clock) -> Panel:
-    """Take the panel for this process alone, with the hopper down and the port lights off."""
+def hold_panel(wiring: Wiring) -> AbstractContextManager[None]:
+    """Lock each pin and board, so that no other panel file that shares one can be opened."""
     if sys.platform != "linux":
         raise PanelFault("A real panel needs Linux. Run this on the box's Raspberry Pi.")
+    chip = wiring.chip or "the header"
+    beams = [f"pin {beam.pin} of {chip}" for beam in wiring.wired_beams().values()]
+    outputs = [f"pin {output.pin} of {chip}" for output in wiring.pin_outputs().values()]
+    boards = [f"board {address:#x} on I2C bus {wiring.i2c_bus}" for address in _boards(wiring)]
+    return exclusive_hardware(beams + outputs + boards)
+
+
+def open_panel(wiring: Wiring, clock: Clock) -> Panel:
+    """Take the panel for this process alone, with the hopper down and the port lights off."""
     remember_wiring(wiring)
     return WiredPanel(wiring, clock)
-
-
-def make_safe(wiring: Wiring, house_on: Callable[[], bool]) -> None:
-    """Undo what a dead process left. The hopper is down before `house_on` is even asked."""
-    with open_panel(wiring, RealClock()) as panel:
-        panel.set_light(HOUSE, house_on())

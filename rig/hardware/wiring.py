@@ -1,7 +1,7 @@
 """The panel file: what is wired to which pin."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from oscine.errors import OscineError
-from oscine.files import PathLike, write_json
-from oscine.settings import Settings, load_settings
+from oscine.files import PathLike, read_text, write_json, write_text
+from oscine.settings import MAX_SETTINGS_BYTES, Settings, load_settings
 from rig.hardware.beams import DEBOUNCE_S
 from rig.hardware.panel import Hopper
 
@@ -110,8 +110,7 @@ class HopperWiring(Settings):
 
 class SpeakerWiring(Settings):
     device: str | None = None
-    rate: int = Field(48_000, ge=8_000, le=384_000)
-    channels: int = Field(2, ge=1, le=8)
+    rate: int | None = Field(None, ge=8_000, le=384_000)
     block_frames: int = Field(512, ge=32, le=8192)
 
 
@@ -205,3 +204,20 @@ def remember_wiring(wiring: Wiring) -> None:
 def remembered_wiring() -> Wiring | None:
     copy = Path(os.environ.get(WIRING_COPY_VARIABLE, ""))
     return Wiring.model_validate_json(copy.read_bytes()) if copy.is_file() else None
+
+
+def reverse_beams(path: PathLike, names: Iterable[str]) -> None:
+    """Swap the `broken` level of some beams in a panel file, keeping its comments."""
+    import tomlkit
+
+    document: Any = tomlkit.parse(read_text(path, limit_bytes=MAX_SETTINGS_BYTES))
+    for name in names:
+        beams = document[_as_typed(document, "beams")]
+        beam = beams[_as_typed(beams, name)]
+        key = _as_typed(beam, "broken")
+        beam[key] = "low" if _lower_case(beam[key]) == "high" else "high"
+    write_text(path, tomlkit.dumps(document))
+
+
+def _as_typed(table: Any, key: str) -> Any:
+    return next(typed for typed in table if _lower_case(typed) == key)

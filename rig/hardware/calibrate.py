@@ -1,0 +1,66 @@
+"""The speaker's part of the self-test: its level by a meter, and its latency by a loopback."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from rig.hardware.calibration import Calibration
+from rig.hardware.clock import Clock
+from rig.hardware.levels import level_db
+from rig.hardware.loopback import Recorder, measure_delays, play_through, sweep
+from rig.hardware.player import Samples
+from rig.hardware.portaudio_player import PortAudioPlayer
+from rig.hardware.selftest import Person
+from rig.hardware.wiring import SpeakerWiring
+
+NOISE_DB = -30.0
+NOISE_S = 5.0
+# The band of most song, where a meter's A, C and Z weightings all agree to about 1 dB.
+NOISE_BAND_HZ = (1000, 6000)
+SWEEP_PEAK = 0.1
+
+
+def calibration_noise(rate: int, seconds: float) -> Samples:
+    spectrum = np.fft.rfft(np.random.default_rng(0).standard_normal(round(seconds * rate)))
+    frequencies_hz = np.linspace(0, rate / 2, len(spectrum))
+    spectrum[(frequencies_hz < NOISE_BAND_HZ[0]) | (frequencies_hz > NOISE_BAND_HZ[1])] = 0
+    noise = np.fft.irfft(spectrum)
+    return np.asarray(noise * 10 ** ((NOISE_DB - level_db(noise)) / 20))
+
+
+def calibrate(
+    player: PortAudioPlayer,
+    clock: Clock,
+    person: Person,
+    speaker: SpeakerWiring,
+    loopback: str | None,
+) -> Calibration | None:
+    """Measure with a player that is itself uncalibrated. None if nothing can be heard."""
+    noise = player.prepare(calibration_noise(player.rate, NOISE_S), player.rate)
+    person.ready("Hold a sound level meter where the bird's head will be.")
+    play_through(player, clock, noise)
+    if not person.agrees("Did you hear a steady hiss?"):
+        return None
+    while person.agrees("Play it again?"):
+        play_through(player, clock, noise)
+    reading_db_spl = person.number("What did the meter read, in dB?", 30, 130)
+    return Calibration(
+        measured=datetime.fromtimestamp(round(clock.wall()), UTC),
+        full_scale_db_spl=reading_db_spl - NOISE_DB,
+        latency_s=_latency_s(player, clock, person, speaker, loopback) if loopback else None,
+        speaker=speaker,
+    )
+
+
+def _latency_s(
+    player: PortAudioPlayer, clock: Clock, person: Person, speaker: SpeakerWiring, loopback: str
+) -> float:
+    person.ready(f"Let '{loopback}' hear the speaker, through a cable or a microphone.")
+    clip = player.prepare(SWEEP_PEAK * sweep(player.rate), player.rate)
+    with Recorder(loopback, player.rate, speaker.block_frames) as recorder:
+        delays_s = measure_delays(player, clock, recorder, clip)
+    person.tell(
+        f"Sounds came out {1000 * min(delays_s):+.1f} to {1000 * max(delays_s):+.1f} ms "
+        "from the time that the sound card gave."
+    )
+    return round(float(np.median(delays_s)), 5)

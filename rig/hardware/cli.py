@@ -1,0 +1,135 @@
+"""The commands that set up and test a box's hardware."""
+
+import getpass
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from oscine.console import print_json, say
+from oscine.errors import OscineError
+from oscine.files import claim_output, write_text
+
+Part = Literal["ports", "lights", "hopper", "ttl", "speaker"]
+
+
+def panel(preset: str, *, out: Path = Path("panel.toml"), overwrite: bool = False) -> None:
+    """Write a panel file, which says what is wired to which pin.
+
+    Parameters
+    ----------
+    preset
+        magpi-c (solenoid), magpi-d (servo) or gpio (everything on plain pins).
+    out
+        The file to write.
+    overwrite
+        Replace that file.
+    """
+    from rig.hardware.wiring import preset_text
+
+    text = preset_text(preset)
+    write_text(claim_output(out / "panel.toml" if out.is_dir() else out, overwrite), text)
+    say(f"Wrote the panel file. Prove the wiring with: oscine rig selftest {shlex.quote(str(out))}")
+
+
+def selftest(
+    folder: Path,
+    *,
+    only: Annotated[list[Part] | None, Parameter(consume_multiple=True)] = None,
+    loopback: str | None = None,
+    json: bool = False,
+) -> int:
+    """Test each port, light, the hopper and the speaker with a person's help, and calibrate.
+
+    Parameters
+    ----------
+    folder
+        A bird's folder, or a panel file. Take the bird out first.
+    only
+        Test these parts alone.
+    loopback
+        An input device that hears the speaker, for measuring its latency.
+    json
+        Print the findings as JSON.
+    """
+    from rig.hardware.guide import PARTS, run_selftest
+    from rig.hardware.terminal import Terminal, Unanswered
+
+    try:
+        findings = run_selftest(_panel_file(folder), Terminal(), only or PARTS, loopback)
+    except Unanswered as error:
+        raise OscineError("\nThe self-test needs answers. Run it in a terminal.") from error
+    failed = [finding for finding in findings if not finding.ok]
+    if json:
+        print_json({"ok": not failed, "findings": [finding._asdict() for finding in findings]})
+    else:
+        print(f"{len(findings) - len(failed)} of {len(findings)} checks passed.")
+        for finding in failed:
+            print(f"  {finding.part}: {finding.detail}")
+    return 1 if failed else 0
+
+
+def service(
+    folder: Path, *, user: str | None = None, out: Path | None = None, overwrite: bool = False
+) -> None:
+    """Write the systemd unit that starts a box at boot, watches it and restarts it.
+
+    Parameters
+    ----------
+    folder
+        The bird's folder.
+    user
+        Who the box runs as: you, unless told. Never root.
+    out
+        The file to write: oscine-BIRD.service in the bird's folder, unless told.
+    overwrite
+        Replace that file.
+    """
+    from rig.hardware.systemd import service_name, unit_text
+    from rig.hardware.wiring import load_wiring
+
+    if not folder.is_dir():
+        raise OscineError(f"There is no folder {folder}. Make one with: oscine rig init {folder}")
+    load_wiring(_panel_file(folder))
+    text = unit_text(folder, user or os.environ.get("SUDO_USER") or getpass.getuser())
+    out = out or folder
+    path = out / f"{service_name(folder)}.service" if out.is_dir() else out
+    if path.suffix != ".service":
+        raise OscineError(f"The name of a unit must end in .service, unlike {path}.")
+    write_text(claim_output(path, overwrite), text)
+    print(f"Wrote {path}. To start the box now and at every boot:")
+    print(f"  sudo cp {shlex.quote(str(path))} /etc/systemd/system/")
+    print("  sudo systemctl daemon-reload")
+    print(f"  sudo systemctl enable --now {shlex.quote(path.name)}")
+
+
+def make_safe(folder: Path) -> None:
+    """Lower the hopper, darken the ports and set the house light for the hour, after any exit.
+
+    Parameters
+    ----------
+    folder
+        The bird's folder.
+    """
+    from rig.hardware.clock import RealClock
+    from rig.hardware.panel import HOUSE
+    from rig.hardware.wired_panel import open_panel
+    from rig.hardware.wiring import load_wiring, remembered_wiring
+
+    # Opening lowers the hopper, so it comes before anything that is slow or can fail.
+    with open_panel(remembered_wiring() or load_wiring(_panel_file(folder)), RealClock()) as opened:
+        from rig.settings import house_light_due
+
+        lit = house_light_due(folder)
+        opened.set_light(HOUSE, lit)
+    say(f"The hopper is lowered, and the house light is {'on' if lit else 'off'}.")
+
+
+def _panel_file(folder: Path) -> Path:
+    if folder.suffix.lower() == ".toml":
+        return folder
+    from rig.settings import panel_path
+
+    return panel_path(folder)

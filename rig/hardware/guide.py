@@ -1,0 +1,86 @@
+"""Runs the parts of the self-test in turn, and stores what they find."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from oscine.errors import OscineError
+from rig.hardware.calibrate import calibrate
+from rig.hardware.calibration import calibration_path, save_calibration
+from rig.hardware.clock import Clock, RealClock
+from rig.hardware.panel import Panel
+from rig.hardware.portaudio_player import PortAudioPlayer
+from rig.hardware.selftest import (
+    Finding,
+    Person,
+    check_hopper,
+    check_lights,
+    check_ports,
+    check_ttl,
+)
+from rig.hardware.wired_panel import hold_panel, open_panel
+from rig.hardware.wiring import Wiring, load_wiring, reverse_beams
+
+PARTS = ("ports", "lights", "hopper", "ttl", "speaker")
+
+
+def run_selftest(
+    panel_path: Path,
+    person: Person,
+    parts: Collection[str] = PARTS,
+    loopback: str | None = None,
+    clock: Clock | None = None,
+    opener: Callable[[Wiring, Clock], Panel] = open_panel,
+) -> list[Finding]:
+    """A part that fails does not stop the rest. Files change only if the person agrees."""
+    wiring, clock = load_wiring(panel_path), clock or RealClock()
+    if wiring.ttl is None and set(parts) == {"ttl"}:
+        raise OscineError(f"{panel_path} has no [ttl] section, so there is no line to test.")
+    findings = []
+    with ExitStack() as held:
+        steps = {"speaker": _check_speaker(panel_path, wiring, clock, person, loopback)}
+        if set(parts) == {"speaker"}:
+            held.enter_context(hold_panel(wiring))
+        else:
+            panel = held.enter_context(opener(wiring, clock))
+            steps["ports"] = check_ports(panel, clock, person)
+            steps["lights"] = check_lights(panel, person)
+            steps["hopper"] = check_hopper(panel, clock, person)
+            steps["ttl"] = check_ttl(panel, clock, person) if wiring.ttl else iter(())
+        for part in (part for part in PARTS if part in parts):
+            for finding in _catching(part, steps[part]):
+                person.tell(f"{'ok' if finding.ok else 'FAILED'}: {finding.part}. {finding.detail}")
+                findings.append(finding)
+    beams = [finding.reversed_beam for finding in findings if finding.reversed_beam]
+    if beams and person.agrees(f"Reverse the polarity of {', '.join(beams)} in {panel_path}?"):
+        reverse_beams(panel_path, beams)
+        person.tell("Done. Run the self-test again to confirm.")
+    return findings
+
+
+def _catching(part: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except OscineError as fault:
+        yield Finding(part, False, str(fault))
+
+
+def _check_speaker(
+    panel_path: Path, wiring: Wiring, clock: Clock, person: Person, loopback: str | None
+) -> Iterator[Finding]:
+    with PortAudioPlayer(wiring.speaker) as player:
+        if player.fault:
+            raise OscineError(player.fault)
+        calibration = calibrate(player, clock, person, wiring.speaker, loopback)
+    if calibration is None:
+        yield Finding("speaker", False, "It is silent. Check the amplifier and [speaker] device.")
+        return
+    detail = f"Full scale is {calibration.full_scale_db_spl:.1f} dB SPL. "
+    if calibration.latency_s is None:
+        detail += "Its latency is not measured: that needs --loopback DEVICE. "
+    else:
+        detail += f"Onsets are corrected by {1000 * calibration.latency_s:+.1f} ms. "
+    if calibration_path(panel_path).exists() and not person.agrees("Replace the old calibration?"):
+        yield Finding("speaker", True, detail + "The old calibration is kept.")
+    else:
+        yield Finding("speaker", True, detail + f"See {save_calibration(panel_path, calibration)}.")

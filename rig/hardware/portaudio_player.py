@@ -1,0 +1,193 @@
+"""The real speaker: clips fed to one PortAudio stream that stays open."""
+
+import threading
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oscine.audio import resample
+from oscine.speaker import STALL_LIMIT_S, Speaker, SpeakerError, rescan_devices
+from rig.hardware.calibration import Calibration
+from rig.hardware.clock import NEVER, Bell
+from rig.hardware.levels import CEILING_DB_SPL, playback_gain
+from rig.hardware.player import Clip, Ended, Failed, Player, Report, Samples, Started
+from rig.hardware.wiring import SpeakerWiring
+
+DEFAULT_SPEAKER = SpeakerWiring()
+USUAL_RATE = 48_000
+# How far a clip may take longer or shorter than it should, beyond the stream's own buffer.
+PACE_SLACK_S, PACE_SLACK_SHARE = 0.03, 0.002
+
+
+@dataclass
+class _Playback:
+    """One playing of a clip. The audio thread fills it in, and `read` reports on it."""
+
+    clip: Clip
+    sent_frames: int = 0
+    onset_s: float | None = None
+    offset_s: float = NEVER
+    stopped: bool = False
+    dropped_out: bool = False
+    settled: bool = False
+    """No more will be sent, and any underrun in what was sent has come to light."""
+    announced: bool = False
+
+
+class PortAudioPlayer(Player):
+    """Never raises for a missing device: `fault` is set, so that the box can carry on."""
+
+    def __init__(
+        self,
+        speaker: SpeakerWiring = DEFAULT_SPEAKER,
+        calibration: Calibration | None = None,
+        ceiling_db_spl: float = CEILING_DB_SPL,
+    ) -> None:
+        self._wiring = speaker
+        self._calibration = calibration
+        self._ceiling_db_spl = ceiling_db_spl
+        self._extra_latency_s = (calibration and calibration.latency_s) or 0.0
+        self._playbacks: list[_Playback] = []
+        self._lock = threading.Lock()
+        self._bell = Bell()
+        self._stream: Speaker | None = None
+        self._opener: threading.Thread | None = None
+        self._underruns = 0
+        self._filled_s = NEVER
+        try:
+            self._open(speaker.rate)
+        except SpeakerError as error:
+            self.fault = str(error)
+        # Fixed from here on, so that clips outlast a reopening.
+        self.rate: int = self._stream.rate if self._stream else speaker.rate or USUAL_RATE
+
+    def prepare(
+        self, samples: Samples, rate: int, level_db_spl: float | None = None, name: str = ""
+    ) -> Clip:
+        gain = playback_gain(
+            samples, rate, level_db_spl, self._calibration, self._ceiling_db_spl, name or "A sound"
+        )
+        ready = resample(gain * samples, rate, self.rate)
+        # A file that touches full scale can pass it between its samples, as it would in any DAC.
+        return Clip(name, np.clip(ready, -1, 1, out=ready), len(ready) / self.rate)
+
+    def play(self, clip: Clip) -> None:
+        self.stop()
+        with self._lock:
+            self._playbacks.append(_Playback(clip))
+
+    def stop(self) -> None:
+        with self._lock:
+            for playback in self._playbacks:
+                playback.stopped = playback.sent_frames < len(playback.clip.samples)
+
+    def read(self) -> list[Report]:
+        self._bell.clear()
+        now_s = time.monotonic()
+        if not self.fault and self._stream:
+            try:
+                self._stream.check()
+            except SpeakerError as error:
+                self.fault = str(error)
+        reports: list[Report] = []
+        with self._lock:
+            for playback in list(self._playbacks):
+                if playback.onset_s is not None and not playback.announced:
+                    playback.announced = True
+                    reports.append(Started(playback.clip, playback.onset_s))
+                if outcome := self._outcome(playback, now_s):
+                    self._playbacks.remove(playback)
+                    reports.append(outcome)
+        return reports
+
+    def reopen(self) -> None:
+        # Closing a dead device can take seconds, and the bird's lights and food cannot wait.
+        if self.fault and not (self._opener and self._opener.is_alive()):
+            self._opener = threading.Thread(target=self._open_afresh, daemon=True)
+            self._opener.start()
+
+    def fileno(self) -> int:
+        return self._bell.fileno()
+
+    def due_s(self) -> float:
+        if self.fault:
+            return -NEVER if self._playbacks else self._bell.due_s()
+        offsets_s = [playback.offset_s for playback in self._playbacks if playback.settled]
+        return min(self._filled_s + STALL_LIMIT_S, self._bell.due_s(), *offsets_s)
+
+    def close(self) -> None:
+        if self._opener:
+            self._opener.join(STALL_LIMIT_S)
+        self._close_stream()
+        self._bell.close()
+
+    def _outcome(self, playback: _Playback, now_s: float) -> Ended | Failed | None:
+        clip, onset_s, offset_s = playback.clip, playback.onset_s, playback.offset_s
+        if self.fault or not self._stream:
+            return Failed(clip, self.fault or "The speaker is closed.")
+        if playback.dropped_out:
+            return Failed(
+                clip, "The sound dropped out. If it recurs, raise [speaker] block_frames."
+            )
+        if not playback.settled or offset_s > now_s:
+            return None
+        if onset_s is None:
+            return Ended(clip, offset_s, offset_s, playback.stopped)
+        # Not every sound system owns up to a gap, or to running at another rate.
+        sent_s, took_s = playback.sent_frames / self.rate, offset_s - onset_s
+        if abs(took_s - sent_s) > self._stream.latency_s + PACE_SLACK_S + PACE_SLACK_SHARE * sent_s:
+            return Failed(clip, f"The speaker took {took_s:.3f} s over {sent_s:.3f} s of sound.")
+        return Ended(clip, onset_s, onset_s + sent_s, playback.stopped)
+
+    def _fill(self, block: NDArray[np.float32], onset_s: float) -> None:
+        """Runs in PortAudio's thread."""
+        self._filled_s = time.monotonic()
+        underruns = self._stream.underruns if self._stream else 0
+        gap, self._underruns = underruns != self._underruns, underruns
+        with self._lock:
+            for playback in self._playbacks:
+                if not playback.settled:
+                    self._advance(playback, block, onset_s + self._extra_latency_s, gap)
+
+    def _advance(
+        self, playback: _Playback, block: NDArray[np.float32], onset_s: float, gap: bool
+    ) -> None:
+        piece = playback.clip.samples[playback.sent_frames :][: len(block)]
+        playback.dropped_out = gap and playback.sent_frames > 0
+        if playback.dropped_out or playback.stopped or len(piece) == 0:
+            playback.settled = True
+            if playback.onset_s is None:
+                playback.offset_s = self._filled_s
+            self._bell.ring()
+            return
+        block[: len(piece)] = piece
+        playback.sent_frames += len(piece)
+        playback.offset_s = onset_s + len(piece) / self.rate
+        if playback.onset_s is None:
+            playback.onset_s = onset_s
+            self._bell.ring()
+
+    def _open(self, rate: int | None) -> None:
+        device, block_frames = self._wiring.device, self._wiring.block_frames
+        stream = Speaker(self._fill, device=device, rate=rate, block_frames=block_frames)
+        if rate not in (None, stream.rate):
+            stream.close()
+            raise SpeakerError(f"The speaker runs at {stream.rate} Hz. Set that under [speaker].")
+        stream.start()
+        self._stream, self._filled_s, self.fault = stream, time.monotonic(), None
+
+    def _open_afresh(self) -> None:
+        try:
+            self._close_stream()
+            rescan_devices()
+            self._open(self.rate)
+        except SpeakerError as error:
+            self.fault = str(error)
+        self._bell.ring()
+
+    def _close_stream(self) -> None:
+        stream, self._stream = self._stream, None
+        if stream:
+            stream.close()
