@@ -63,7 +63,9 @@ class Box:
         self.free_food = FreeFood(self)
         self.runner = Runner(plan.study, self) if plan.study else None
         send = host.sender(plan)
-        self._courier = send and Courier(plan.settings.bird, self.care.alerts, send, loop, log)
+        self._courier = send and Courier(
+            plan.settings.bird or plan.folder.name, self.care.alerts, send, loop, log
+        )
         self._can_store = False
         self._closing_by_s = NEVER
         self._reviews = 0

@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from oscine.tables import write_table
 
 from oscine.errors import OscineError
 from oscine.files import PathLike, claim_output, provenance, write_json
+from oscine.tables import write_table
 from rig.reading import Columns, read_events, read_pecks, read_trials
 from rig.records import RECORDS_FILE, Records, has_records, read_document
 

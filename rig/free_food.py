@@ -40,9 +40,10 @@ class FreeFood:
         bouts = JAM_BOUTS if mode is Mode.JAMMED else self._bouts
         seconds = min(bouts.up_s, max(owed_s, SHORTEST_BOUT_S))
         # With a broken sensor the bird may eat unseen, so the mark does not wait for proof.
-        self._box.care.today.had_free_food = True
-        self._box.journal.claim_folder()
-        self._box.journal.save_state()
+        if not self._box.care.today.had_free_food:
+            self._box.care.today.had_free_food = True
+            self._box.journal.claim_folder()
+            self._box.journal.save_state()
         self._box.feeder.feed(seconds, self._served, blind=mode is Mode.JAMMED)
         return NEVER
 
@@ -53,5 +54,6 @@ class FreeFood:
         bouts = JAM_BOUTS if box.mode is Mode.JAMMED else self._bouts
         self._next_bout_s = box.loop.clock.now() + bouts.down_s
         box.host.fed_freely(fed.seconds)
-        box.journal.save_state()
+        if box.mode is Mode.TOP_UP:  # A restart must not give it again. Other bouts can wait.
+            box.journal.save_state()
         box.feed_ended(fed)

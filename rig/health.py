@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from protocols.stimulus import Stimulus
 from rig.hardware.beams import PORTS
+from rig.hardware.clock import NEVER
 from rig.hardware.panel import PanelFault
 from rig.runner import load_clip
 
@@ -16,6 +17,7 @@ REST_SPEAKER_S = 600.0
 FIRST_RELOAD_S = 5.0
 RELOAD_S = 60.0
 RESTART_AFTER_CRASH_S = 600.0
+SPINNING_S = 0.01
 REREAD_PANEL_S = 1.0
 PANEL_QUIET_S = 5.0
 BLOCKED_ALERT_S = 300.0
@@ -31,6 +33,7 @@ class Health:
         self._panel = box.host.panel
         self._player = box.host.player
         self._suspect: Stimulus | None = None
+        self._unreadable_s = -NEVER
         self._synchronised_s = box.loop.clock.now()
 
     def start(self) -> None:
@@ -79,10 +82,13 @@ class Health:
         self._loop.call_later(PANEL_QUIET_S, self._try_panel)
 
     def panel_unreadable(self, problem: str) -> None:
-        """Look away for a moment: a broken descriptor can be readable for ever."""
         self.panel_failed(problem)
-        self._loop.unwatch(self._panel, self._box.read_panel)
-        self._loop.call_later(REREAD_PANEL_S, self._watch_panel)
+        now_s = self._loop.clock.now()
+        # A broken descriptor can be readable for ever, and the loop would spin on it.
+        if now_s - self._unreadable_s < SPINNING_S:
+            self._loop.unwatch(self._panel, self._box.read_panel)
+            self._loop.call_later(REREAD_PANEL_S, self._watch_panel)
+        self._unreadable_s = now_s
 
     def speaker_lost(self, problem: str) -> None:
         self._faults.set("speaker", problem)

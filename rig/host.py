@@ -1,4 +1,4 @@
-"""What surrounds a box: its devices, and whatever differs between a real run and a simulated one."""
+"""What surrounds a box: its devices, and all that differs between real and simulated runs."""
 
 from typing import TYPE_CHECKING
 

@@ -36,6 +36,7 @@ FIRST_DAY = date(2025, 3, 3)
 MAX_DAYS = 3650
 KEEPER = "simulated keeper"
 BIRD_WEIGHT_G = 80.0
+PECK_AGAIN_S = 1.0
 
 
 class Simulation(Host):
@@ -112,7 +113,10 @@ class Simulation(Host):
         self.bird.eat(seconds)
 
     def _peck(self) -> None:
-        self.panel.peck(self._port)
+        if self.panel.broken_since(self._port) is None:
+            self.panel.peck(self._port)
+        else:  # The beam has to clear first.
+            self.box.loop.call_later(PECK_AGAIN_S, self._peck)
 
 
 def simulate(

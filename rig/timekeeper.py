@@ -26,6 +26,8 @@ class Timekeeper:
         if last_wall_s is not None and last_wall_s >= EARLIEST_S:
             self._offset_s = round(last_wall_s - clock.now(), 4)
         self.review()
+        if not self.problem:
+            self._offset_s = self._system_offset_s()
 
     def wall(self) -> float:
         return self._clock.now() + self._offset_s

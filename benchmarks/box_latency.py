@@ -1,0 +1,226 @@
+"""From a peck's edge to its sound, and what an idle box costs. Needs jackd2 and libportaudio2.
+
+The shipped panel and speaker are used. Another process stands in for the kernel: it stamps each
+edge and writes it to the panel's descriptor. The sound card is JACK's dummy, with its loopback.
+"""
+
+import argparse
+import os
+import pty
+import random
+import select
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import tomllib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import psutil
+
+from benchmarks.box_setup import write_folder
+from benchmarks.timing import duration_text
+from protocols.actions import Await
+from rig.box import Box, operate
+from rig.hardware.loopback import Recorder
+from rig.hardware.pins import EVENT, FALLING, RISING
+from rig.hardware.player import Clip
+from rig.hardware.portaudio_player import PortAudioPlayer
+from rig.hardware.wired_panel import WiredPanel
+from rig.hardware.wiring import SpeakerWiring, Wiring, preset_text
+from rig.plan import load_plan
+from rig.records import Batch, Records
+from rig.run import Live, ShiftedClock, tuned_for_latency
+
+NOON_S = 1_750_507_200.0
+POLL_S, SLOW_COMMIT_S = 0.05, 0.05
+RATE, BLOCK_FRAMES = 48_000, 512
+WIRING = Wiring.model_validate(tomllib.loads(preset_text("gpio")))
+SPEAKER = SpeakerWiring(device="system", rate=RATE, block_frames=BLOCK_FRAMES)
+
+
+class PeckingProcess:
+    """Pins that are all clear, until `peck_soon` has the other process break the centre beam."""
+
+    def __init__(self) -> None:
+        self._edges, edges_in = os.pipe2(os.O_NONBLOCK)
+        orders, self._orders = os.pipe()
+        if os.fork() == 0:
+            os.close(self._orders)
+            pin, rng = WIRING.beams.centre.pin, random.Random(0)
+            while os.read(orders, 1):
+                time.sleep(rng.uniform(0.025, 0.025 + POLL_S))
+                now_ns = time.monotonic_ns()
+                os.write(edges_in, EVENT.pack(now_ns, FALLING, pin))
+                time.sleep(0.005)
+                os.write(edges_in, EVENT.pack(time.monotonic_ns(), RISING, pin))
+            os._exit(0)
+
+    def peck_soon(self) -> None:
+        os.write(self._orders, b"!")
+
+    def take_edge_s(self) -> float | None:
+        with suppress(BlockingIOError):
+            for time_ns, kind, _ in EVENT.iter_unpack(os.read(self._edges, 4096)):
+                if kind == FALLING:
+                    return time_ns / 1e9
+        return None
+
+    def fileno(self) -> int:
+        return self._edges
+
+    def read(self, pin: int) -> bool:
+        return True
+
+    def write(self, pin: int, high: bool) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+class TimedPlayer(PortAudioPlayer):
+    def __init__(self) -> None:
+        super().__init__(SPEAKER)
+        self.handed_s: list[float] = []
+
+    def play(self, clip: Clip) -> None:
+        super().play(clip)
+        self.handed_s.append(time.monotonic())
+
+
+class TimedBox(Live):
+    def started(self, box: Box) -> None:
+        super().started(box)
+        self.box = box
+
+    def told(self, line: str) -> None:
+        pass
+
+
+def baseline_s(pins: PeckingProcess, pecks: int, polling: bool) -> list[float]:
+    delays_s = []
+    for _ in range(pecks):
+        pins.peck_soon()
+        while (edge_s := pins.take_edge_s()) is None:
+            time.sleep(POLL_S) if polling else select.select([pins], [], [])
+        delays_s.append(time.monotonic() - edge_s)
+    return delays_s
+
+
+def box_s(folder: Path, pins: PeckingProcess, pecks: int, slow_disk: bool = False) -> np.ndarray:
+    """The time of each peck's edge, and of its stimulus being handed to the speaker."""
+    clock, edges_s, write = ShiftedClock(NOON_S), [], Records.write
+    clock.synchronised = lambda: True  # type: ignore[method-assign]
+    plan = load_plan(folder, simulated=True)
+
+    def awaited(turn: Await | None) -> None:
+        if turn and turn.purpose == "start":
+            pins.peck_soon() if len(edges_s) < pecks else host.stop()
+
+    def write_slowly(records: Records, batch: Batch) -> None:
+        time.sleep(SLOW_COMMIT_S)
+        write(records, batch)
+        if host.until_s > 0:  # So that every peck meets a commit under way.
+            host.box.loop.post(host.box.recorder.save)
+
+    with ExitStack() as held:
+        panel = held.enter_context(WiredPanel(WIRING, clock, lambda *_: pins))
+        player = held.enter_context(TimedPlayer())
+        host = TimedBox(plan, clock, panel, player)
+        host.awaited = awaited  # type: ignore[method-assign]
+        host.recorded = lambda trial: edges_s.append(trial.started_s)  # type: ignore[method-assign]
+        if slow_disk:
+            held.enter_context(mock.patch.object(Records, "write", write_slowly))
+        with tuned_for_latency():
+            operate(host, plan)
+    return np.array([edges_s, player.handed_s])
+
+
+def captured_s(folder: Path, pins: PeckingProcess, pecks: int) -> np.ndarray:
+    with Recorder("system", RATE, BLOCK_FRAMES) as recorder:
+        edges_s, _ = box_s(folder, pins, pecks)
+        samples, times_s = recorder.take()
+    loud_s = times_s[np.abs(samples) > 0.01]
+    return np.array([loud_s[loud_s > edge_s].min() - edge_s for edge_s in edges_s])
+
+
+def idle_cost(folder: Path, seconds: float) -> str:
+    """The command itself, with its live view on a terminal and its speaker open."""
+    (folder / "pecks.csv").write_text("time_s,port\n1,centre\n2,left\n1000,centre\n")
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "oscine", "rig", "run", folder, "--pecks", "pecks.csv"]
+    box = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=terminal)
+    os.close(terminal)
+    try:
+        shown = b""
+        while b"Trial 1 " not in shown:
+            shown += os.read(screen, 4096)
+        threading.Thread(target=_drain, args=(screen,), daemon=True).start()
+        percent = box.cpu_percent(seconds)
+        return f"{box.memory_info().rss / 1e6:.0f} MB and {percent:.1f}% of a core"
+    finally:
+        box.terminate()
+        box.wait()
+
+
+def _drain(screen: int) -> None:
+    with suppress(OSError):  # The terminal closes when the box ends.
+        while os.read(screen, 4096):
+            pass
+
+
+@contextmanager
+def dummy_sound_card() -> Iterator[None]:
+    name = f"oscine-benchmark-{os.getpid()}"
+    os.environ.update(
+        JACK_DEFAULT_SERVER=name, JACK_NO_START_SERVER="1", JACK_NO_AUDIO_RESERVATION="1"
+    )
+    command = f"jackd -n {name} --no-realtime --sync -d dummy -r {RATE} -p {BLOCK_FRAMES} -C 0 -m"
+    server = subprocess.Popen(command.split(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        subprocess.run(["jack_wait", "-w", "-t", "30"], check=True, capture_output=True)
+        yield
+    finally:
+        if sounddevice := sys.modules.get("sounddevice"):
+            sounddevice._terminate()  # PortAudio can hang at exit if its server went first.
+        server.terminate()
+        server.wait()
+
+
+def spread(delays_s: np.ndarray) -> str:
+    median, p99 = map(duration_text, np.percentile(delays_s, [50, 99]))
+    return f"median {median}, p99 {p99} (n = {len(delays_s)})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pecks", type=int, default=100)
+    parser.add_argument("--idle-s", type=float, default=10)
+    options, pins = parser.parse_args(), PeckingProcess()
+    trial = {"response_window_s": 0.001, "intertrial_s": 0}
+    with tempfile.TemporaryDirectory() as scratch, dummy_sound_card():
+        folder = write_folder(Path(scratch, "bird"), tone_s=0.005, trial=trial)
+        polling = np.array(baseline_s(pins, options.pecks // 3, polling=True))
+        with TimedPlayer():  # The bare wait shares the machine with a speaker, too.
+            bare = np.array(baseline_s(pins, options.pecks, polling=False))
+        ours = np.diff(box_s(folder, pins, options.pecks), axis=0)[0]
+        print(f"50 ms polling loop: {spread(polling)}")
+        print(f"Bare wait on the descriptor: {spread(bare)}")
+        print(f"Box, edge to stimulus handed over: {spread(ours)}")
+        print(f"  1/{np.median(polling) / np.median(ours):.0f} of the polling loop's median")
+        print(f"  {np.median(ours) / np.median(bare):.1f} times the bare wait's")
+        slow = np.diff(box_s(folder, pins, options.pecks // 2, slow_disk=True), axis=0)[0]
+        print(f"Box, while every commit takes {duration_text(SLOW_COMMIT_S)} more: {spread(slow)}")
+        print(f"Edge to captured sound: {spread(captured_s(folder, pins, options.pecks // 3))}")
+        if options.idle_s:
+            print(f"Idle: {idle_cost(write_folder(Path(scratch, 'idle')), options.idle_s)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+import subprocess
+import sys
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from benchmarks.box_setup import write_tone
+from oscine.audio import write_sound
+from rig import read_trials
+from rig.hardware.calibration import Calibration, save_calibration
+from rig.hardware.lock import exclusive
+from rig.hardware.wiring import preset_text
+from rig.records import Batch, store
+from tests.rig.box.conftest import Bench, events_of
+
+
+def refused(outcome, *causes):
+    assert outcome.status == 1 and "Traceback" not in outcome.err
+    assert all(cause in outcome.err for cause in causes), outcome.err
+
+
+def test_from_init_to_export(run_oscine, tmp_path):
+    folder = tmp_path / "B7"
+    assert run_oscine("rig", "init", folder).status == 0
+    assert run_oscine("rig", "check", folder, "--json").json["stimuli"] > 0
+    assert not (folder / "records.sqlite").exists()
+    assert run_oscine("rig", "status", folder, "--json").json["mode"] == "not started"
+    result = run_oscine("rig", "simulate", folder, "--days", 1, "--seed", 3, "--json").json
+    trials = read_trials(folder)
+    normal = trials["correct"][trials["kind"] == "normal"]
+    assert np.nanmean(normal[:40]) < 0.8 < np.nanmean(normal[-200:])
+    assert result["trials"] == result["today"]["trials"] == len(trials["trial"])
+    assert "B7 (simulated): stopped" in run_oscine("rig", "status", folder).out
+    exported = run_oscine("rig", "export", folder, "--out", tmp_path / "csv", "--json").json
+    assert exported["trials"] == result["trials"]
+    refused(run_oscine("rig", "run", folder), "simulated trials")
+
+
+@pytest.mark.parametrize("command", ["check", "simulate"])
+def test_bad_input_gets_one_error_before_anything_starts(run_oscine, make_folder, command):
+    folder = make_folder("typo", welfare={"daily_food": 100})
+    refused(run_oscine("rig", command, folder), "daily_food_s")
+    folder = make_folder("cut")
+    path = folder / "right" / "2400.wav"
+    path.write_bytes(path.read_bytes()[:5000])
+    refused(run_oscine("rig", command, folder), "2400.wav", "cut off")
+    assert not (folder / "records.sqlite").exists()
+    refused(run_oscine("rig", command, folder / "left"), "oscine rig init")
+
+
+def test_check_holds_every_stimulus_under_the_ceiling(run_oscine, make_folder):
+    refused(run_oscine("rig", "check", make_folder(sound={"level_db_spl": 90})), "ceiling of 85")
+    folder = make_folder(sound={"level_db_spl": 80})
+    (folder / "panel.toml").write_text(preset_text("gpio"))
+    calibration = Calibration(measured=datetime(2025, 1, 1), full_scale_db_spl=110)
+    save_calibration(folder / "panel.toml", calibration)
+    assert run_oscine("rig", "check", folder).status == 0
+    # All its energy lies in an eighth of its length, which is 9 dB over its mean.
+    burst = np.concatenate([0.1 * np.sin(np.arange(2000)), np.zeros(14_000)])
+    write_sound(folder / "left" / "burst.wav", burst, 16_000)
+    refused(run_oscine("rig", "check", folder), "burst.wav", "89.0 dB SPL")
+
+
+def test_check_refuses_what_would_harm_the_bird_or_the_box(run_oscine, make_folder):
+    folder = make_folder(trial={"feed_s": 45})
+    (folder / "panel.toml").write_text(preset_text("gpio"))
+    refused(run_oscine("rig", "check", folder), "solenoid")
+    folder = make_folder(welfare={"daily_food_s": 1000})
+    refused(run_oscine("rig", "check", folder), "top_up_before_dusk_min")
+    outcome = run_oscine("rig", "check", make_folder(alerts={"urls_file": "json://a:hunter2@b"}))
+    refused(outcome, "names a file")
+    assert "hunter2" not in outcome.err
+
+
+def test_a_replaced_stimulus_is_noticed_and_a_voiding_edit_refused(run_oscine, make_folder):
+    folder = Bench(make_folder()).run("07:40").folder
+    write_tone(folder / "left" / "500.wav", 550)
+    assert "500.wav" in run_oscine("rig", "check", folder).out
+    alerts = run_oscine("rig", "simulate", folder, "--json").json["alerts"]
+    assert "500.wav" in {alert["key"]: alert["message"] for alert in alerts}["stimulus_replaced"]
+    count = len(read_trials(folder)["trial"])
+    make_folder(stimuli={"training": {"left": "right", "right": "left"}})
+    for command in ("check", "simulate", "reload"):
+        refused(run_oscine("rig", command, folder), "side")
+    assert len(read_trials(folder)["trial"]) == count
+
+
+def test_a_real_birds_folder_is_simulated_only_as_a_copy(run_oscine, make_folder, tmp_path):
+    bench = Bench(make_folder()).run("07:40")
+    folder, copy = bench.folder, tmp_path / "copy"
+    store(folder, Batch(state={"kind": "real"}))
+    before = (folder / "records.sqlite").read_bytes()
+    refused(run_oscine("rig", "simulate", folder), "--out")
+    assert run_oscine("rig", "simulate", folder, "--out", copy).status == 0
+    assert (folder / "records.sqlite").read_bytes() == before
+    assert read_trials(copy)["trial"][0] == bench.count() + 1
+    assert run_oscine("rig", "check", copy).status == 0
+    refused(run_oscine("rig", "simulate", folder, "--out", copy), "--overwrite")
+    refused(run_oscine("rig", "simulate", copy, "--out", folder, "--overwrite"), "real bird")
+
+
+def test_a_listener_table_decides_the_answers(run_oscine, make_folder):
+    folder = make_folder(bird={"no_response": 0.0}, trial={"max_corrections": 0})
+    (folder / "ears.csv").write_text("path,p_right\nleft/500.wav,1\n")
+    assert run_oscine("rig", "simulate", folder, "--listener", folder / "ears.csv").status == 0
+    trials = read_trials(folder)
+    assert set(trials["response"][trials["stimulus"] == "left/500.wav"]) == {"right"}
+
+
+def test_two_processes_never_share_a_folder(run_oscine, make_folder):
+    folder = make_folder()
+    with exclusive(folder, "it"):
+        for command in (["run"], ["simulate"], ["log", "--food"]):
+            refused(run_oscine("rig", command[0], folder, *command[1:]), "Another process")
+
+
+def test_care_is_logged_to_a_stopped_box(run_oscine, make_folder):
+    folder, note = make_folder(), "[bold]new perch[/] '; DROP TABLE events"
+    logged = run_oscine("rig", "log", folder, "--weight", 78.5, "--food", "--water", "--note", note)
+    assert logged.status == run_oscine("rig", "pause", folder).status == 0
+    status = run_oscine("rig", "status", folder, "--json").json
+    assert (status["weight_g"], status["paused"]) == (78.5, True) and status["water_checked"]
+    assert events_of(folder, "note")[0]["message"] == note
+    refused(run_oscine("rig", "log", folder), "--weight")
+    refused(run_oscine("rig", "log", folder, "--weight", 0), "grams")
+    refused(run_oscine("rig", "feed", folder), "No box is running")
+    refused(run_oscine("rig", "acknowledge", folder, "hopper"), "No alert 'hopper'")
+
+
+def test_a_box_imports_nothing_that_the_base_install_lacks():
+    heavy = ["torch", "numba", "scipy", "librosa", "pandas", "matplotlib", "sklearn", "apprise"]
+    code = (
+        f"import sys, rig.run, rig.simulation, rig.export; print(set({heavy}) & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,176 @@
+"""Boxes in real time, on real threads."""
+
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import soundfile
+
+from oscine.errors import OscineError
+from oscine.settings import toml_text
+from rig import read_pecks, read_status, read_trials, run_box, send_command
+from rig.hardware.panel import Hopper, PanelFault
+from rig.hardware.simulated_panel import SimulatedPanel
+from rig.hardware.simulated_player import SimulatedPlayer
+from rig.hardware.wiring import preset_text
+from rig.records import Batch, Records, read_state, store
+from rig.run import Live, ShiftedClock
+from tests.rig.box.conftest import events_of
+
+EIGHT_AM_S = 1_750_492_800.0
+
+
+def until(condition):
+    deadline_s = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.01)
+
+
+@pytest.fixture
+def wired(make_folder, monkeypatch):
+    """A real run in all but its devices and its hour."""
+
+    class Wired:
+        clock = ShiftedClock(EIGHT_AM_S)
+        folder = make_folder(trial={"intertrial_s": 0, "feed_s": 20, "timeout_s": 20})
+        sent = []  # noqa: RUF012
+
+        def open_panel(self, wiring, clock):
+            self.panel = SimulatedPanel(clock, Hopper(has_sensor=False, travel_s=0.03))
+            return self.panel
+
+        @contextmanager
+        def running(self):
+            self.host = None
+            with ThreadPoolExecutor(1) as thread:
+                run = thread.submit(run_box, self.folder)
+                until(lambda: run.done() or self.host)
+                try:
+                    yield
+                finally:
+                    if self.host:
+                        self.host.stop()
+                    run.result()
+
+    box, started = Wired(), Live.started
+    box.clock.synchronised = lambda: True
+    (box.folder / "panel.toml").write_text(preset_text("gpio"))
+    monkeypatch.setattr("rig.run.RealClock", lambda: box.clock)
+    monkeypatch.setattr("rig.run.open_panel", box.open_panel)
+    monkeypatch.setattr("rig.run.PortAudioPlayer", lambda *_, **__: SimulatedPlayer(box.clock))
+    monkeypatch.setattr(Live, "started", lambda me, it: (started(me, it), setattr(box, "host", me)))
+    for module in ("rig.run", "rig.control"):
+        monkeypatch.setattr(f"{module}.send_alert", lambda _, title, body: box.sent.append(body))
+    return box
+
+
+def test_scripted_pecks_play_real_song_through_portaudio(jack, data_dir, tmp_path, run_oscine):
+    songs = data_dir / "starling_motifs"
+    experiment = {
+        "stimuli": {"training": {"left": f"{songs}/*_ac*.wav", "right": f"{songs}/*_an*.wav"}},
+        "trial": {"feed_s": 0.1, "timeout_s": 0.1, "intertrial_s": 0},
+    }
+    (tmp_path / "experiment.toml").write_text(toml_text(experiment))
+    speaker = f'device = "{jack.device}"\nblock_frames = {jack.block_frames}\nrate = 48000'
+    (tmp_path / "panel.toml").write_text(preset_text("gpio").replace("rate = 48000", speaker))
+    pecks = [f"{0.25 * step},{('centre', 'left')[step % 2]}" for step in range(240)]
+    (tmp_path / "pecks.csv").write_text("\n".join(["time_s,port", *pecks]))
+
+    def stop_after_two_answers():
+        try:
+            until(lambda: (read_trials(tmp_path)["outcome"] == "answered").sum() >= 2)
+        finally:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=stop_after_two_answers, daemon=True).start()
+    status = run_oscine("rig", "run", tmp_path, "--pecks", tmp_path / "pecks.csv", "--json").json
+    trials = read_trials(tmp_path)
+    answered = trials["outcome"] == "answered"
+    lengths_s = [soundfile.info(tmp_path / name).duration for name in trials["stimulus"][answered]]
+    assert (status["mode"], status["simulated"]) == ("stopped", True)
+    assert np.allclose((trials["offset_s"] - trials["onset_s"])[answered], lengths_s, atol=1e-3)
+    assert (trials["correct"] == (trials["answer"] == "left"))[answered].all()
+    assert "playing" in read_pecks(tmp_path)["phase"]
+
+
+def test_commands_reach_a_running_box_and_are_recorded(wired):
+    with wired.running():
+        until(lambda: wired.panel.outputs["centre"])
+        assert read_status(wired.folder)["running"]
+        send_command(wired.folder, "weight", amount=80, by="keeper")
+        with pytest.raises(OscineError, match="far above"):
+            send_command(wired.folder, "weight", amount=800)
+        send_command(wired.folder, "weight", amount=60)
+        until(lambda: wired.sent)
+        send_command(wired.folder, "pause")
+        until(lambda: wired.panel.outputs["hopper"])
+        assert read_status(wired.folder)["mode"] == "paused"
+    assert "25% under" in wired.sent[0]
+    assert [event["amount"] for event in events_of(wired.folder, "weight")] == [80, 60]
+    assert read_state(wired.folder)["kind"] == "real"
+
+
+def test_sigterm_lowers_the_hopper(wired):
+    send_command(wired.folder, "pause")
+    driven = []
+
+    def terminate():
+        until(lambda: hasattr(wired, "panel") and wired.panel.outputs["hopper"])
+        wired.panel.close = lambda: driven.append(wired.panel.hopper_driven)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=terminate, daemon=True).start()
+    assert run_box(wired.folder, seconds=60)["mode"] == "stopped"
+    assert driven == [False] and wired.panel.outputs["house"] == 1
+
+
+def test_a_hung_disk_does_not_stand_between_a_peck_and_its_answer(wired, monkeypatch):
+    write, disk_works = Records.write, threading.Event()
+    with wired.running():
+        until(lambda: wired.panel.outputs["centre"])
+        monkeypatch.setattr(Records, "write", lambda *a: (disk_works.wait(60), write(*a)))
+        wired.panel.peck("centre")
+        until(lambda: wired.panel.outputs["left"])
+        wired.panel.peck("left")
+        until(lambda: wired.panel.outputs["hopper"] or not wired.panel.outputs["house"])
+        disk_works.set()
+    assert read_trials(wired.folder)["response"].tolist() == ["left"]
+    assert not read_trials(wired.folder)["simulated"].any()
+
+
+@pytest.mark.parametrize("broken", ["experiment.toml", "records.sqlite", "left/500.wav"])
+def test_a_bird_in_residence_gets_light_and_food_whatever_is_broken(wired, monkeypatch, broken):
+    monkeypatch.setattr("rig.free_food.FAULT_PATIENCE_S", 0)
+    monkeypatch.setattr("rig.health.RELOAD_S", 0.2)
+    monkeypatch.setattr("rig.recorder.RETRY_S", 0.1)
+    run_box(wired.folder, seconds=0.05)
+    store(wired.folder, Batch(state={"kind": "real"}))
+    send_command(wired.folder, "weight", amount=80)
+    path = wired.folder / broken
+    whole = path.read_bytes()
+    path.write_bytes(b"= broken =" * 200)
+    with wired.running():
+        until(lambda: wired.panel.outputs["hopper"] and wired.sent)
+        assert wired.panel.outputs["house"] and path.name in wired.sent[0]
+        (mended := path.with_name(".mended")).write_bytes(whole)
+        mended.replace(path)
+        until(lambda: wired.panel.outputs["centre"])
+    assert read_status(wired.folder)["weight_g"] == 80
+
+
+def test_a_panel_that_cannot_be_opened_is_reported_once(wired, monkeypatch):
+    def no_panel(*_):
+        raise PanelFault("No GPIO chip.")
+
+    store(wired.folder, Batch(state={"kind": "real"}))
+    monkeypatch.setattr("rig.run.open_panel", no_panel)
+    for _ in range(3):
+        with pytest.raises(PanelFault):
+            run_box(wired.folder)
+    assert len(wired.sent) == 1 and "No GPIO chip" in wired.sent[0]
