@@ -1,0 +1,1 @@
+"""The live node: sockets, playback and recording around the streaming stages."""

@@ -1,0 +1,207 @@
+"""The live node: one loop from messages to sound."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import zmq
+
+from oscine.errors import OscineError
+from oscine.files import PathLike, claim_output, provenance, write_json
+from stream.live import link, protocol
+from stream.live.budget import DelayBudget
+from stream.live.faults import Faults
+from stream.live.listener import Listener, Status, StatusCallback
+from stream.live.meters import Meters
+from stream.live.playback import Playback
+from stream.live.settings import LiveSettings
+from stream.live.sources import Bins, OpenEphysSource, RatesSource, Source
+from stream.live.tape import Tape, report_path
+from stream.live.units import read_unit_map
+from stream.model import Model
+from stream.voice import Floats, Voice
+
+
+class Voiced(NamedTuple):
+    """What one message gave. `arrival_s` is when it was taken in, by `time.monotonic`."""
+
+    bins: Bins
+    frames: Floats
+    samples: Floats
+    arrival_s: float
+
+
+class Node:
+    """Making one checks the settings and loads the kernels; `run` opens the sockets and speaker."""
+
+    def __init__(self, model: PathLike, settings: LiveSettings) -> None:
+        loaded = Model.load(model)
+        self._model_path, self._model = Path(model), loaded.settings
+        self.settings, self._faults = _with_outputs_claimed(settings, Path(model)), Faults()
+        self._source = self._make_source()
+        self._voice = Voice(loaded, settings.gain_db)
+        self._meters = Meters(self._model.units, self._model.bin_s)
+        self._wait_s = self._caught_up_s = 0.0
+        self._tape = Tape(settings.record, self._model.mel.rate) if settings.record else None
+        self._playback: Playback | None = None
+        self._publisher: link.Socket | None = None
+
+    def run(
+        self,
+        stop: threading.Event | None = None,
+        on_status: StatusCallback = lambda status: None,
+        on_sound: Callable[[Voiced], None] = lambda voiced: None,
+    ) -> Status:
+        """Decode until `stop` is set or the time is up, and give the report of the run."""
+        with ExitStack() as cleanup:
+            listener = self._open(cleanup, stop)
+            while listener.running:
+                if listener.report_due(self._take_messages(listener, on_sound)):
+                    on_status(self._report(listener))
+        listener.require_data(self._source.hint())
+        self._source.finish()
+        return self._final_report()
+
+    def _make_source(self) -> Source:
+        settings = self.settings
+        if settings.source == "rates":
+            if settings.unit_map:
+                raise OscineError("Rates come with the names of their units. Drop --unit-map.")
+            return RatesSource(self._model, self._faults)
+        unit_map = (
+            read_unit_map(settings.unit_map, self._model.units) if settings.unit_map else None
+        )
+        return OpenEphysSource(self._model, self._faults, unit_map, settings.spike_wait_ms / 1e3)
+
+    def _open(self, cleanup: ExitStack, stop: threading.Event | None) -> Listener:
+        settings = self.settings
+        cleanup.callback(self._save_report)
+        if settings.publish:
+            self._publisher = link.open_socket(zmq.PUB, settings.publish, bind=True, linger=200)
+            cleanup.enter_context(self._publisher)
+        if settings.speaker:
+            self._playback = Playback(settings, self._model.mel.rate, self._faults)
+            cleanup.callback(self._playback.close)
+        if self._tape:
+            cleanup.callback(self._tape.close)
+        application = "Oscine live" if settings.source == "open-ephys" else None
+        listener = Listener(settings.connect, self._faults, application, settings.seconds, stop)
+        cleanup.callback(listener.close)
+        self._caught_up_s = time.monotonic()
+        return listener
+
+    def _take_messages(self, listener: Listener, on_sound: Callable[[Voiced], None]) -> bool:
+        """Decode what is waiting, and tell whether there was a block among it."""
+        subscription, decoded = listener.subscription, False
+        for message in subscription.waiting():
+            arrival_s = time.monotonic()
+            if arrival_s - self._caught_up_s > self.settings.stall_s:
+                break
+            if bins := self._source.feed(message):
+                self._decode(bins, arrival_s, on_sound)
+                listener.last_block_s, decoded = arrival_s, True
+                # Working through a queue faster than real time is not falling behind.
+                decoded_s = len(bins.counts) * self._model.bin_s
+                self._caught_up_s = min(self._caught_up_s + decoded_s, arrival_s)
+        now_s = time.monotonic()
+        if (behind_s := now_s - self._caught_up_s) > self.settings.stall_s:
+            self._faults.add("stalls", f"fell {behind_s:.1f} s behind, and skipped to the present")
+            subscription.skip_to_present()
+        if subscription.drained:
+            self._caught_up_s = now_s
+        return decoded
+
+    def _decode(self, bins: Bins, arrival_s: float, on_sound: Callable[[Voiced], None]) -> None:
+        if not bins.follows:
+            self._voice.reset()
+        frames, samples = self._voice.process(bins.counts)
+        position = self._voice.position_of(bins.first_bin)
+        self._meters.block_lengths_s.append(bins.block_s)
+        self._wait_s = bins.wait_s
+        heard_s = None
+        if self._playback:
+            delay_s = self._budget().total_s
+            heard_s = self._playback.play(bins, frames, samples, position, arrival_s, delay_s)
+        ready_s = time.monotonic()
+        on_sound(Voiced(bins, frames, samples, arrival_s))
+        if len(frames) == 0:
+            return
+        self._meters.note(bins, ready_s - arrival_s)
+        self._publish_frames(bins, frames, heard_s)
+        if self._tape:
+            self._tape.write(samples, position, bins.first_bin * self._model.mel.hop)
+
+    def _publish_frames(
+        self, bins: Bins, frames: Floats, heard_s: tuple[float, float] | None
+    ) -> None:
+        if self._publisher is None:
+            return
+        bin_s = self._model.bin_s
+        header = {"bin": bins.first_bin, "bin_s": bin_s, "bands": frames.shape[1]}
+        header["time_s"] = (bins.first_bin + 1 + self._model.lead_bins) * bin_s
+        link.send(self._publisher, protocol.pack(protocol.MEL, header, frames))
+        if heard_s:
+            span = {"start_s": heard_s[0], "stop_s": heard_s[1]}
+            link.send(self._publisher, protocol.pack(protocol.PLAYBACK, span))
+
+    def _budget(self) -> DelayBudget:
+        budget = DelayBudget(
+            block_s=max(self._meters.block_lengths_s),
+            spike_wait_s=self._wait_s,
+            algorithm_s=self._voice.vocoder.delay_samples / self._model.mel.rate,
+            lead_s=self._model.lead_s,
+            compute_s=self.settings.margin_ms / 1e3,
+            device_s=self._playback.device_s if self._playback else 0.0,
+        )
+        # With a lead to spare, the node waits for the bird.
+        return budget._replace(compute_s=budget.compute_s - min(budget.total_s, 0))
+
+    def _status(self, state: str) -> Status:
+        return {
+            "state": state,
+            **self._meters.report(),
+            "delay_ms": self._budget().milliseconds(),
+            "playback": self._playback.report() if self._playback else None,
+            **self._faults.report(),
+        }
+
+    def _report(self, listener: Listener) -> Status:
+        status = self._status(listener.state(self._source.hint()))
+        if self._publisher is not None:
+            model = {"units": self._model.units, "bin_s": self._model.bin_s}
+            link.send(self._publisher, protocol.pack(protocol.STATUS, status | model))
+        return status
+
+    def _final_report(self) -> Status:
+        settings = self.settings
+        inputs = [self._model_path, *filter(None, [settings.unit_map])]
+        return {
+            **self._status("stopped"),
+            "recorded_runs": self._tape.runs if self._tape else [],
+            **provenance(settings, inputs, settings.seed),
+        }
+
+    def _save_report(self) -> None:
+        for output in (self.settings.record, self.settings.log):
+            if output and self._meters.frames and output.exists():
+                write_json(report_path(output), self._final_report())
+
+
+def _with_outputs_claimed(settings: LiveSettings, model: Path) -> LiveSettings:
+    """Playback always has a log, a seed, and an address on which `record` can learn of it."""
+    if settings.speaker:
+        stamp = time.strftime("playback-%Y%m%d-%H%M%S.csv")
+        settings = settings.changed(
+            log=settings.log or (settings.record or model).with_name(stamp),
+            seed=time.time_ns() % 2**31 if settings.seed is None else settings.seed,
+            publish=settings.publish or link.node_address(settings.connect),
+        )
+    if settings.record and settings.record.suffix.lower() != ".wav":
+        raise OscineError(f"Cannot record to {settings.record}: end the name in .wav.")
+    for output in filter(None, (settings.record, settings.log)):
+        claim_output(output, settings.overwrite)
+        claim_output(report_path(output), settings.overwrite)
+    return settings

@@ -1,0 +1,52 @@
+"""The log of what the bird could hear, in the acquisition's sample numbers."""
+
+from pathlib import Path
+from typing import Literal, TextIO
+
+import numpy as np
+
+from oscine.errors import OscineError
+from oscine.files import PathLike
+from oscine.tables import read_table
+from stream.binning import Integers
+from stream.recording import merge_stretches
+
+Kind = Literal["speaker_on", "played_bout", "catch_bout"]
+
+VERSION = 1
+COLUMNS = ("kind", "run", "start_sample", "stop_sample", "rate_hz", "delay_ms", "version")
+
+
+class PlaybackLog:
+    """Each row is written at once. The file is made with its first row."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: TextIO | None = None
+
+    def add(
+        self, kind: Kind, run: int, start_s: float, stop_s: float, rate_hz: float, delay_s: float
+    ) -> None:
+        if self._file is None:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self._path.open("w", encoding="utf-8", buffering=1)
+            print(*COLUMNS, sep=",", file=self._file)
+        samples = round(start_s * rate_hz), round(stop_s * rate_hz)
+        print(
+            kind, run, *samples, rate_hz, f"{delay_s * 1e3:.1f}", VERSION, sep=",", file=self._file
+        )
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+def read_played(path: PathLike) -> Integers:
+    """Rows of (start, stop) sample numbers between which the speaker was on, in any run."""
+    table = read_table(path, required=["kind", "start_sample", "stop_sample", "version"])
+    if (table.integers("version") != VERSION).any():
+        raise OscineError(f"{path} is not a playback log of version {VERSION}. Update Oscine.")
+    stretches = np.column_stack([table.integers("start_sample"), table.integers("stop_sample")])
+    # Anything but a muted bout counts, so that a retyped kind cannot let playback into training.
+    heard = [kind.lower() != "catch_bout" for kind in table.text("kind")]
+    return merge_stretches(stretches[heard])

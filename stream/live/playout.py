@@ -1,0 +1,152 @@
+"""The buffer between the acquisition clock and the sound card's.
+
+The sample for acquisition time t is played at t + delay, whatever happened before it. Sound that
+misses its moment is dropped, so the delay cannot grow.
+"""
+
+import statistics
+import threading
+from collections import deque
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from stream.live.faults import Faults
+
+Floats = NDArray[np.float32]
+
+BUFFER_S = 2.0
+# The earliest arrival in this long is taken as the one that met no delay on its way.
+CLOCK_MEMORY_S = 0.75
+# Small errors of timing are slewed away, at a pitch change far too small for a bird to hear.
+SLEW_TIME_S = 2.0
+MAX_SLEW = 1e-3
+JUMP_ABOVE_S = 0.004
+FADE_S = 0.001
+
+TAPS, PHASES = 24, 256
+_ERRORS_KEPT = 7
+
+
+class Playout:
+    """One thread calls `write` and `note_clock`; the sound card's calls `fill`."""
+
+    def __init__(self, rate: int, device_rate: float, faults: Faults) -> None:
+        self.delay_s = 0.0
+        self.drift_ppm = 0.0
+        self.error_s = 0.0
+        self.lost_samples = 0
+        self._rate, self._step, self._faults = rate, rate / device_rate, faults
+        self._ring = np.zeros(1 << round(BUFFER_S * rate).bit_length(), np.float32)
+        self._filters = _sinc_filters(cutoff=min(1, device_rate / rate))
+        self._lock = threading.Lock()
+        self._arrivals: deque[tuple[float, float]] = deque()
+        self._errors: deque[float] = deque(maxlen=_ERRORS_KEPT)
+        self.restart(0)
+        _resample(self._ring, self._filters, 0.0, 1.0, 0.0, 0.0, 1.0, np.zeros(0, np.float32))
+
+    def restart(self, origin: int) -> None:
+        """Fall silent and forget the clock. Positions will count on from near `origin`."""
+        with self._lock:
+            # Relative to this, a float keeps its fractions however large the sample numbers are.
+            self._origin = origin
+            self._valid_from = self._written = -(2**40)
+            self._position: float | None = None
+            self._offset_s: float | None = None
+            self._arrivals.clear()
+
+    def note_clock(self, acquisition_s: float, arrival_s: float) -> None:
+        """Data up to `acquisition_s` arrived at `arrival_s`, on the clock that `fill` is given."""
+        offset_s = arrival_s - (acquisition_s - self._origin / self._rate)
+        arrivals = self._arrivals
+        while arrivals and arrivals[-1][1] >= offset_s:
+            arrivals.pop()
+        arrivals.append((arrival_s, offset_s))
+        while arrivals[0][0] < arrival_s - CLOCK_MEMORY_S:
+            arrivals.popleft()
+        self._offset_s = arrivals[0][1]
+
+    def write(self, samples: Floats, position: int) -> None:
+        """Add sound whose first sample belongs at `position`. What is not written is silence."""
+        start, size = position - self._origin, len(self._ring)
+        with self._lock:
+            if start != self._written:
+                self._valid_from = start
+            elif self._position is not None and self._position > start:
+                self._valid_from = min(int(self._position), start + len(samples))
+                self.lost_samples += self._valid_from - start
+                self._faults.add("underruns", "sound came too late to be played")
+            self._written = start + len(samples)
+            self._valid_from = max(self._valid_from, self._written - size + TAPS)
+            first = min(len(samples), size - start % size)
+            self._ring[start % size :][:first] = samples[:first]
+            self._ring[: len(samples) - first] = samples[first:]
+
+    def fill(self, block: Floats, onset_s: float) -> None:
+        """Fill a block whose first sample will sound at `onset_s`."""
+        with self._lock:
+            if self._offset_s is None:
+                block[:] = 0
+                return
+            position, slew = self._steer((onset_s - self._offset_s - self.delay_s) * self._rate)
+            step = self._step * (1 + slew)
+            bounds = float(self._valid_from), float(self._written)
+            _resample(
+                self._ring, self._filters, position, step, *bounds, FADE_S * self._rate, block
+            )
+            self._position = position + step * len(block)
+            weight = min(1.0, step * len(block) / self._rate / 10)
+            self.drift_ppm += weight * (slew * 1e6 - self.drift_ppm)
+
+    def _steer(self, due: float) -> tuple[float, float]:
+        """Where to read and how much faster, given the position that is due."""
+        if self._position is None:
+            self._errors.clear()
+            return due, 0.0
+        self._errors.append((due - self._position) / self._rate)
+        # One late callback says little about the card's clock.
+        self.error_s = statistics.median(self._errors)
+        if len(self._errors) < _ERRORS_KEPT or abs(self.error_s) < JUMP_ABOVE_S:
+            return self._position, max(-MAX_SLEW, min(MAX_SLEW, self.error_s / SLEW_TIME_S))
+        position = self._position + self.error_s * self._rate
+        if self._position < self._written:
+            self._faults.add("resyncs", f"playback jumped by {self.error_s * 1e3:+.0f} ms")
+        # After a jump back there is a pause, so that nothing is heard twice.
+        passed = min(int(max(position, self._position)), self._written)
+        self._valid_from = max(self._valid_from, passed)
+        self._errors.clear()
+        return position, 0.0
+
+
+def _sinc_filters(cutoff: float) -> Floats:
+    """A windowed sinc for each of PHASES + 1 fractional positions."""
+    lags = np.arange(TAPS) - (TAPS // 2 - 1) - np.linspace(0, 1, PHASES + 1)[:, None]
+    filters = np.sinc(cutoff * lags) * np.i0(7 * np.sqrt(1 - (2 * lags / TAPS) ** 2))
+    return np.asarray(filters / filters.sum(axis=1, keepdims=True), np.float32)
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _resample(
+    ring: Floats,
+    filters: Floats,
+    position: float,
+    step: float,
+    valid_from: float,
+    valid_to: float,
+    fade: float,
+    block: Floats,
+) -> None:
+    """Read the ring at fractional positions, fading at each end of what is valid."""
+    mask = len(ring) - 1
+    for index in range(len(block)):
+        here = position + index * step
+        gain = min(1.0, (min(here - valid_from, valid_to - here) - TAPS // 2) / fade)
+        total = 0.0
+        if gain > 0:
+            whole = np.floor(here)
+            taps, first = filters[round((here - whole) * PHASES)], int(whole) - (TAPS // 2 - 1)
+            for tap in range(TAPS):
+                total += taps[tap] * ring[(first + tap) & mask]
+            total *= gain
+        block[index] = total

@@ -1,0 +1,80 @@
+"""Which of a model's units each live spike belongs to."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from oscine.errors import OscineError
+from oscine.files import PathLike
+from oscine.tables import read_table
+from stream.binning import Integers
+from stream.live.faults import Faults
+from stream.live.open_ephys import Spike, unit_name
+
+# A stream never lists its units, so it is judged by its first spikes.
+SPIKES_TO_JUDGE_BY = 200
+MOST_UNKNOWN_SHARE = 0.05
+
+
+def read_unit_map(path: PathLike, model_units: Sequence[str]) -> dict[str, str]:
+    """The model's unit for each live name. The table must cover the model's units exactly."""
+    table = read_table(path, required=["unit", "electrode", "sorted_id"])
+    units = table.text("unit")
+    live_names = map(unit_name, table.text("electrode"), map(int, table.integers("sorted_id")))
+    unit_of: dict[str, str] = {}
+    for name, unit in zip(live_names, units, strict=True):
+        if unit_of.setdefault(name, unit) != unit:
+            raise OscineError(f"{path} gives {name} to both unit {unit_of[name]} and unit {unit}.")
+    if unknown := [unit for unit in units if unit not in model_units]:
+        raise OscineError(
+            f"{path} names units that the model does not know: {_some(unknown)}. "
+            f"Its units are {_some(model_units)}."
+        )
+    if missing := [unit for unit in model_units if unit not in units]:
+        raise OscineError(f"{path} has no row for the model's units {_some(missing)}. Add them.")
+    return unit_of
+
+
+class UnitMatcher:
+    """Matches spikes to units by name, and refuses a stream whose units are other ones."""
+
+    def __init__(
+        self, units: Sequence[str], unit_map: Mapping[str, str] | None, faults: Faults
+    ) -> None:
+        self._column = {
+            name: units.index(unit) for name, unit in (unit_map or {u: u for u in units}).items()
+        }
+        self._mapped = unit_map is not None
+        self._faults = faults
+        self._first_names: list[str] = []
+
+    def match(self, spikes: Sequence[Spike]) -> tuple[Integers, Integers]:
+        """The sample number and unit column of each spike that the model knows."""
+        known = [(sample, self._column[unit]) for sample, unit in spikes if unit in self._column]
+        unknown = len(spikes) - len(known)
+        self._faults.add("unknown_spikes", "spikes of units outside the model", unknown)
+        if len(self._first_names) < SPIKES_TO_JUDGE_BY:
+            self._first_names += [spike.unit for spike in spikes]
+            if len(self._first_names) >= SPIKES_TO_JUDGE_BY:
+                self.check_names()
+        samples, columns = np.array(known, np.int64).reshape(-1, 2).T
+        return samples, columns
+
+    def check_names(self) -> None:
+        unknown = [name for name in self._first_names if name not in self._column]
+        # A map picks some units out of a stream, which may hold any number of others.
+        allowed = (
+            len(self._first_names) - 1 if self._mapped else MOST_UNKNOWN_SHARE * SPIKES_TO_JUDGE_BY
+        )
+        if unknown and len(unknown) > min(allowed, len(self._first_names) - 1):
+            raise OscineError(
+                f"The stream has units that the model does not know: {_some(unknown)}. Expected "
+                f"{_some(list(self._column))}. Give a --unit-map with the stream's names, or train "
+                "on a folder from `oscine stream record`."
+            )
+
+
+def _some(names: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - 4} more" if len(distinct) > 4 else ""
+    return ", ".join(repr(name[:40]) for name in distinct[:4]) + more

@@ -1,0 +1,185 @@
+"""The node over real sockets, fed by a sender that shares no code with it."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import soundfile
+import zmq
+
+from oscine.audio import read_sound
+from stream.model import Model
+from stream.offline import decode_counts
+from tests.conftest import ROOT
+from tests.stream.live.helpers import (
+    HOP,
+    counted_by_hand,
+    random_spikes,
+    running_node,
+    wait_until,
+)
+from tests.stream.live.plugin import BLOCK, RATE, Plugin, Sender, free_address
+
+
+def faults_of(report):
+    return {name: count for name, count in report["faults"].items() if count}
+
+
+@pytest.mark.parametrize("first", [0, 2**33])
+def test_live_frames_and_sound_equal_the_offline_ones(model_path, address, sender, tmp_path, first):
+    spikes, wav = random_spikes(40, first), tmp_path / "live.wav"
+    with running_node(model_path, address, record=wav) as node:
+        sender.await_listener()
+        sender.send(Plugin().spike_blocks(spikes, 40, first))
+        node.await_sample(first + 40 * BLOCK)
+    frames = np.concatenate([voiced.frames for voiced in node.voiced])
+    counts = counted_by_hand(spikes, first // HOP, len(frames))
+    offline = decode_counts(Model.load(model_path), counts)
+    assert len(frames) == 216 and np.abs(frames - offline.frames).max() < 1e-5
+    assert offline.samples.std() > 0.01
+    assert np.abs(read_sound(wav).samples - offline.samples).max() < 1e-4
+    assert faults_of(node.result) == {}
+    saved = json.loads((tmp_path / "live.wav.json").read_text())
+    assert saved["recorded_runs"][0]["acquisition_s"] == pytest.approx(first / RATE, abs=0.02)
+
+
+def test_the_heartbeat_is_sent_and_decoding_does_not_wait_for_it(model_path, address, sender):
+    with running_node(model_path, address) as node:
+        sender.await_listener()
+        assert sender.heartbeat.poll(60_000)
+        beat = sender.heartbeat.recv_json()  # And no reply is ever given.
+        sender.send(Plugin().spike_blocks([], 3))
+        node.await_sample(3 * BLOCK)
+    assert beat["type"] == "heartbeat" and beat["application"] and beat["uuid"]
+
+
+def test_a_sender_that_starts_late_and_restarts_is_followed(model_path, address, tmp_path):
+    with running_node(model_path, address, record=tmp_path / "live.wav") as node:
+        wait_until(lambda: node.statuses)
+        assert node.statuses[0]["state"] == f"no data from {address} yet"
+        for n_blocks in (9, 4):
+            with Sender(address) as sender:
+                sender.await_listener()
+                sender.send(Plugin().spike_blocks(random_spikes(n_blocks), n_blocks))
+                node.await_sample(n_blocks * BLOCK)
+            wait_until(lambda: node.statuses[-1]["state"].endswith("any more"))
+    assert faults_of(node.result) == {"restarts": 1, "counter_resets": 1, "disconnects": 2}
+    first_run, second_run = node.result["recorded_runs"]
+    assert second_run["file_s"] == pytest.approx(9 * BLOCK / RATE + 1, abs=0.01)
+    assert second_run["acquisition_s"] == first_run["acquisition_s"]
+
+
+def test_a_huge_frame_costs_the_connection_but_not_the_run(model_path, address, sender):
+    blocks = list(Plugin().spike_blocks([], 4))
+    with running_node(model_path, address) as node:
+        sender.await_listener()
+        sender.send([*blocks[:2], [[*blocks[0][0][:2], bytes(2**24 + 1)]]])
+        sender.await_listener()
+        sender.send(blocks[2:])
+        node.await_sample(4 * BLOCK)
+    assert faults_of(node.result) == {"disconnects": 1}
+
+
+def test_a_stalled_node_skips_the_backlog(model_path, address, sender):
+    blocks = list(Plugin().spike_blocks(random_spikes(60), 60))
+
+    def stall(voiced):
+        if voiced.bins.first_bin == 0:
+            sender.send(blocks[1:50])
+            time.sleep(1.1)
+
+    with running_node(model_path, address, stall, stall_s=1) as node:
+        sender.await_listener()
+        sender.send(blocks[:1])
+        node.await_sample(BLOCK)
+        sender.await_listener()
+        sender.send(blocks[50:])
+        node.await_sample(60 * BLOCK)
+    assert [round(v.bins.end_s * RATE / BLOCK) for v in node.voiced] == [1, *range(51, 61)]
+    assert node.result["faults"]["stalls"] == node.result["faults"]["gaps"] == 1
+
+
+def test_ctrl_c_leaves_a_valid_recording_and_torch_is_never_loaded(model_path, address, sender):
+    wav = model_path.with_name("live.wav")
+    arguments = ["stream", "live", model_path, "--connect", address, "--no-speaker", "--json"]
+    program = (
+        "import sys; from oscine.cli import main; status = main(); "
+        "assert 'torch' not in sys.modules; sys.exit(status)"
+    )
+    command = [sys.executable, "-c", program, *arguments, "--record", wav, "--stall-s", "60"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as node:
+        try:
+            sender.await_listener()
+            sender.send(Plugin().spike_blocks(random_spikes(40), 40))
+            wait_until(lambda: wav.exists() and wav.stat().st_size >= 2 * 218 * HOP)
+            assert soundfile.info(wav).frames >= 200 * HOP  # As a crash would leave it.
+        finally:
+            node.send_signal(signal.SIGINT)
+        report = json.loads(node.communicate()[0])
+    assert node.returncode == 0 and report["frames"] == 216
+    assert len(read_sound(wav).samples) == 218 * HOP
+
+
+def test_the_example_clients_talk_to_a_node(model_path, address):
+    published = free_address()
+    calls = [["send_rates.py", model_path, address], ["watch_mel.py", published]]
+    calls.append(["watch_status.py", published])
+    with running_node(model_path, address, source="rates", publish=published):
+        clients = [
+            subprocess.Popen([sys.executable, *call], cwd=ROOT / "examples", stdout=subprocess.PIPE)
+            for call in calls
+        ]
+        try:
+            assert b" s: band " in clients[1].stdout.readline()
+            assert any(line.startswith(b"receiving") for line in clients[2].stdout)
+        finally:
+            for client in clients:
+                client.kill()
+                client.communicate()
+
+
+def test_published_frames_are_the_decoded_ones(model_path, address, sender):
+    published, blocks = free_address(), Plugin().spike_blocks(random_spikes(5), 5)
+    with (
+        running_node(model_path, address, publish=published) as node,
+        zmq.Context.instance().socket(zmq.SUB) as client,
+    ):
+        client.rcvtimeo, client.linger = 60_000, 0
+        sender.await_listener()
+        client.connect(published)
+        client.subscribe(b"")
+        assert client.recv_multipart()[0] == b"status"
+        sender.send(blocks)
+        heard = []
+        while len(heard) < 5:
+            heard += [message for message in [client.recv_multipart()] if message[0] == b"mel"]
+    for (_, text, payload), voiced in zip(heard, node.voiced, strict=True):
+        assert payload == voiced.frames.tobytes()
+        assert json.loads(text)["time_s"] == pytest.approx((voiced.bins.first_bin + 6) * HOP / RATE)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--seconds", 0.1], "There was no data from tcp"),
+        (["--seconds", -1], "seconds"),
+        (["--record", "bird.model"], "end the name in .wav"),
+        (["--record", "old.wav"], "already exists"),
+        (["--publish", "here"], "not an address"),
+        (["--unit-map", "absent.csv"], "absent.csv"),
+    ],
+)
+def test_mistakes_get_one_message(
+    run_oscine, model_path, address, sender, monkeypatch, options, message
+):
+    monkeypatch.chdir(model_path.parent)
+    model_path.with_name("old.wav").write_text("earlier")
+    outcome = run_oscine(
+        "stream", "live", model_path, "--connect", address, "--no-speaker", *options
+    )
+    assert outcome.status == 1 and message in outcome.err
+    assert model_path.with_name("old.wav").read_text() == "earlier"

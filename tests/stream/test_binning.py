@@ -1,0 +1,36 @@
+from itertools import pairwise
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream.binning import Binner, count_spikes
+
+spike_lists = st.lists(st.tuples(st.integers(0, 2999), st.integers(0, 2)), max_size=60)
+
+
+@given(spike_lists, st.sampled_from([128, 128.0512, 85.5]))
+def test_counts_equal_a_histogram(spikes, width):
+    samples, units = np.array(spikes, np.int64).reshape(-1, 2).T
+    counts = count_spikes(samples, units, n_units=3, samples_per_bin=width, first_bin=2, n_bins=15)
+    edges = np.arange(2, 18) * width - 1e-6
+    assert (counts == np.histogram2d(samples, units, [edges, np.arange(4)])[0]).all()
+
+
+@given(spike_lists, st.lists(st.integers(0, 3000), max_size=8), st.sampled_from([0, 2**40]))
+def test_any_chunking_gives_the_offline_counts(spikes, cuts, first):
+    samples, units = np.array(spikes, np.int64).reshape(-1, 2).T
+    binner, pieces, edges = Binner(3, 128, first), [], [0, *sorted(cuts), 3072]
+    for start, stop in pairwise(edges):
+        inside = (samples >= start) & (samples < stop)
+        assert binner.add(first + samples[inside], units[inside]) == 0
+        pieces.append(binner.close(first + stop))
+    whole = count_spikes(samples, units, n_units=3, samples_per_bin=128, n_bins=24)
+    assert np.array_equal(np.concatenate(pieces), whole)
+
+
+def test_a_spike_for_a_closed_bin_is_reported_and_not_moved_to_another():
+    binner = Binner(1, 128)
+    binner.close(256)
+    assert binner.add(np.array([255, 256]), np.array([0, 0])) == 1
+    assert binner.close(512).ravel().tolist() == [1, 0]
