@@ -56,9 +56,10 @@ class Criterion(Settings):
         return self.min_trials or self.window
 
     def is_met(self, score: Score) -> bool:
-        if score.count < self.least_trials:
-            return False
         counts = score.last(min(self.window, score.count))
+        # After an edit widens the window, the score holds fewer trials than it has counted.
+        if score.count < self.least_trials or counts.trials < min(self.window, self.least_trials):
+            return False
         # A side that was hardly asked for has shown nothing.
         if min(counts.left_trials, counts.right_trials) < max(1, counts.trials // 10):
             return False

@@ -11,6 +11,9 @@ from protocols.state import StudyState, Tally, Visit
 from protocols.stimulus import Stimulus
 
 NAMES_SHOWN = 5
+_START_AFRESH = (
+    "Undo the edit, or also set start_at to the stage that the bird should begin afresh."
+)
 Pairs = Sequence[tuple[Stimulus, Stimulus]]
 
 
@@ -24,6 +27,7 @@ def carry_over(state: StudyState, old: Design, new: Design) -> list[Note | Alert
     if moved_to is None:
         _refuse_changed_sides(pairs, heard)
         _refuse_changed_stage(state, old, new)
+        _refuse_new_task(state, old, pairs, heard)
     messages = _describe(old, new, pairs)
     if moved_to is None:
         _keep_visit(state.visit, pairs, old, new)
@@ -103,8 +107,20 @@ def _refuse_changed_stage(state: StudyState, old: Design, new: Design) -> None:
             problem = f"the positions or sides of continuum '{continuum}' have changed"
     if problem:
         raise OscineError(
-            f"This edit would void the bird's progress in stage '{name}': {problem}. Undo the "
-            "edit, or also set start_at to the stage that the bird should begin afresh."
+            f"This edit would void the bird's progress in stage '{name}': {problem}. "
+            + _START_AFRESH
+        )
+
+
+def _refuse_new_task(state: StudyState, old: Design, pairs: Pairs, heard: Tally) -> None:
+    """A set that keeps its name but none of a side's sounds is another task."""
+    stage = old.experiment.stage[old.experiment.stage_names.index(state.visit.stage)]
+    known = [each for each in old.sets.get(getattr(stage, "stimuli", ""), ()) if heard[each.index]]
+    kept = {before.index for before, _ in pairs}
+    for answer in {each.answer for each in known} - {s.answer for s in known if s.index in kept}:
+        raise OscineError(
+            f"This edit would void the bird's progress in stage '{stage.name}': every '{answer}' "
+            f"stimulus that it knows is gone. {_START_AFRESH}"
         )
 
 

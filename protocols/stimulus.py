@@ -9,7 +9,7 @@ Detail: TypeAlias = str | int | float | bool | None
 
 PORTS: tuple[Port, ...] = ("left", "centre", "right")
 SIDES: tuple[Answer, Answer] = ("left", "right")
-GO_NOGO: tuple[Answer, Answer] = ("go", "nogo")
+GO_NOGO: tuple[Answer, Answer] = ("nogo", "go")
 
 
 @dataclass(frozen=True, slots=True)

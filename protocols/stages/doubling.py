@@ -29,7 +29,7 @@ class Plateau(Settings):
 
     floor: float = Field(0.7, gt=0.5, le=1)
     max_gain: float = Field(0.05, ge=0, le=1)
-    min_trials: int = Field(32, ge=2)
+    min_trials: int = Field(24, ge=2)
     """First presentations among the newest. Those before need half as many."""
 
     def compare(self, batches: list[Batch]) -> tuple[float, float] | None:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from oscine.errors import OscineError, did_you_mean
+from oscine.tables import column_name
 from protocols.criterion import Criterion
 from protocols.plan import Plan
 from protocols.reinforcement import ScheduleText, parse_schedule
@@ -158,11 +159,12 @@ class Probes(TwoChoice):
             raise OscineError(
                 f"probe set '{name}' has go/no-go stimuli, but probes are two-choice."
             )
-        columns = {column.lower(): column for column in stimuli[0].columns}
-        wanted = ("condition",) if self.settings.balance is None else self.settings.balance
-        for column in self.settings.balance or ():
-            if column.lower() not in columns:
-                hint = did_you_mean(column, columns)
-                raise OscineError(f"probe set '{name}' has no column '{column}' to balance.{hint}")
-        balance = tuple(columns[column.lower()] for column in wanted if column.lower() in columns)
+        columns = stimuli[0].columns
+        if self.settings.balance is None:
+            balance = tuple(columns.keys() & {"condition"})
+        else:
+            balance = tuple(map(column_name, self.settings.balance))
+        for column in set(balance) - columns.keys():
+            hint = did_you_mean(column, columns)
+            raise OscineError(f"probe set '{name}' has no column '{column}' to balance.{hint}")
         return ProbeSet(stimuli, self.settings.quotas.get(name, self.settings.quota), balance)

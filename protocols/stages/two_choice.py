@@ -120,14 +120,14 @@ class TwoChoice(Reinforced):
         # The remedy stops halfway back to even, so that it does not flicker at the threshold.
         limit = (remedy.threshold + 0.5) / 2 if self.visit.remedy_on else remedy.threshold
         biased = max(bias, 1 - bias) >= limit
-        low, high = ("left", "right") if self.answers == SIDES else ("nogo", "go")
+        low, high = self.answers
         if biased != self.visit.remedy_on:
             self.visit.remedy_on = biased
             change = "begin" if biased else "end"
             self.note("side_bias", f"{bias:.0%} of answers are '{high}': remedial trials {change}.")
         if not biased:
             return None
-        return next(side for side in self.answers if side == (low if bias > 0.5 else high))
+        return low if bias > 0.5 else high
 
     def _check_answers(self) -> None:
         name = self.settings.stimuli

@@ -29,7 +29,7 @@ REVERSED = [replace(each, answer=OTHER[each.answer]) for each in TRAINING]
         ([PLAIN, PLAIN], {}, "two stages are called"),
         ([{"kind": "stair_case"}], {}, "Did you mean 'staircase'"),
         ([{"name": "x"}], {}, "'kind' is required"),
-        ([{"kind": "go_nogo"}], {}, "needs go or nogo"),
+        ([{"kind": "go_nogo"}], {}, "needs nogo or go"),
         ([{"kind": "doubling"}], {}, "too few ever to show a plateau on new ones; 32 would do"),
         ([{"kind": "ramp", "reinforcement": "FR2"}], {}, "variable ratio"),
         ([PROBES | {"reinforcement": "FR1"}], {"p": sounds("p", 1)}, "cannot run under FR1"),

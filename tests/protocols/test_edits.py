@@ -42,6 +42,12 @@ def test_a_bird_moved_back_does_not_graduate_on_its_old_trials():
     assert box.trial().stage == "second"
 
 
+def test_a_wider_window_is_filled_before_it_is_judged():
+    box = after_trials(300, FIRST | {"criterion": {"min_trials": 1000}}, SECOND)
+    box.restart(design(FIRST | {"criterion": {"window": 200}}, SECOND))
+    assert Counter(trial.stage for trial in box.run(101)) == {"first": 100, "second": 1}
+
+
 def test_a_rest_keeps_the_place():
     box = after_trials(30)
     box.restart(design(FIRST, SECOND, rest=True))
@@ -91,6 +97,7 @@ def test_a_search_takes_a_new_continuum_but_not_a_changed_one():
     ("stages", "sets", "reason"),
     [
         ([FIRST, SECOND], SWAPPED, "has heard t/left0 as 'left'"),
+        ([FIRST], {"training": sounds("other singers", 2)}, "that it knows is gone"),
         ([SECOND], None, "no longer in the file"),
         ([FIRST | {"kind": "ramp"}], None, "kind was two_choice"),
         ([FIRST | {"stimuli": "other"}], {"other": sounds("o", 2)}, "another stimulus set"),

@@ -1,0 +1,285 @@
+"""A simulated bird that learns, lapses, has a side bias and may satiate.
+
+It hears no sound. Its percept is the stimulus's class or a column of the stimulus table, and it
+learns what to do about that from feedback alone, by the delta rule.
+"""
+
+import math
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import Field, ValidationError
+from pydantic_core import to_json
+
+from oscine.errors import OscineError
+from oscine.files import sha256_of
+from oscine.settings import Settings
+from oscine.tables import column_name, read_table
+from protocols.actions import Await
+from protocols.events import Peck
+from protocols.state import adapter
+from protocols.stimulus import Stimulus
+from protocols.trial import Trial
+from rig.stimuli import PATH_ALIASES, optional_text, stimulus_name
+
+BIRD_VERSION = 1
+# A naive bird is this many times slower to peck, and gets over it in a few tens of meals.
+NAIVE_SLOWNESS = 30.0
+MEALS_TO_SETTLE = 10.0
+# After training on this many sounds, a new one is half as telling as a familiar one.
+SOUNDS_TO_GENERALISE = 6.0
+BIAS_LEARNING_SHARE = 0.25
+
+
+class BirdSettings(Settings):
+    learning_rate: float = Field(0.05, ge=0, le=1)
+    lapse: float = Field(0.05, ge=0, le=1)
+    """The share of answers that are guesses."""
+    side_bias: float = Field(0.5, ge=-20, le=20)
+    """The log odds of answering right (or go) before any learning."""
+    no_response: float = Field(0.02, ge=0, le=1)
+    pace_s: float = Field(15.0, gt=0)
+    """The mean wait before starting a trial."""
+    satiation_s: float | None = Field(None, ge=0)
+    """It stops working for the day after this much food."""
+    quits_after: int | None = Field(None, ge=0)
+    """It stops working for good after this many trials."""
+    percept: str | None = None
+    """The stimulus column that it perceives. By default `percept` if there is one, or the class."""
+    curves: str | None = None
+    """A table of psychometric curves to follow on continua."""
+    curves_of: str | None = None
+    """Which subject of that table to be, if it has several."""
+    listener: str | None = None
+    """A table with `path` and `p_right`, which fixes the answers to those stimuli."""
+
+
+class Curve(NamedTuple):
+    """The chance of giving the answer that belongs to a continuum's highest position."""
+
+    lower: float
+    upper: float
+    steepness: float
+    midpoint: float
+
+    def at(self, position: float) -> float:
+        rise = _logistic(self.steepness * (position - self.midpoint))
+        return self.lower + (self.upper - self.lower) * rise
+
+
+@dataclass(slots=True)
+class _Mind:
+    trials: int = 0
+    meals: int = 0
+    eaten_today_s: float = 0.0
+    sounds_learned: int = 0
+    bias_change: float = 0.0
+    weights: dict[str, float] = field(default_factory=dict)
+    percept_moments: tuple[int, float, float] = (0, 0.0, 0.0)
+    """Count, mean and summed squared deviations, so that a percept may have any scale."""
+    version: int = BIRD_VERSION
+
+
+class Bird:
+    def __init__(
+        self,
+        settings: BirdSettings,
+        seed: int,
+        state: str | None = None,
+        *,
+        curves: Mapping[str, Curve] | None = None,
+        p_right: Mapping[str, float] | None = None,
+    ) -> None:
+        self.settings, self._seed = settings, seed
+        self._curves, self._p_right = curves, p_right or {}
+        self._percept_column = column_name(settings.percept or "percept")
+        self._mind = _Mind() if state is None else _load_mind(state)
+
+    def react(self, turn: Await) -> Peck | None:
+        """The peck that the bird will make, if any."""
+        # Drawn afresh for each trial and turn, so that a restart or a night changes nothing.
+        rng = random.Random(f"{self._seed} {self._mind.trials} {turn.purpose}")
+        if turn.purpose == "start":
+            if self._has_stopped_working():
+                return None
+            slowness = 1 + NAIVE_SLOWNESS * math.exp(-self._mind.meals / MEALS_TO_SETTLE)
+            wait_s = 0.3 + rng.expovariate(1) * self.settings.pace_s * slowness
+            return Peck(turn.time_s + wait_s, "centre")
+        time_s = turn.time_s + rng.lognormvariate(-0.7, 0.4)
+        if turn.stimulus is None:
+            return Peck(time_s, turn.ports[0])
+        if rng.random() < self.settings.no_response:
+            return None
+        goes_right = rng.random() < self.p_right(turn.stimulus, turn.novel)
+        if turn.purpose == "go":
+            return Peck(time_s, turn.ports[0]) if goes_right else None
+        return Peck(time_s, "right" if goes_right else "left")
+
+    def p_right(self, stimulus: Stimulus, novel: bool = False) -> float:
+        """The chance of answering right, or of going."""
+        fixed = self._p_right.get(stimulus.name, self._p_right.get(stimulus.sha256))
+        if fixed is not None:
+            return fixed
+        if self._follows_curve(stimulus):
+            return self._on_curve(stimulus)
+        lapse = self.settings.lapse
+        return lapse / 2 + (1 - lapse) * self._belief(*self._perceive(stimulus, novel))
+
+    def learn(self, trial: Trial) -> None:
+        mind, stimulus = self._mind, trial.stimulus
+        mind.trials += 1
+        if trial.fed_s:
+            mind.meals += 1
+            self.eat(trial.fed_s)
+        if stimulus is None or trial.correct is None or trial.kind == "probe":
+            return
+        if self._follows_curve(stimulus):
+            return
+        feature, strength = self._perceive(stimulus, trial.novel)
+        error = (trial.answer in ("right", "go")) - self._belief(feature, strength)
+        step = self.settings.learning_rate * error
+        mind.weights[feature] = mind.weights.get(feature, 0.0) + step * strength
+        mind.bias_change += BIAS_LEARNING_SHARE * step
+        mind.sounds_learned += trial.novel
+        self._adapt_to(_number(self._percept(stimulus)))
+
+    def eat(self, seconds: float) -> None:
+        self._mind.eaten_today_s += seconds
+
+    def wake(self) -> None:
+        """A new day, and the bird is hungry again."""
+        self._mind.eaten_today_s = 0.0
+
+    def state(self) -> str:
+        return to_json(self._mind).decode()
+
+    def _has_stopped_working(self) -> bool:
+        settings, mind = self.settings, self._mind
+        sated = settings.satiation_s is not None and mind.eaten_today_s >= settings.satiation_s
+        return sated or (settings.quits_after is not None and mind.trials >= settings.quits_after)
+
+    def _percept(self, stimulus: Stimulus) -> str:
+        percept = stimulus.columns.get(self._percept_column, "")
+        if self.settings.percept and not percept:
+            raise OscineError(
+                f"simulated_bird.percept: {stimulus.name} has nothing under "
+                f"'{self.settings.percept}'. Add that column to its table."
+            )
+        return percept
+
+    def _perceive(self, stimulus: Stimulus, novel: bool) -> tuple[str, float]:
+        """Which feature the stimulus has, and how strongly."""
+        percept, clarity = self._percept(stimulus), _number(stimulus.columns.get("clarity", ""))
+        strength = 1.0 if clarity is None else clarity
+        if novel:
+            known = self._mind.sounds_learned
+            strength *= known / (known + SOUNDS_TO_GENERALISE)
+        value = _number(percept)
+        if value is None:
+            return f"class {percept or stimulus.label}", strength
+        count, mean, squares = self._mind.percept_moments
+        standard = (value - mean) / math.sqrt(squares / count) if squares else 0.0
+        return "percept", strength * max(-3.0, min(standard, 3.0))
+
+    def _belief(self, feature: str, strength: float) -> float:
+        bias = self.settings.side_bias + self._mind.bias_change
+        return _logistic(self._mind.weights.get(feature, 0.0) * strength + bias)
+
+    def _adapt_to(self, percept: float | None) -> None:
+        if percept is not None:
+            count, mean, squares = self._mind.percept_moments
+            new_mean = mean + (percept - mean) / (count + 1)
+            squares += (percept - mean) * (percept - new_mean)
+            self._mind.percept_moments = (count + 1, new_mean, squares)
+
+    def _follows_curve(self, stimulus: Stimulus) -> bool:
+        on_continuum = stimulus.continuum is not None
+        return on_continuum and (self._curves is not None or not self._percept(stimulus))
+
+    def _on_curve(self, stimulus: Stimulus) -> float:
+        left_end, right_end = stimulus.ends or (0, 1)
+        name = stimulus.continuum or ""
+        if self._curves is None:
+            curve = self._own_curve(name, min(left_end, right_end), abs(right_end - left_end))
+        elif name.casefold() in self._curves:
+            curve = self._curves[name.casefold()]
+        else:
+            raise OscineError(f"simulated_bird.curves has no curve for '{name}'. Add a row for it.")
+        p_high = curve.at(stimulus.position or 0)
+        return p_high if right_end > left_end else 1 - p_high
+
+    def _own_curve(self, continuum: str, lowest: int, length: int) -> Curve:
+        rng, guess = random.Random(f"{self._seed} {continuum}"), self.settings.lapse / 2
+        midpoint = lowest + length * rng.uniform(0.3, 0.7)
+        return Curve(guess, 1 - guess, rng.uniform(15, 45) / length, midpoint)
+
+
+def load_bird(folder: Path, settings: BirdSettings, seed: int, state: str | None = None) -> Bird:
+    """A bird with the tables that its settings name, which are relative to `folder`."""
+    curves = p_right = None
+    if settings.curves is not None:
+        curves = _curves_of(folder / settings.curves, settings.curves_of)
+    if settings.listener is not None:
+        p_right = _read_listener(folder, folder / settings.listener)
+    return Bird(settings, seed, state, curves=curves, p_right=p_right)
+
+
+def read_curves(path: Path) -> dict[str, dict[str, Curve]]:
+    """Psychometric curves, by subject and continuum."""
+    aliases = {"continuum": ["dim"], "subject": ["subj", "bird"]}
+    aliases |= {name: [letter] for name, letter in zip(Curve._fields, "AKBM", strict=True)}
+    table = read_table(path, required=["continuum", *Curve._fields], aliases=aliases)
+    names, subjects = table.text("continuum"), optional_text(table, "subject")
+    values = zip(*(table.numbers(column).tolist() for column in Curve._fields), strict=True)
+    curves: dict[str, dict[str, Curve]] = {}
+    for subject, name, numbers in zip(subjects, names, values, strict=True):
+        curves.setdefault(subject, {})[name.casefold()] = Curve(*numbers)
+    return curves
+
+
+def _read_listener(folder: Path, path: Path) -> dict[str, float]:
+    """By name and also by content, so that it applies to a copy of the bird's folder."""
+    table = read_table(path, required=["path", "p_right"], aliases=PATH_ALIASES)
+    chances, p_right = table.numbers("p_right").tolist(), {}
+    for row, file in enumerate(table.paths("path")):
+        if not 0 <= chances[row] <= 1:
+            raise table.error(row, "p_right", "it must lie between 0 and 1.")
+        if not file.is_file():
+            raise table.error(row, "path", f"there is no file {file}.")
+        p_right[stimulus_name(folder, file)] = p_right[sha256_of(file)] = chances[row]
+    return p_right
+
+
+def _curves_of(path: Path, subject: str | None) -> dict[str, Curve]:
+    curves = read_curves(path)
+    if subject is None and len(curves) == 1:
+        return next(iter(curves.values()))
+    if subject is None or subject not in curves:
+        raise OscineError(f"Set simulated_bird.curves_of to one of {', '.join(curves)}.")
+    return curves[subject]
+
+
+def _load_mind(state: str) -> _Mind:
+    try:
+        mind: _Mind = adapter(_Mind).validate_json(state)
+    except ValidationError as error:
+        raise OscineError("The simulated bird's state is damaged. Start a new folder.") from error
+    if mind.version != BIRD_VERSION:
+        raise OscineError("Another version of Oscine simulated this bird. Start a new folder.")
+    return mind
+
+
+def _number(text: str) -> float | None:
+    """The value of a cell that holds a number. Any other cell names a category."""
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def _logistic(drive: float) -> float:
+    return (1 + math.tanh(drive / 2)) / 2

@@ -1,0 +1,201 @@
+"""Write the experiment file of one bird, or of a table of birds, from a template."""
+
+import json
+import re
+import tomllib
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from oscine.errors import OscineError, did_you_mean
+from oscine.files import PathLike, claim_output, write_text
+from oscine.settings import parse_settings
+from oscine.tables import read_table
+from protocols.design import STAND_IN_FOLDER, Design
+from rig.settings import BOX_SECTIONS, EXPERIMENT_FILE, ExperimentFile
+from rig.stimuli import PLAIN_CLASSES, class_folders, load_design, optional_text, stimulus_name
+from rig.templates import cohorts, stand_ins
+from rig.templates.cohorts import Assignment
+
+TEMPLATES = ("two-choice", "go-nogo", "rest", "chapter2", "chapter3")
+STAND_IN_NOTE = (
+    "# The stand-ins are synthetic, for `oscine rig simulate`. Name your own sounds below.\n"
+)
+_STAND_IN_CLASSES = {"chapter2": "ABCDEFGH", "chapter3": "ABCDEF"}
+_FOLDER_NAME = re.compile(r"\w[\w .+-]*")
+
+
+@dataclass(frozen=True)
+class _NewBird:
+    folder: Path
+    cohort: str
+    sides: Assignment
+
+
+def init_bird(
+    folder: PathLike,
+    protocol: str = "two-choice",
+    *,
+    stimuli: PathLike | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write `folder/experiment.toml`. Without `stimuli`, synthetic stand-ins are written too."""
+    template = _Template(protocol, stimuli)
+    bird = _NewBird(Path(folder), "", template.assignments()[0])
+    return template.write([bird], overwrite)[0]
+
+
+def init_birds(
+    folder: PathLike,
+    table: PathLike,
+    protocol: str = "two-choice",
+    *,
+    stimuli: PathLike | None = None,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Set up `folder/BIRD` for each row of `table`, with classes and sides counterbalanced.
+
+    The table has a `bird` column, and may have `cohort`, `left` and `right`.
+    """
+    template = _Template(protocol, stimuli)
+    rows = read_table(table, required=["bird"], aliases={"bird": ["subject", "name"]})
+    names = rows.text("bird")
+    cohort_names, lefts, rights = (optional_text(rows, key) for key in ("cohort", "left", "right"))
+    _check_names(names, table)
+    sides = {
+        row: Assignment(_classes_in(lefts[row]), _classes_in(rights[row]))
+        for row in range(len(names))
+        if lefts[row] or rights[row]
+    }
+    choices = template.assignments()
+    # Birds of one cohort take their turns together, so that each cohort is balanced in itself.
+    for row in sorted(set(range(len(names))) - set(sides), key=lambda at: (cohort_names[at], at)):
+        sides[row] = min(choices, key=list(sides.values()).count)
+    birds = [
+        _NewBird(Path(folder) / name, cohort_names[row] or str(sides[row]).strip("|"), sides[row])
+        for row, name in enumerate(names)
+    ]
+    return template.write(birds, overwrite)
+
+
+class _Template:
+    def __init__(self, protocol: str, stimuli: PathLike | None) -> None:
+        self._name = protocol.strip().lower().replace("_", "-")
+        if self._name not in TEMPLATES:
+            hint = did_you_mean(protocol, TEMPLATES) or f" Choose from {', '.join(TEMPLATES)}."
+            raise OscineError(f"There is no template '{protocol}'.{hint}")
+        self._source = None if stimuli is None else Path(stimuli).absolute()
+        if self._source is not None and not self._source.exists():
+            raise OscineError(f"There is no folder or table {stimuli}.")
+        self._answers = ("go", "nogo") if self._name == "go-nogo" else ("left", "right")
+
+    def assignments(self) -> list[Assignment]:
+        if self._name == "rest":
+            return [Assignment((), ())]
+        classes = self._classes()
+        if len(classes) < 2:
+            raise OscineError(f"{self._source} must hold at least two classes of sounds.")
+        return cohorts.halves(classes) if self._name == "chapter2" else cohorts.pairs(classes)
+
+    def write(self, birds: list[_NewBird], overwrite: bool) -> list[Path]:
+        """Nothing is written until every bird's file is known to be good."""
+        texts, design = [self._text(bird) for bird in birds], None
+        for bird, text in zip(birds, texts, strict=True):
+            claim_output(bird.folder / EXPERIMENT_FILE, overwrite)
+            design = self._check(bird, text, design)
+        for bird, text in zip(birds, texts, strict=True):
+            if self._source is None:
+                self._write_stand_ins(bird.folder / STAND_IN_FOLDER, bird.sides)
+            write_text(bird.folder / EXPERIMENT_FILE, text)
+        return [bird.folder / EXPERIMENT_FILE for bird in birds]
+
+    def _check(self, bird: _NewBird, text: str, known: Design | None) -> Design | None:
+        experiment = parse_settings(tomllib.loads(text), ExperimentFile, bird.folder)
+        if self._name == "rest":
+            return None
+        if self._source is not None:
+            return load_design(bird.folder, experiment, known)
+        offered = self._classes()
+        if not all(side and set(side) <= set(offered) for side in bird.sides):
+            raise OscineError(
+                f"{bird.folder.name}: the stand-ins have the classes {', '.join(offered)}, and "
+                "each side needs one. Give your own sounds with --stimuli."
+            )
+        return None
+
+    def _classes(self) -> list[str]:
+        if self._source is None:
+            return list(_STAND_IN_CLASSES.get(self._name, "AB"))
+        if self._name in ("chapter2", "chapter3") or self._source.is_file():
+            column = "singer" if self._name == "chapter3" else "class"
+            path = self._tables(self._source)[0]
+            labels = optional_text(read_table(path, required=[column]), column)
+        else:
+            labels = [subfolder.name for subfolder in class_folders(self._source)]
+        distinct = {label.casefold(): label for label in reversed(labels) if label}
+        return sorted(distinct.values(), key=self._place_in_order)
+
+    def _place_in_order(self, label: str) -> tuple[bool, str]:
+        """A class that is called "left" or "go" comes first, and so gets that answer."""
+        return PLAIN_CLASSES.get(label.casefold()) != self._answers[0], label.casefold()
+
+    def _tables(self, source: Path) -> tuple[Path, Path]:
+        """The table of classes, and the table of morphs beside it."""
+        name = "motifs.csv" if self._name == "chapter2" else "stimuli.csv"
+        classes = source if source.is_file() else source / name
+        return classes, classes.with_name("morphs.csv")
+
+    def _text(self, bird: _NewBird) -> str:
+        def quoted(path: Path) -> str:
+            return _toml(stimulus_name(bird.folder, path))
+
+        source = self._source or bird.folder / STAND_IN_FOLDER
+        classes, morphs = self._tables(source)
+        by_answer = list(zip(self._answers, bird.sides, strict=True))
+        sides = "[sides]\n" + "\n".join(f"{key} = {_toml(labels)}" for key, labels in by_answer)
+        note = STAND_IN_NOTE if self._source is None else ""
+        if source.is_file() or bird.cohort:
+            way = "table" if source.is_file() else "folder"
+            stimuli = f"{sides}\n\n{note}[stimuli.training]\n{way} = {quoted(source)}"
+        else:
+            lines = (f"{key} = {quoted(source.joinpath(*labels))}" for key, labels in by_answer)
+            heading = '[stimuli.training]  # each a folder, a pattern such as "a*.wav", or a list'
+            stimuli = note + "\n".join([heading, *lines])
+        identity = f"bird = {_toml(bird.folder.resolve().name)}"
+        identity += f"\ncohort = {_toml(bird.cohort)}" if bird.cohort else ""
+        template = Template((files("rig.templates") / f"{self._name}.toml").read_text("utf-8"))
+        tables = {"table": quoted(classes), "motifs": quoted(classes), "morphs": quoted(morphs)}
+        text = template.substitute(tables, bird=identity, sides=note + sides, stimuli=stimuli)
+        return f"{text}\n{BOX_SECTIONS.strip()}\n"
+
+    def _write_stand_ins(self, folder: Path, sides: Assignment) -> None:
+        if self._name == "chapter2":
+            stand_ins.write_morphs(folder, *sides)
+        elif self._name == "chapter3":
+            stand_ins.write_singers(folder, sides.left + sides.right)
+        else:
+            stand_ins.write_classes(folder, sides.left + sides.right)
+
+
+def _toml(value: str | tuple[str, ...]) -> str:
+    """JSON's strings and lists are TOML's too."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _classes_in(cell: str) -> tuple[str, ...]:
+    return tuple(label.strip() for label in cell.split("+") if label.strip())
+
+
+def _check_names(names: list[str], table: PathLike) -> None:
+    if not names:
+        raise OscineError(f"{table} lists no birds. Add a row for each.")
+    seen = set()
+    for name in names:
+        if not _FOLDER_NAME.fullmatch(name):
+            raise OscineError(
+                f"{table}: '{name}' cannot name a bird's folder. Use letters, digits, - and _."
+            )
+        if name.casefold() in seen:
+            raise OscineError(f"{table}: bird '{name}' is listed twice. Keep one row.")
+        seen.add(name.casefold())

@@ -1,0 +1,225 @@
+"""From the folders, patterns and tables of an experiment file to its stimulus sets."""
+
+import glob
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from oscine.audio import find_sounds, is_sound_file
+from oscine.errors import OscineError, did_you_mean
+from oscine.files import PathLike, sha256_of, visible_entries
+from oscine.tables import Table, read_table
+from protocols.design import Design
+from protocols.plan import MAX_FEED_S, MAX_TIMEOUT_S
+from protocols.settings import ByAnswer, Experiment, Sides, StimulusSource
+from protocols.stimulus import SIDES, Answer, Stimulus
+
+MAX_STIMULI = 200_000
+ANSWERS: dict[str, Answer | None] = {
+    "left": "left",
+    "right": "right",
+    "go": "go",
+    "nogo": "nogo",
+    "neither": None,
+}
+# Classes that need no [sides] section, because their names say what they call for.
+PLAIN_CLASSES = ANSWERS | {"l": "left", "r": "right", "no-go": "nogo", "no_go": "nogo"}
+PATH_ALIASES = {"path": ["file", "filename"]}
+_LIMITS = {"weight": (1e-6, 10_000), "feed_s": (0.01, MAX_FEED_S), "timeout_s": (0, MAX_TIMEOUT_S)}
+
+
+def load_design(folder: PathLike, experiment: Experiment, known: Design | None = None) -> Design:
+    """Find and hash the stimuli, and refuse an impossible experiment. No sound is decoded.
+
+    Files that have not been touched since `known` was made are not read again.
+    """
+    finder = _Finder(Path(os.path.abspath(folder)), experiment.sides, known)  # noqa: PTH100
+    sets = {}
+    for name, source in experiment.stimuli.items():
+        try:
+            sets[name] = finder.stimuli_of(source)
+        except OscineError as error:
+            raise OscineError(f"Stimulus set '{name}': {error}") from error
+    finder.check_sides_were_found()
+    design = Design(experiment, sets)
+    design.check()
+    return design
+
+
+def stimulus_name(folder: PathLike, path: PathLike) -> str:
+    """What a file is called in the records. A bird's folder can move with its own sounds."""
+    # Links are not followed: a lab may link a shared corpus into each bird's folder.
+    inside, full = os.path.abspath(folder) + os.sep, os.path.abspath(path)  # noqa: PTH100
+    return full.removeprefix(inside).replace(os.sep, "/")
+
+
+def class_folders(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise OscineError(f"there is no folder {folder}.")
+    entries = visible_entries(folder)
+    for loose in (entry for entry in entries if is_sound_file(entry)):
+        raise OscineError(
+            f"{loose} has no class. Put each class's sounds in a sub-folder, or name the files "
+            'of each side, as in left = "sounds/a*.wav".'
+        )
+    return [entry for entry in entries if entry.is_dir()]
+
+
+class _Found(NamedTuple):
+    path: Path
+    stimulus: Stimulus
+
+
+class _Finder:
+    def __init__(self, folder: Path, sides: Sides, known: Design | None) -> None:
+        self._folder = folder
+        self._named = {label: ANSWERS[answer] for answer, labels in sides for label in labels}
+        self._answers = PLAIN_CLASSES | {k.casefold(): answer for k, answer in self._named.items()}
+        self._classes_seen: set[str] = set()
+        self._hashes = {(s.name, s.stamp): s.sha256 for s in known.stimuli} if known else {}
+        self._count = 0
+
+    def stimuli_of(self, source: StimulusSource) -> list[Stimulus]:
+        if source.table is not None:
+            found = list(self._from_table(self._path(source.table), source))
+        elif source.folder is not None:
+            found = list(self._from_folder(self._path(source.folder)))
+        else:
+            found = list(self._from_patterns(source))
+        self._count += len(found)
+        if self._count > MAX_STIMULI:
+            raise OscineError(f"an experiment can have at most {MAX_STIMULI:,} stimuli.")
+        if not found and self._named and self._classes_seen:
+            self.check_sides_were_found()
+        return [self._hashed(*each) for each in found]
+
+    def check_sides_were_found(self) -> None:
+        for label in self._named:
+            if label.casefold() not in self._classes_seen:
+                hint = did_you_mean(label, self._classes_seen) or " Add some, or take it out."
+                raise OscineError(f"[sides] names class '{label}', which has no stimuli.{hint}")
+
+    def _path(self, typed: str) -> Path:
+        return self._folder / Path(typed.replace("\\", "/")).expanduser()
+
+    def _from_patterns(self, source: StimulusSource) -> Iterator[_Found]:
+        for label in ByAnswer.model_fields:
+            paths = [path for typed in getattr(source, label) for path in self._matches(typed)]
+            for path in dict.fromkeys(paths):
+                yield _Found(path, Stimulus("", label, ANSWERS[label]))
+
+    def _matches(self, typed: str) -> list[Path]:
+        path = self._path(typed)
+        if path.is_file():
+            return [path]
+        if path.is_dir():
+            found = find_sounds(path)
+        else:
+            pattern = str(Path(typed.replace("\\", "/")).expanduser())
+            if path.suffix[1:].isalnum():  # *.wav also finds SONG.WAV
+                either_case = "".join(f"[{c.lower()}{c.upper()}]" for c in path.suffix)
+                pattern = pattern.removesuffix(path.suffix) + either_case
+            names = glob.glob(pattern, root_dir=self._folder, recursive=True)  # noqa: PTH207
+            found = sorted(filter(is_sound_file, (self._folder / name for name in names)))
+        if not found:
+            raise OscineError(f"no sound file was found at {path}. Add some, or mend the path.")
+        return found
+
+    def _from_folder(self, folder: Path) -> Iterator[_Found]:
+        for subfolder in class_folders(folder):
+            if self._is_used(subfolder.name):
+                stimulus = Stimulus("", subfolder.name, self._answers[subfolder.name.casefold()])
+                yield from (_Found(path, stimulus) for path in self._matches(str(subfolder)))
+
+    def _from_table(self, path: Path, source: StimulusSource) -> Iterator[_Found]:
+        whole = read_table(path, required=["path", *source.where], aliases=PATH_ALIASES)
+        table = _rows_where(whole, source.where)
+        if "position" in table and any(optional_text(table, "continuum")):
+            stimuli = self._on_continua(table)
+        else:
+            stimuli = self._in_classes(table.text(source.class_column))
+        names = [name for name in table.columns if name not in ("path", "class")]
+        further = {name: optional_text(table, name) for name in names}
+        weights, feeds_s, timeouts_s = (_optional_numbers(table, name) for name in _LIMITS)
+        paths = table.paths("path")
+        for row, stimulus in stimuli:
+            columns = {name: cells[row] for name, cells in further.items()}
+            timed = replace(stimulus, feed_s=feeds_s[row], timeout_s=timeouts_s[row])
+            yield _Found(paths[row], replace(timed, columns=columns, weight=weights[row]))
+
+    def _in_classes(self, labels: list[str]) -> Iterator[tuple[int, Stimulus]]:
+        for row, label in enumerate(labels):
+            if self._is_used(label):
+                yield row, Stimulus("", label, self._answers[label.casefold()])
+
+    def _on_continua(self, table: Table) -> Iterator[tuple[int, Stimulus]]:
+        positions = table.integers("position").tolist()
+        end_classes: list[tuple[str, str]] = [SIDES] * len(table)
+        if "from" in table or "to" in table:
+            end_classes = list(zip(table.text("from"), table.text("to"), strict=True))
+        members = defaultdict(list)
+        for row, name in enumerate(table.text("continuum")):
+            members[name].append(row)
+            if end_classes[row] != end_classes[members[name][0]]:
+                raise table.error(row, "from", f"continuum '{name}' had other ends further up.")
+        for name, rows in members.items():
+            labels = end_classes[rows[0]]
+            answers = [self._answers[each.casefold()] for each in labels if self._is_used(each)]
+            if set(answers) != set(SIDES):
+                continue
+            low, high = min(positions[row] for row in rows), max(positions[row] for row in rows)
+            ends = (low, high) if answers[0] == "left" else (high, low)
+            for row in rows:
+                nearer = int(2 * positions[row] > low + high)
+                step = Stimulus("", labels[nearer], answers[nearer], continuum=name, ends=ends)
+                yield row, replace(step, position=positions[row])
+
+    def _is_used(self, label: str) -> bool:
+        self._classes_seen.add(label.casefold())
+        if label.casefold() not in self._answers and not self._named:
+            raise OscineError(
+                f"class '{label}' has no side. Add a [sides] section, such as left = [\"{label}\"]."
+            )
+        return label.casefold() in self._answers
+
+    def _hashed(self, path: Path, stimulus: Stimulus) -> Stimulus:
+        name = stimulus_name(self._folder, path)
+        file = self._folder / name
+        try:
+            status = file.stat()
+            # A copy can keep the old size and modification time, but not the change time.
+            stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+            if (name, stamp) not in self._hashes:
+                self._hashes[name, stamp] = sha256_of(file)
+        except OSError as error:
+            raise OscineError(f"cannot read {path}: {error.strerror}.") from error
+        return replace(stimulus, name=name, sha256=self._hashes[name, stamp], stamp=stamp)
+
+
+def optional_text(table: Table, column: str) -> list[str]:
+    return table.text(column, allow_empty=True) if column in table else [""] * len(table)
+
+
+def _rows_where(table: Table, where: Mapping[str, tuple[str, ...]]) -> Table:
+    for column, wanted in where.items():
+        cells = [cell.casefold() for cell in optional_text(table, column)]
+        values = {value.casefold() for value in wanted}
+        for missing in values - set(cells):
+            hint = did_you_mean(missing, set(cells))
+            raise OscineError(f"no row of {table.path} has '{missing}' under '{column}'.{hint}")
+        table = table.select([row for row, cell in enumerate(cells) if cell in values])
+    return table
+
+
+def _optional_numbers(table: Table, column: str) -> list[float | None]:
+    if column not in table:
+        return [None] * len(table)
+    low, high = _LIMITS[column]
+    values = table.numbers(column, allow_empty=True)
+    for row in ((values < low) | (values > high)).nonzero()[0]:
+        raise table.error(row, column, f"{values[row]:g} must lie between {low:g} and {high:g}.")
+    return [None if math.isnan(value) else value for value in values.tolist()]

@@ -1,0 +1,44 @@
+"""Share out classes and sides among birds, so that neither is confounded with the other."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+
+class Assignment(NamedTuple):
+    """The classes on each side. In go/no-go, left is go."""
+
+    left: tuple[str, ...]
+    right: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{'+'.join(self.left)}|{'+'.join(self.right)}"
+
+
+def pairs(classes: Sequence[str]) -> list[Assignment]:
+    """Every pair of classes, each followed by its mirror image, using all before any again."""
+    return _mirrored([Assignment((first,), (second,)) for first, second in _round_robin(classes)])
+
+
+def halves(classes: Sequence[str]) -> list[Assignment]:
+    """All classes, half on each side. Eight are divided in the thesis's three ways."""
+    size, spare = divmod(len(classes), 4)
+    if spare:
+        middle = len(classes) // 2
+        return _mirrored([Assignment(tuple(classes[:middle]), tuple(classes[middle:]))])
+    a, b, c, d = (tuple(classes[start : start + size]) for start in range(0, len(classes), size))
+    return _mirrored([Assignment(a + b, c + d), Assignment(a + d, b + c), Assignment(a + c, b + d)])
+
+
+def _mirrored(assignments: Sequence[Assignment]) -> list[Assignment]:
+    return [each for one in assignments for each in (one, Assignment(one.right, one.left))]
+
+
+def _round_robin(classes: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The pairings of a tournament: in each round, every class appears at most once."""
+    seats: list[str | None] = [*classes, *[None] * (len(classes) % 2)]
+    seats = seats[::2] + seats[1::2][::-1]  # The first round then pairs neighbours.
+    for _ in range(len(seats) - 1):
+        for first, second in zip(seats[: len(seats) // 2], reversed(seats), strict=False):
+            if first is not None and second is not None:
+                yield first, second
+        seats = [seats[0], seats[-1], *seats[1:-1]]

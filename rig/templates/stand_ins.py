@@ -1,0 +1,72 @@
+"""Synthetic sounds that stand in for a lab's stimuli, so that a template can be simulated."""
+
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from oscine.tables import write_rows, write_table
+
+RATE = 8000
+CLIP_S = 0.4
+MORPH_STEPS = 128
+SONGS_A_SINGER = 256
+PROBES_A_CONDITION = 8
+# How much of the singer each kind of probe keeps, as the simulated bird perceives it.
+PROBE_CLARITY = {
+    ("novel", "novel"): 0.8,
+    ("shuffled", "shuffled"): 0.6,
+    ("synthetic", "MC0PC1C2"): 0.5,
+    ("synthetic", "MC0P"): 0.3,
+    ("synthetic", "M"): 0.1,
+}
+_TIME_S = np.arange(round(RATE * CLIP_S)) / RATE
+_ENVELOPE = 0.3 * np.sin(np.pi * _TIME_S / CLIP_S) ** 2
+
+
+def write_classes(folder: Path, labels: Sequence[str]) -> None:
+    """One sub-folder of four whistles for each class."""
+    for label, rendition in product(labels, range(4)):
+        _whistle(folder / label / f"{label}{rendition + 1}.wav", _pitch_hz(label), 4 + rendition)
+
+
+def write_morphs(folder: Path, left: Sequence[str], right: Sequence[str]) -> None:
+    """A whistle for each motif, and a continuum of pitch from each left one to each right one."""
+    motifs = sorted([*left, *right])
+    for label in motifs:
+        _whistle(folder / f"{label}.wav", _pitch_hz(label), 5)
+    write_table(folder / "motifs.csv", {"path": [f"{m}.wav" for m in motifs], "class": motifs})
+    rows = []
+    for first, last in sorted(sorted(pair) for pair in product(left, right)):
+        pitches_hz = np.linspace(_pitch_hz(first), _pitch_hz(last), MORPH_STEPS)
+        for position, pitch_hz in enumerate(pitches_hz, 1):
+            name = f"{first}{last}/{position:03d}.wav"
+            _whistle(folder / name, pitch_hz, 5)
+            rows.append((name, first + last, position, first, last))
+    write_rows(folder / "morphs.csv", ("path", "continuum", "position", "from", "to"), rows)
+
+
+def write_singers(folder: Path, singers: Sequence[str]) -> None:
+    """Training songs and three sets of probes for each singer."""
+    kinds = [("training", "training", 1.0)] * SONGS_A_SINGER
+    kinds += [(*kind, clarity) for kind, clarity in PROBE_CLARITY.items()] * PROBES_A_CONDITION
+    rows = []
+    for singer, (number, (set_name, condition, clarity)) in product(singers, enumerate(kinds, 1)):
+        name = f"{set_name}/{singer}{number:03d}.wav"
+        _whistle(folder / name, _pitch_hz(singer), 3 + number / 20)
+        rows.append((name, singer, set_name, condition, clarity))
+    write_rows(folder / "stimuli.csv", ("path", "singer", "set", "condition", "clarity"), rows)
+
+
+def _pitch_hz(label: str) -> float:
+    return 900.0 + 300 * (ord(label) - ord("A"))
+
+
+def _whistle(path: Path, pitch_hz: float, warble_hz: float) -> None:
+    phase = 2 * np.pi * pitch_hz * _TIME_S + 10 * np.sin(2 * np.pi * warble_hz * _TIME_S)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The experiment file is written last, so these thousands need no flush to disk each.
+    with path.open("wb") as file:
+        soundfile.write(file, _ENVELOPE * np.sin(phase), RATE, "PCM_16", format="WAV")

@@ -1,0 +1,97 @@
+from collections import Counter
+
+import pytest
+
+from oscine.audio import read_sound
+from oscine.errors import OscineError
+from rig.init import init_bird, init_birds
+from rig.settings import load_experiment
+from rig.stimuli import load_design
+from rig.templates import cohorts
+from tests.rig.test_bird import Aviary
+
+
+def design_in(folder):
+    return load_design(folder, load_experiment(folder))
+
+
+@pytest.fixture
+def songs(tmp_path):
+    for singer in ("007", "NA", "b", "c"):
+        (tmp_path / "songs" / singer).mkdir(parents=True)
+        (tmp_path / "songs" / singer / "1.wav").write_text(singer)
+    return tmp_path / "songs"
+
+
+@pytest.mark.parametrize("protocol", ["two-choice", "go-nogo", "rest"])
+def test_a_template_is_short_and_works_as_written(tmp_path, protocol):
+    assert len(init_bird(tmp_path / "B7", protocol).read_text().splitlines()) < 40
+    design = design_in(tmp_path / "B7")
+    assert design.experiment.bird == "B7" and design.has_stand_ins == (protocol != "rest")
+    assert all(len(read_sound(tmp_path / "B7" / each.name).samples) for each in design.stimuli)
+
+
+def test_a_simulated_bird_finishes_chapter_2(tmp_path):
+    init_bird(tmp_path, "chapter2")
+    box = Aviary(design_in(tmp_path))
+    box.finish()
+    assert len(box.study.design.sets["morphs"]) == 16 * 128
+    stages = list(dict.fromkeys(trial.stage for trial in box.trials))
+    assert stages == ["shaping", "motifs", "ramp", "boundaries"]
+    for row in box.study.status().details["continua"]:
+        steps = [s for s in box.study.design.stimuli if s.continuum == row["continuum"]]
+        boundary = 0.5 + sum(box.bird.p_right(step) < 0.5 for step in steps)
+        assert row["midpoint"] == pytest.approx(boundary, abs=5)
+
+
+def test_a_simulated_bird_finishes_chapter_3(tmp_path):
+    init_bird(tmp_path, "chapter3")
+    box = Aviary(design_in(tmp_path))
+    box.finish()
+    probes = [t for t in box.trials if t.kind == "probe" and t.outcome == "answered"]
+    wanted = {"novel": 32, "shuffled": 32, "synthetic": 96}
+    assert Counter(trial.columns["probe_set"] for trial in probes) == wanted
+
+
+def test_nothing_is_overwritten_unasked(tmp_path):
+    path = init_bird(tmp_path)
+    path.write_text("mine")
+    with pytest.raises(OscineError, match="--overwrite"):
+        init_bird(tmp_path)
+    assert path.read_text() == "mine"
+    assert "[trial]" in init_bird(tmp_path, overwrite=True).read_text()
+
+
+def test_many_birds_are_counterbalanced_and_know_their_cohort(tmp_path, songs):
+    (tmp_path / "birds.csv").write_text("Bird\n" + "\n".join(f"00{n}" for n in range(8)))
+    paths = init_birds(tmp_path / "room", tmp_path / "birds.csv", stimuli=songs)
+    designs = [design_in(path.parent) for path in paths]
+    assert [design.experiment.bird for design in designs] == [f"00{n}" for n in range(8)]
+    assert [design.experiment.cohort for design in designs[:3]] == ["007|b", "b|007", "c|NA"]
+    used = Counter((each.label, each.answer) for design in designs for each in design.stimuli)
+    assert list(used.values()) == [2] * 8 and not designs[0].has_stand_ins
+
+
+def test_a_table_may_fix_cohorts_and_sides(tmp_path, songs):
+    (tmp_path / "birds.csv").write_text('bird,cohort,left,right\nx,"say ""hi""",b+c,NA\ny,,,\n')
+    first, _ = init_birds(tmp_path, tmp_path / "birds.csv", stimuli=songs)
+    experiment = load_experiment(first.parent)
+    assert (experiment.cohort, experiment.sides.left) == ('say "hi"', ("b", "c"))
+
+
+@pytest.mark.parametrize(
+    ("rows", "reason"),
+    [("B1,,", "listed twice"), ("../up,,", "cannot name"), ("b2,c,nobody", "class 'nobody'")],
+)
+def test_one_bad_row_sets_up_no_bird(tmp_path, songs, rows, reason):
+    (tmp_path / "birds.csv").write_text(f"bird,left,right\nb1,,\n{rows}\n")
+    with pytest.raises(OscineError, match=reason):
+        init_birds(tmp_path / "room", tmp_path / "birds.csv", stimuli=songs)
+    assert not (tmp_path / "room").exists()
+
+
+def test_the_cohorts_are_the_thesis_splits_and_all_pairs():
+    splits = [str(each).replace("+", "") for each in cohorts.halves("ABCDEFGH")]
+    assert splits[::2] == ["ABCD|EFGH", "ABGH|CDEF", "ABEF|CDGH"] and splits[1] == "EFGH|ABCD"
+    for count in (2, 5, 6):
+        assert len(set(cohorts.pairs("ABCDEF"[:count]))) == count * (count - 1)
