@@ -8,6 +8,7 @@ from oscine.errors import OscineError, did_you_mean
 from oscine.files import PathLike
 from oscine.tables import column_name, read_table
 
+MANIFEST_NAME = "manifest.csv"
 _ALIASES = {"path": ["file", "filename", "file_name"], "individual": ["bird", "singer", "subject"]}
 
 
@@ -53,6 +54,7 @@ def read_corpus(source: PathLike) -> Corpus:
     """List the sounds of a table, a folder or a single file, without opening them.
 
     In a folder, the first level of sub-folders gives `individual`, and a second gives `subfolder`.
+    A `manifest.csv` in the folder adds its columns to the files that it lists.
     """
     path = Path(source)
     if not path.exists():
@@ -76,6 +78,16 @@ def _read_folder(folder: Path) -> Corpus:
         "subfolder": ["/".join(name.parent.parts[1:]) for name in names],
     }
     columns = {level: values for level, values in levels.items() if any(values)}
+    if (folder / MANIFEST_NAME).is_file():
+        manifest = _read_manifest(folder / MANIFEST_NAME)
+        row_of_path = {path.resolve(): row for row, path in enumerate(manifest.paths)}
+        rows = [row_of_path.get(path.resolve()) for path in paths]
+        for name, listed in manifest.columns.items():
+            unlisted = columns.get(name, [""] * len(paths))
+            columns[name] = [
+                other if row is None else listed[row]
+                for row, other in zip(rows, unlisted, strict=True)
+            ]
     return Corpus(folder, paths, [name.as_posix() for name in names], columns)
 
 

@@ -18,11 +18,11 @@ _MARK = ".oscine-demo"
 def run_demo(out: PathLike, *, overwrite: bool = False) -> Path:
     """Run every package's demo in its own folder under `out`, and give the page's path."""
     folder = claim_output(out, overwrite)
-    # Importing comes first, so that a missing extra is named before any work is done.
-    demos = {package: import_module(f"{package}.demo") for package in PACKAGES}
     parts = {package: folder / package.rpartition(".")[2] for package in PACKAGES}
     if not (folder / _MARK).exists() and any(part.exists() for part in parts.values()):
         raise OscineError(f"{folder} holds files that no demo made. Choose another folder.")
+    # Importing comes first, so that a missing extra is named before any work is done.
+    demos = {package: import_module(f"{package}.demo") for package in PACKAGES}
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
 

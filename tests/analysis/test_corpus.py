@@ -1,0 +1,37 @@
+import pytest
+
+from analysis.corpus import read_corpus
+from oscine.errors import OscineError
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in ["007/monday/a.wav", "NA/tuesday/b.WAV", "NA/tuesday/._b.WAV"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    return tmp_path
+
+
+def test_sub_folders_give_individuals_and_groups(folder):
+    corpus = read_corpus(folder)
+    assert corpus.names == ["007/monday/a.wav", "NA/tuesday/b.WAV"]
+    assert corpus.columns == {"individual": ["007", "NA"], "subfolder": ["monday", "tuesday"]}
+
+
+def test_a_manifest_reads_alone_or_adds_columns_to_its_folder(folder):
+    (folder / "manifest.csv").write_text("Path;Bird;Day\n007\\monday\\a.wav;007;31.01.2024\n")
+    alone = read_corpus(folder / "manifest.csv")
+    assert alone.paths == [folder / "007/monday/a.wav"]
+    assert (alone.individuals, alone.column("DAY")) == (["007"], ["2024-01-31"])
+    whole = read_corpus(folder)
+    assert (whole.individuals, whole.columns["day"]) == (["007", "NA"], ["2024-01-31", ""])
+    with pytest.raises(OscineError, match=r"b\.WAV has no day"):
+        whole.column("day")
+
+
+def test_unclear_individuals_are_refused(folder):
+    with pytest.raises(OscineError, match="does not say who"):
+        _ = read_corpus(folder / "007" / "monday").individuals
+    (folder / "calls.csv").write_text("path,individual\na.wav,Blue\nb.wav,blue\n")
+    with pytest.raises(OscineError, match="only in letter case"):
+        read_corpus(folder / "calls.csv")

@@ -1,0 +1,65 @@
+import os
+from functools import partial
+
+import joblib
+import numpy as np
+import pytest
+
+from oscine.errors import OscineError
+from oscine.parallel import parallel_map, parallel_outcomes
+
+calls = []
+
+
+def scaled(path, factor=1):
+    calls.append(path.name)
+    if not path.read_text():
+        raise OscineError(f"{path.name} is empty.")
+    return {"value": factor * int(path.read_text()), "process": os.getpid(), "bulk": np.ones(1000)}
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.setenv("OSCINE_CACHE", str(tmp_path / "cache"))
+    calls.clear()
+    paths = [tmp_path / name for name in "abc"]
+    for number, path in enumerate(paths, 1):
+        path.write_text(str(number))
+    return paths
+
+
+def values(function, paths, **options):
+    return [int(result["value"]) for result in parallel_map(function, paths, **options)]
+
+
+def test_only_changed_files_and_settings_are_computed_again(files):
+    assert values(scaled, files) == [1, 2, 3]
+    files[1].write_text("20")
+    assert values(scaled, files) == [1, 20, 3]
+    assert calls == ["a", "b", "c", "b"]
+    assert values(partial(scaled, factor=2), files) == [2, 40, 6]
+    assert values(partial(scaled, factor=3), files) == [3, 60, 9]
+
+
+def test_a_stopped_job_resumes_and_a_damaged_result_is_redone(files, tmp_path):
+    next(parallel_outcomes(scaled, files))
+    assert values(scaled, files) == [1, 2, 3]
+    assert calls == ["a", "b", "c"]
+    for stored in (tmp_path / "cache").rglob("*.npz"):
+        stored.write_bytes(stored.read_bytes()[:100])
+    assert values(scaled, files) == [1, 2, 3]
+
+
+def test_good_files_finish_beside_a_bad_one_in_worker_processes(files):
+    files[1].write_text("")
+    first, second, third = parallel_outcomes(scaled, files, seconds_each=60)
+    assert (first["value"], str(second), third["value"]) == (1, "b is empty.", 3)
+    assert (first["process"] != os.getpid()) == (joblib.cpu_count() > 1)
+    with pytest.raises(OscineError, match="b is empty"):
+        parallel_map(scaled, files)
+
+
+def test_the_cache_keeps_to_its_limit(files, tmp_path, monkeypatch):
+    monkeypatch.setenv("OSCINE_CACHE_GB", "0.00002")
+    assert values(scaled, files) == [1, 2, 3]
+    assert len(list((tmp_path / "cache").rglob("*.npz"))) == 2

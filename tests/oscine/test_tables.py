@@ -1,0 +1,124 @@
+from datetime import date
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oscine.errors import OscineError
+from oscine.tables import layout, read_table, write_table
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return read_table(path, **options)
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bird,onset_s\n007,1234.5\nNA,0.25\n",
+        "\ufeffbird,onset_s\r\n007,1234.5\r\nNA,0.25",
+        "bird,onset_s\r007,1234.5\rNA,0.25\r",
+        "Bird;Onset (s)\n007;1234,5\nNA;0,25\n;\n",
+        "sep=;\nbird;onset_s\n007;1.234,5\nNA;0,25\n",
+        "bird\tonset_s\t\n007\t1\u00a0234,5\t\n\nNA\t0,25\t\n",
+        'Song onsets, spring\n\n BIRD , ONSET_S \n007, "1,234.5"\n  \nNA, 2.5e-1\n',
+        "start,note,bird\n1234.5,,007\n0.25,it's 5\" long,NA\n",
+    ],
+)
+def test_tables_as_people_save_them_read_alike(saved, text):
+    table = saved(text, required=["bird", "onset_s"], aliases={"onset_s": ["start"]})
+    assert table.text("bird") == ["007", "NA"]
+    assert table.numbers("onset_s").tolist() == [1234.5, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("bird,time\na,1\n", "no column 'x'.*bird, time"),
+        ("x,X\n1,2\n", "two columns named 'x'"),
+        ("bird,x\na,1,5\n", "line 2, has more cells"),
+        ('bird,x\na,"1,234"\n', "decimals or thousands"),
+        ("bird;x\na;1,5\nb;2.5\n", "decimal comma, but other rows"),
+        ("bird,x\na,1\nb,\n", "line 3, column 'x': the cell is empty"),
+        ("bird,x\na,NaN\n", "'NaN' is not a number"),
+        ("bird,x\na,1_0\n", "'1_0' is not a number"),
+        ("bird,x\na,1e999\n", "too large"),
+        ("bird,x\na,1\nTotal,1\n", "row of totals"),
+        ('bird,x\n"a,1\nb,2\n', "double quote"),
+        ("bird,x\né,1\n".encode("cp1252"), "not UTF-8"),
+    ],
+)
+def test_a_bad_table_names_the_cause(saved, text, cause):
+    with pytest.raises(OscineError, match=cause):
+        saved(text, required=["x"]).numbers("x")
+
+
+def test_other_columns_settle_whether_a_point_marks_thousands(saved):
+    assert saved("a;b\n1.234;0,5\n").numbers("a").tolist() == [1234]
+    assert saved("a;b\n1.234;0.5\n").numbers("a").tolist() == [1.234]
+    assert saved("a;b\n1,234;1\n").numbers("a").tolist() == [1.234]
+
+
+def test_a_lone_column_of_decimal_commas_is_not_split(saved):
+    assert saved("x\n0,5\n1,5\n", required=["x"]).numbers("x").tolist() == [0.5, 1.5]
+
+
+def test_a_table_without_a_header(saved):
+    table = saved("0,5\t1\ta, b\n2\t3\n", headerless=["on", "off", "label"])
+    assert table.numbers("on").tolist() == [0.5, 2]
+    assert table.text("label", allow_empty=True) == ["a, b", ""]
+
+
+def test_integers_refuse_fractions(saved):
+    assert saved("n\n5000000000\n2.0\n").integers("n").tolist() == [5_000_000_000, 2]
+    with pytest.raises(OscineError, match="not a whole number"):
+        saved("n\n2.5\n").integers("n")
+
+
+@pytest.mark.parametrize(
+    "typed", ["2024-01-31", "31/01/2024", "1/31/24", "31.1.2024", "31 Jan 2024", "2024/01/31"]
+)
+def test_date_spellings(saved, typed):
+    table = saved(f"day\n{typed}\n2024-01-31\n")
+    assert table.dates("day") == [date(2024, 1, 31)] * 2
+    assert table.labels("day") == ["2024-01-31"] * 2
+
+
+def test_an_ambiguous_date_is_refused_but_still_groups(saved):
+    table = saved("day\n01/02/2024\n01/03/2024\n")
+    assert table.labels("day") == ["01/02/2024", "01/03/2024"]
+    with pytest.raises(OscineError, match="day-first or month-first"):
+        table.dates("day")
+    with pytest.raises(OscineError, match="day-first or month-first"):
+        saved("day\n01/02/2024\n2024-02-01\n").labels("day")
+
+
+def test_paths_start_at_the_table_and_take_backslashes(saved, tmp_path):
+    assert saved("path\nsongs\\a b.wav\n").paths("path") == [tmp_path / "songs" / "a b.wav"]
+
+
+def test_a_table_over_the_limit_is_refused(saved, monkeypatch):
+    monkeypatch.setattr(layout, "MAX_TABLE_BYTES", 5)
+    with pytest.raises(OscineError, match="larger than the limit"):
+        saved("x\n1\n2\n3\n")
+
+
+def test_written_text_never_becomes_a_formula(tmp_path):
+    path = tmp_path / "out.csv"
+    write_table(path, {"note": ["=1+1", "@a", "-2+3", "-2"], "x": [-1.5, np.nan, None, 3]})
+    assert path.read_text().splitlines() == ["note,x", "'=1+1,-1.5", "'@a,", "'-2+3,", "-2,3"]
+
+
+@given(st.lists(st.text("ab'=+-@\",;\n 1é").map(str.strip), min_size=1, max_size=5))
+def test_text_survives_writing_and_reading(tmp_path_factory, notes):
+    path = tmp_path_factory.getbasetemp() / "round-trip.csv"
+    write_table(path, {"row": range(len(notes)), "note": notes})
+    assert read_table(path, ["row", "note"]).text("note", allow_empty=True) == notes
