@@ -1,0 +1,1 @@
+"""The decoding study: can this song be decoded, and is the result real?"""

@@ -1,0 +1,94 @@
+"""How close decoded frames are to the song, and what to compare that with."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream.mel import Frames, MelSettings
+from stream.training.song import mask_of, runs_of
+from stream.vocoder import vocode
+
+Values = NDArray[np.float64]
+
+FALSE_SOUND_DB = -30  # Against the loudest song.
+NEAR_SOUND_S = 0.1
+MAX_PARTNERS = 100
+
+
+def cut(frames: Frames, spans: NDArray[np.int64]) -> list[Frames]:
+    return [frames[start:stop] for start, stop in spans]
+
+
+def rmse(first: Frames, second: Frames) -> float:
+    """Aligned at their starts, over the shorter of the two."""
+    length = min(len(first), len(second))
+    return float(np.sqrt(np.mean((first[:length] - second[:length]) ** 2)))
+
+
+def rmse_of_each(decoded: Sequence[Frames], true: Sequence[Frames]) -> Values:
+    return np.array([rmse(*pair) for pair in zip(decoded, true, strict=True)])
+
+
+def correlations(first: Frames, second: Frames) -> Values:
+    """Pearson's r of each pair of rows; NaN where one is flat, as a silent frame is."""
+    a, b = (rows - rows.mean(axis=1, keepdims=True, dtype=np.float64) for rows in (first, second))
+    spread = np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))
+    undefined = np.full(len(spread), np.nan)
+    return np.asarray(np.divide((a * b).sum(axis=1), spread, out=undefined, where=spread > 1e-12))
+
+
+def spectral_correlation(decoded: Frames, true: Frames) -> Values:
+    """For each frame. Where the song has a spectrum and the decoder gives none, it scores 0."""
+    return np.where(np.ptp(true, axis=1) > 0, np.nan_to_num(correlations(decoded, true)), np.nan)
+
+
+def variability(motifs: Sequence[Frames], others: Sequence[Frames] | None = None) -> Values:
+    """(motifs, partners): RMSE of each motif to the rest, or to `others`, evenly sampled."""
+    count = len(motifs) - 1 if others is None else len(others)
+    picks = np.linspace(0, count - 1, min(count, MAX_PARTNERS)).astype(int)
+    return np.array(
+        [
+            [rmse(motif, others[k] if others else motifs[(i + 1 + k) % len(motifs)]) for k in picks]
+            for i, motif in enumerate(motifs)
+        ]
+    )
+
+
+def mean_motif(motifs: Sequence[Frames], length: int) -> Frames:
+    """The mean of motifs aligned at their onsets. Each is silent after its end."""
+    total = np.zeros((length, motifs[0].shape[1]), np.float32)
+    for motif in motifs:
+        total[: len(motif)] += motif[:length]
+    return total / len(motifs)
+
+
+def as_heard(frames: Frames, mel: MelSettings) -> Frames:
+    """The frames that a listener gets: the live vocoder's sound, analysed again."""
+    return mel.analyse(vocode(frames, mel))[: len(frames)]
+
+
+def heard_in(frames: Frames, spans: NDArray[np.int64], mel: MelSettings) -> list[Frames]:
+    """`as_heard` for each span, with enough around it that its edges are like the rest."""
+    margin = 4 * mel.window // mel.hop
+    pieces = []
+    for start, stop in spans:
+        first = max(start - margin, 0)
+        pieces.append(as_heard(frames[first : stop + margin], mel)[start - first : stop - first])
+    return pieces
+
+
+def quiet_rows(sounding: NDArray[np.bool_], mel: MelSettings) -> NDArray[np.bool_]:
+    near = round(NEAR_SOUND_S / mel.bin_s)
+    return ~mask_of(runs_of(sounding) + np.array([-near, near]), len(sounding))
+
+
+def false_sound(frames: Frames, quiet: NDArray[np.bool_], mel: MelSettings) -> float:
+    """The share of the bird's silence in which some band is louder than `FALSE_SOUND_DB`."""
+    loud = frames[quiet].max(axis=1) > 1 + FALSE_SOUND_DB / mel.range_db
+    return float(loud.mean()) if len(loud) else np.nan
+
+
+def explained_variance(decoded: Frames, true: Frames) -> float:
+    """1 less the squared error over that of each band's mean, summed over bands."""
+    return float(1 - np.sum((decoded - true) ** 2) / np.sum((true - true.mean(axis=0)) ** 2))

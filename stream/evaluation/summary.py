@@ -1,0 +1,79 @@
+"""The few scores that `train` prints, and the same for a saved model on another recording."""
+
+from typing import Any
+
+import numpy as np
+
+from oscine.files import PathLike, provenance
+from stream.decoder import Decoder
+from stream.evaluation import scores
+from stream.evaluation.motifs import DEFAULT_MATCH, mark_motifs_like
+from stream.mel import Frames, MelSettings
+from stream.model import Model
+from stream.sources.spikes import match_units
+from stream.training.dataset import Inputs, Mask, Session, load_session
+from stream.training.song import mask_of, runs_of
+
+# A decoder that explains less of the held-out song's variance than this has learnt nothing.
+LEAST_EXPLAINED = 0.05
+
+
+def score_rows(
+    session: Session, mel: MelSettings, decoded: Frames, rows: Mask, known: Mask | None = None
+) -> dict[str, Any]:
+    """Score the song in `rows`: its motifs if they are marked, and otherwise its bouts.
+
+    The mean motif is made from the motifs in the rows `known`.
+    """
+    true = mel.from_power(session.power)
+    marked = session.motifs[rows[session.motifs[:, 0]] & rows[session.motifs[:, 1] - 1]]
+    spans = marked if len(marked) else runs_of(mask_of(session.song_spans, len(rows)) & rows)
+    sung, given = scores.cut(true, spans), scores.cut(decoded, spans)
+    summary = {
+        "scored_on": "motifs" if len(marked) else "bouts",
+        "count": len(spans),
+        "rmse": float(scores.rmse_of_each(given, sung).mean()),
+        "explained_variance": scores.explained_variance(np.vstack(given), np.vstack(sung)),
+        "false_sound": scores.false_sound(
+            decoded, rows & scores.quiet_rows(session.sounding, mel), mel
+        ),
+    }
+    if len(marked) and len(session.motifs) > 1:
+        summary["own_variability"] = float(
+            scores.variability(scores.cut(true, session.motifs)).mean()
+        )
+        if known is not None:
+            seen = scores.cut(true, session.motifs[known[session.motifs[:, 0]]])
+            mean = scores.mean_motif(seen, int(np.diff(marked).max()))
+            summary["mean_motif"] = float(np.mean([scores.rmse(mean, motif) for motif in sung]))
+    return summary
+
+
+def decode_session(model: Model, session: Session) -> Frames:
+    """The session must have been loaded with the model's mel settings and lead."""
+    columns = match_units(session.settings.units, model.settings.units)
+    return Decoder(model).predict(session.counts[:, columns])
+
+
+def score_model(model: Model, session: Session) -> dict[str, Any]:
+    """The scores of `train`, with the RMSE as heard, for all of a session."""
+    mel, decoded = model.settings.mel, decode_session(model, session)
+    sung = scores.cut(mel.from_power(session.power), session.song_spans)
+    heard = scores.rmse_of_each(scores.heard_in(decoded, session.song_spans, mel), sung)
+    summary = score_rows(session, mel, decoded, np.ones(len(decoded), bool))
+    return summary | {"rmse_heard": float(heard.mean())}
+
+
+def score_saved_model(
+    path: PathLike,
+    inputs: Inputs,
+    example_s: tuple[float, float] | None = None,
+    match: float = DEFAULT_MATCH,
+) -> dict[str, Any]:
+    model = Model.load(path)
+    session = load_session(
+        inputs, model.settings.mel, model.settings.lead_bins, model.settings.detector
+    )
+    if example_s:
+        session = mark_motifs_like(session, example_s, match)
+    return score_model(model, session) | provenance(inputs, [path, *inputs.paths()])

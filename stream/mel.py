@@ -1,0 +1,75 @@
+"""The log-mel frames that a decoder predicts, on a scale fixed when it is trained."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field, model_validator
+
+from oscine.settings import Settings
+from oscine.spectrogram import mel_filters, stft
+
+Frames = NDArray[np.float32]
+
+# A decoder never predicts an exact 0 through a whole silence. Bands this close to it are silent.
+SILENT_BELOW = 0.02
+_TINY_POWER = 1e-30
+
+
+class MelSettings(Settings):
+    """1 is `reference_db`, the loudest band in training, and 0 is `range_db` below that."""
+
+    rate: int = Field(default=30_000, ge=8000, le=192_000)
+    window: int = Field(default=512, ge=64, le=8192)
+    hop: int = Field(default=128, ge=16)
+    bands: int = Field(default=64, ge=1, le=4096)
+    low_hz: float = Field(default=300, ge=0)
+    high_hz: float = 12_000
+    range_db: float = Field(default=50, gt=0, le=150)
+    reference_db: float = Field(default=10, ge=-300, le=300)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if not self.low_hz < self.high_hz <= self.rate / 2:
+            raise ValueError("high_hz must lie above low_hz, and at most at half the rate")
+        if self.window & (self.window - 1) or self.window % (2 * self.hop):
+            raise ValueError("window must be a power of two, and at least two hops")
+        return self
+
+    @property
+    def bin_s(self) -> float:
+        """The time between frames, which is also the width of a bin of spikes."""
+        return self.hop / self.rate
+
+    def filters(self) -> Frames:
+        """(bands, window // 2 + 1): Slaney's triangles of equal area."""
+        return mel_filters(
+            rate=self.rate,
+            fft_size=self.window,
+            bands=self.bands,
+            low_hz=self.low_hz,
+            high_hz=self.high_hz,
+        )
+
+    def power(self, samples: ArrayLike) -> Frames:
+        """(frames, bands) of a sound at `rate`. Frame j is centred on sample j * hop."""
+        spectrum = stft(np.asarray(samples, np.float32), fft_size=self.window, hop=self.hop)
+        return np.asarray((spectrum.real**2 + spectrum.imag**2).T @ self.filters().T, np.float32)
+
+    def analyse(self, samples: ArrayLike) -> Frames:
+        """(frames, bands) in 0..1, of a sound at `rate`."""
+        return self.from_power(self.power(samples))
+
+    def from_power(self, power: ArrayLike) -> Frames:
+        level_db = 10 * np.log10(np.maximum(np.asarray(power, np.float32), _TINY_POWER))
+        return np.asarray(np.clip((level_db - self.reference_db) / self.range_db + 1, 0, 1))
+
+    def to_power(self, frames: ArrayLike) -> Frames:
+        """The inverse of `from_power`, but with no power at the floor, so silence is silent."""
+        scaled = np.asarray(frames, np.float32)
+        level_db = (scaled - 1) * self.range_db + self.reference_db
+        return np.asarray(10 ** (level_db / 10) * (scaled > SILENT_BELOW), np.float32)
+
+    def referenced_to(self, power: ArrayLike) -> Self:
+        """These settings, with 1 at the greatest of `power`."""
+        return self.changed(reference_db=10 * np.log10(max(float(np.max(power)), _TINY_POWER)))

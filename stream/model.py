@@ -1,0 +1,108 @@
+"""A decoder's model file: its weights, and all that is needed to run them."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, field_validator
+
+from oscine.errors import OscineError
+from oscine.files import PathLike
+from oscine.model_file import load_model, save_model
+from oscine.settings import Settings, parse_settings
+from stream.mel import MelSettings
+
+Weights = dict[str, NDArray[np.float32]]
+
+KIND = "decoder"
+VERSION = 1
+# The vocoder takes 4 bins (half a window, and two frames of look-ahead). One more is to spare.
+DEFAULT_LEAD_BINS = 5
+
+
+class ModelSettings(Settings):
+    """The frame for a bin is centred `lead_bins` bins after that bin's end.
+
+    With `window_bins` the LSTM sees only that many bins for each frame; without, it carries its
+    state on. `detector` holds the threshold detector's settings, if the units are its channels.
+    """
+
+    units: tuple[str, ...] = Field(min_length=1)
+    mel: MelSettings = MelSettings()
+    lead_bins: int = Field(default=DEFAULT_LEAD_BINS, ge=-100, le=100)
+    layers: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(default=(30, 20), min_length=1)
+    window_bins: int | None = Field(default=None, ge=2, le=1000)
+    detector: dict[str, Any] | None = None
+
+    @field_validator("units")
+    @classmethod
+    def _named_once(cls, units: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(units)) < len(units):
+            raise ValueError("two units have the same name")
+        return units
+
+    @property
+    def bin_s(self) -> float:
+        return self.mel.bin_s
+
+    @property
+    def lead_s(self) -> float:
+        return self.lead_bins * self.bin_s
+
+    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Gates are stacked in torch's order: input, forget, candidate, output."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        for layer, cells in enumerate(self.layers):
+            inputs = self.layers[layer - 1] if layer else len(self.units)
+            shapes[f"lstm{layer}.input"] = (4 * cells, inputs)
+            shapes[f"lstm{layer}.recurrent"] = (4 * cells, cells)
+            shapes[f"lstm{layer}.bias"] = (4 * cells,)
+        bands = self.mel.bands
+        return shapes | {"head.weight": (bands, self.layers[-1]), "head.bias": (bands,)}
+
+
+class LayerWeights(NamedTuple):
+    input: NDArray[np.float32]
+    recurrent: NDArray[np.float32]
+    bias: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Weights take raw counts: any scaling used in training is folded into them."""
+
+    settings: ModelSettings
+    weights: Weights
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        shapes = {name: weight.shape for name, weight in self.weights.items()}
+        if shapes != self.settings.weight_shapes():
+            raise OscineError("The model's weights do not fit its settings. Train it again.")
+        if not all(w.dtype == np.float32 and np.isfinite(w).all() for w in self.weights.values()):
+            raise OscineError("The model's weights are not finite 32-bit numbers. Train it again.")
+
+    def layer(self, layer: int) -> LayerWeights:
+        return LayerWeights(*(self.weights[f"lstm{layer}.{part}"] for part in LayerWeights._fields))
+
+    def save(self, path: PathLike) -> None:
+        details = {"settings": self.settings, "provenance": self.provenance}
+        save_model(path, kind=KIND, version=VERSION, arrays=self.weights, settings=details)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        weights, details = load_model(path, kind=KIND, version=VERSION)
+        settings = parse_settings(details.get("settings", {}), ModelSettings, path)
+        return cls(settings, weights, details.get("provenance", {}))
+
+
+def random_model(settings: ModelSettings, seed: int = 0) -> Model:
+    """An untrained model whose frames spread over 0..1, for timing and for trying a set-up."""
+    generator = np.random.default_rng(seed)
+    weights = {
+        name: generator.normal(0, shape[-1] ** -0.5, shape).astype(np.float32)
+        for name, shape in settings.weight_shapes().items()
+    }
+    weights["head.bias"] += 0.4
+    return Model(settings, weights)

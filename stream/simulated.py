@@ -1,0 +1,63 @@
+"""Simulated HVC for any song: a stand-in for tests and the demo, not a model of the nucleus.
+
+Each unit is tuned to a random, smooth spectro-temporal pattern and fires, as a Poisson process,
+`LEAD_S` before the song resembles it. A third are sparse and bursty, like projection neurons;
+the rest fire all the time and are modulated, like interneurons.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from oscine.audio import resample
+from oscine.files import PathLike
+from stream.mel import MelSettings
+from stream.sources import Spikes
+
+LEAD_S = 0.030
+_RIPPLES = 10  # Cosines across the mel bands that a unit's tuning is made of.
+
+
+def simulate_hvc(
+    samples: ArrayLike, rate: int, units: int = 48, seed: int = 0, noise_seed: int | None = None
+) -> Spikes:
+    """Spikes for this song. `seed` fixes the bird's tuning and `noise_seed` the spikes drawn."""
+    mel = MelSettings()
+    power = mel.power(resample(samples, rate, mel.rate))
+    frames = mel.referenced_to(power).from_power(power)
+    rates_hz = _firing_rates(frames, units, np.random.default_rng(seed))
+    noise = np.random.default_rng([seed, 1 if noise_seed is None else 2 + noise_seed])
+    counts = noise.poisson(rates_hz * mel.bin_s)
+    frame, unit = (np.repeat(index, counts[counts > 0]) for index in np.nonzero(counts))
+    times_s = (frame + noise.uniform(-0.5, 0.5, len(frame))) * mel.bin_s - LEAD_S
+    names = [str(number) for number in range(units)]
+    inside = times_s >= 0
+    return Spikes.from_seconds(times_s[inside], unit[inside], names, "The simulation")
+
+
+def _firing_rates(
+    frames: NDArray[np.float32], units: int, bird: np.random.Generator
+) -> NDArray[np.float64]:
+    bands = frames.shape[1]
+    ripples = np.cos(np.outer(np.arange(bands) + 0.5, np.arange(_RIPPLES)) * np.pi / bands)
+    shape = frames @ (ripples / bands * np.sqrt(1 + 3 * np.arange(_RIPPLES)))
+    features = np.hstack([shape, shape - np.roll(shape, 3, axis=0)])
+    drive = features @ bird.normal(size=(features.shape[1], units)) * 4
+    sparse = np.arange(units) % 3 == 0
+    bursts = 1 + 400 / (1 + np.exp(-6 * (drive - 1)))
+    modulated = 15 + 250 / (1 + np.exp(-3 * (drive - 0.8)))
+    return np.where(sparse, bursts, modulated)
+
+
+def write_phy(folder: PathLike, spikes: Spikes) -> Path:
+    """Save as phy would. Units must be named by whole numbers, which become the cluster ids."""
+    place = Path(folder)
+    place.mkdir(parents=True, exist_ok=True)
+    ids = np.array([int(name) for name in spikes.names], np.int32)
+    np.save(place / "spike_times.npy", spikes.samples)
+    np.save(place / "spike_clusters.npy", ids[spikes.units])
+    (place / "params.py").write_text(f"sample_rate = {spikes.rate}\n")
+    labels = "".join(f"{number}\tgood\n" for number in ids)
+    (place / "cluster_group.tsv").write_text("cluster_id\tgroup\n" + labels)
+    return place

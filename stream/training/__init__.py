@@ -1,0 +1,1 @@
+"""Fitting a decoder to a recording of neurons and song."""

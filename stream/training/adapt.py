@@ -1,0 +1,70 @@
+"""`adapt`: carrying yesterday's model over to today's units, from a few motifs."""
+
+import numpy as np
+
+from oscine.errors import OscineError
+from oscine.files import PathLike, provenance
+from stream.mel import MelSettings
+from stream.model import Model, Weights
+from stream.training.dataset import Inputs, Session, load_session
+from stream.training.recipe import PRESETS
+from stream.training.train import Trained, as_inputs, train_on
+
+# A few motifs give a rough level. Only a change beyond this means another microphone gain.
+SAME_LEVEL_DB = 6
+_CALIBRATED = ("rate_hz", "thresholds_uv", "common_threshold_uv", "dropped")
+
+
+def adapt(
+    model: Model | PathLike,
+    spikes: PathLike | Inputs,
+    song: PathLike | None = None,
+    motifs: PathLike | None = None,
+    seed: int = 0,
+) -> Trained:
+    """Units are matched by name: the lost are dropped, and the new start with no say."""
+    old = model if isinstance(model, Model) else Model.load(model)
+    inputs, settings = as_inputs(spikes, song, motifs), old.settings
+    # Raw voltage is detected in the same way, but with thresholds from today's noise.
+    detector = {k: v for k, v in (settings.detector or {}).items() if k not in _CALIBRATED}
+    session = load_session(inputs, settings.mel, settings.lead_bins, detector)
+    trained = adapt_to(old, session, seed)
+    paths = inputs.paths() if isinstance(model, Model) else [model, *inputs.paths()]
+    trained.model.provenance.update(provenance(inputs, paths, seed))
+    return trained
+
+
+def adapt_to(old: Model, session: Session, seed: int = 0) -> Trained:
+    """First the input weights learn to reach what the network knows of the song; then all move."""
+    before, today = old.settings, session.settings
+    if (before.detector is None) != (today.detector is None):
+        raise OscineError(
+            "One of the model and the recording has sorted units, and the other threshold "
+            "crossings. Record as for the model, or start afresh with `oscine stream train`."
+        )
+    recipe = PRESETS["thesis" if before.window_bins else "default"].changed(
+        layers=before.layers, window_bins=before.window_bins
+    )
+    plan = [
+        recipe.changed(epochs=15, inputs_only=True, weight_decay=0),
+        recipe.changed(epochs=5, learning_rate=recipe.learning_rate / 10, weight_decay=0),
+    ]
+
+    def level(fitted: MelSettings) -> MelSettings:
+        same = abs(fitted.reference_db - before.mel.reference_db) <= SAME_LEVEL_DB
+        return before.mel if same else fitted
+
+    trained = train_on(session, plan, seed, _rewired(old, today.units), level)
+    trained.model.provenance["units"] = {
+        "kept": [name for name in today.units if name in before.units],
+        "new": [name for name in today.units if name not in before.units],
+        "lost": [name for name in before.units if name not in today.units],
+    }
+    return trained
+
+
+def _rewired(old: Model, units: tuple[str, ...]) -> Weights:
+    columns = dict(zip(old.settings.units, old.layer(0).input.T, strict=True))
+    nothing = np.zeros(len(old.layer(0).bias), np.float32)
+    rewired = np.column_stack([columns.get(name, nothing) for name in units])
+    return old.weights | {"lstm0.input": rewired}

@@ -1,0 +1,125 @@
+"""The networks in torch: for training, and as the reference that the numba kernel is held to."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stream.model import Model, Weights
+
+State = list[tuple[Tensor, Tensor]]
+
+
+class Network(nn.Module):
+    """Maps (examples, bins, units) to unclipped frames: all of them, or a window's last.
+
+    Inputs are shifted by `centre` and divided by `spread`; outputs are multiplied by `gain`.
+    """
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, units: int, window_bins: int | None, dropout: float, gain: float) -> None:
+        super().__init__()
+        self.window_bins, self.gain = window_bins, gain
+        self.dropout = nn.Dropout(dropout)
+        self.register_buffer("centre", torch.zeros(units))
+        self.register_buffer("spread", torch.ones(units))
+
+    def penalised(self) -> list[Tensor]:
+        """The weights that the L2 penalty acts on."""
+        raise NotImplementedError
+
+
+class LSTMNetwork(Network):
+    def __init__(
+        self,
+        units: int,
+        bands: int,
+        layers: Sequence[int],
+        window_bins: int | None = None,
+        dropout: float = 0,
+        gain: float = 1,
+    ) -> None:
+        super().__init__(units, window_bins, dropout, gain)
+        sizes = zip([units, *layers], layers, strict=False)
+        self.layers = nn.ModuleList(nn.LSTM(*size, batch_first=True) for size in sizes)
+        self.head = nn.Linear(layers[-1], bands)
+
+    def forward(self, counts: Tensor) -> Tensor:
+        return self._advance(counts, None)[0]
+
+    def run(self, counts: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+        """Frames in 0..1, as `Decoder` gives them, and the state to go on from."""
+        frames, state = self._advance(counts, state)
+        return frames.clamp(0, 1), state
+
+    def _advance(self, counts: Tensor, state: State | None) -> tuple[Tensor, State]:
+        signal, new_state = (counts - self.centre) / self.spread, []
+        for number, layer in enumerate(self.layers):
+            signal, memory = layer(signal, state[number] if state else None)
+            if self.window_bins and number == len(self.layers) - 1:
+                signal = signal[:, -1:]
+            signal = self.dropout(signal)
+            new_state.append(memory)
+        return self.head(signal) * self.gain, new_state
+
+    def penalised(self) -> list[Tensor]:
+        return [*(layer.get_parameter("weight_ih_l0") for layer in self.layers), self.head.weight]
+
+    def export(self) -> Weights:
+        """Weights for a model file, with the scaling of inputs and outputs folded in."""
+        tensors = {"head.weight": self.head.weight * self.gain}
+        tensors["head.bias"] = self.head.bias * self.gain
+        for number, layer in enumerate(self.layers):
+            weight, recurrent, input_bias, recurrent_bias = layer.parameters()
+            bias = input_bias + recurrent_bias
+            if number == 0:
+                weight = weight / self.spread
+                bias = bias - weight @ self.centre
+            tensors[f"lstm{number}.input"], tensors[f"lstm{number}.bias"] = weight, bias
+            tensors[f"lstm{number}.recurrent"] = recurrent
+        return {name: np.array(tensor.detach().cpu().numpy()) for name, tensor in tensors.items()}
+
+    @torch.no_grad()
+    def adopt(self, weights: Weights) -> None:
+        """The inverse of `export`, under this network's own scaling."""
+        given = {name: torch.tensor(array) for name, array in weights.items()}
+        self.head.weight.copy_(given["head.weight"] / self.gain)
+        self.head.bias.copy_(given["head.bias"] / self.gain)
+        for number, layer in enumerate(self.layers):
+            weight, bias = given[f"lstm{number}.input"], given[f"lstm{number}.bias"]
+            if number == 0:
+                weight, bias = weight * self.spread, bias + weight @ self.centre
+            values = weight, given[f"lstm{number}.recurrent"], bias, torch.zeros_like(bias)
+            for parameter, value in zip(layer.parameters(), values, strict=True):
+                parameter.copy_(value)
+
+
+class FeedForward(Network):
+    """The thesis's control: one layer of ReLU units, half as many as the window has inputs."""
+
+    def __init__(
+        self, units: int, bands: int, window_bins: int, dropout: float, gain: float
+    ) -> None:
+        super().__init__(units, window_bins, dropout, gain)
+        inputs = units * window_bins
+        self.hidden, self.head = nn.Linear(inputs, inputs // 2), nn.Linear(inputs // 2, bands)
+
+    def forward(self, counts: Tensor) -> Tensor:
+        window = ((counts - self.centre) / self.spread).flatten(1)
+        frames: Tensor = self.head(self.dropout(self.hidden(window).relu()))
+        return frames[:, None] * self.gain
+
+    def penalised(self) -> list[Tensor]:
+        return [self.hidden.weight]
+
+
+def network_from(model: Model) -> LSTMNetwork:
+    """A model file's network, ready to run. A windowed one takes one window for each frame."""
+    settings = model.settings
+    units, bands = len(settings.units), settings.mel.bands
+    network = LSTMNetwork(units, bands, settings.layers, settings.window_bins)
+    network.adopt(model.weights)
+    return network.eval()

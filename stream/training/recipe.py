@@ -1,0 +1,56 @@
+"""What to train and how: the presets."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from oscine.settings import Settings
+
+Preset = Literal["default", "thesis"]
+
+
+class Recipe(Settings):
+    """With `window_bins`, an example is one window and its last frame, and training stops early.
+
+    Without, an example is a run of `run_bins` with a frame for each, and the learning rate falls
+    to zero over `epochs`.
+    """
+
+    kind: Literal["lstm", "feedforward", "ridge"] = "lstm"
+    layers: tuple[PositiveInt, ...] = (96, 96)
+    window_bins: int | None = Field(default=None, ge=2)
+    run_bins: int = Field(default=64, ge=16)
+    batch: PositiveInt = 16
+    epochs: PositiveInt = 40
+    patience: PositiveInt | None = None
+    learning_rate: float = Field(default=0.008, gt=0)
+    weight_decay: float = Field(default=0.1, ge=0)
+    l2: float = Field(default=0, ge=0)
+    dropout: float = Field(default=0, ge=0, lt=1)
+    inputs_only: bool = False  # Train only the weights from the units to the first layer.
+    # Changes to the input of runs, each drawn anew for every run.
+    unit_dropout: float = Field(default=0.1, ge=0, lt=0.5)
+    bin_dropout: float = Field(default=0.15, ge=0, lt=1)
+    tempo_spread: float = Field(default=0.06, ge=0, le=0.25)
+    gain_spread: float = Field(default=0.15, ge=0)
+    remix: float = Field(default=0.9, ge=0, le=1)
+
+
+DEFAULT = Recipe()
+THESIS = Recipe(
+    layers=(30, 20),
+    window_bins=10,
+    batch=256,
+    epochs=100,
+    patience=5,
+    learning_rate=0.005,
+    weight_decay=0,
+    l2=0.001,
+    dropout=0.2,
+)
+# The authors' batch size, with Keras's default rate: the same model, many times slower.
+AUTHORS = THESIS.changed(batch=10, learning_rate=0.001)
+FEEDFORWARD = THESIS.changed(kind="feedforward", learning_rate=0.001)
+RIDGE = THESIS.changed(kind="ridge")
+
+PRESETS: dict[Preset, Recipe] = {"default": DEFAULT, "thesis": THESIS}

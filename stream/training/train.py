@@ -1,0 +1,113 @@
+"""`train`: from a recording to a model, and its error on song that it had not learnt from."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
+
+from oscine.files import PathLike, provenance
+from oscine.settings import Settings, parse_settings
+from stream.evaluation.summary import score_rows
+from stream.mel import MelSettings
+from stream.model import DEFAULT_LEAD_BINS, Model, Weights
+from stream.training.dataset import Inputs, Session, load_session
+from stream.training.examples import Data
+from stream.training.learner import fit_network, predict
+from stream.training.networks import LSTMNetwork
+from stream.training.recipe import PRESETS, Preset, Recipe
+from stream.training.splits import away_from, held_out_tenth
+
+# Stages of training, each a recipe that goes on from the weights of the one before.
+Plan = list[Recipe]
+
+
+class TrainOptions(Settings):
+    """`epochs` and `layers` replace the preset's. `detector` has the settings for raw voltage."""
+
+    preset: Preset = "default"
+    lead_bins: int = DEFAULT_LEAD_BINS
+    epochs: PositiveInt | None = None
+    layers: tuple[PositiveInt, ...] | None = None
+    seed: NonNegativeInt = 0
+    mel: MelSettings = MelSettings()
+    detector: dict[str, Any] | None = None
+
+    def recipe(self) -> Recipe:
+        preset = PRESETS[self.preset]
+        return preset.changed(
+            epochs=self.epochs or preset.epochs, layers=self.layers or preset.layers
+        )
+
+
+class Trained(NamedTuple):
+    model: Model
+    held_out: dict[str, Any]
+
+
+def train(
+    spikes: PathLike | Inputs,
+    song: PathLike | None = None,
+    motifs: PathLike | None = None,
+    options: TrainOptions | None = None,
+) -> Trained:
+    """Fit a decoder. Pass `Inputs` in place of the paths to name channels, sync pulses and so on."""
+    options = options or TrainOptions()
+    inputs = as_inputs(spikes, song, motifs)
+    session = load_session(inputs, options.mel, options.lead_bins, options.detector)
+    trained = train_on(session, [options.recipe()], options.seed)
+    trained.model.provenance.update(provenance([options, inputs], inputs.paths(), options.seed))
+    return trained
+
+
+def as_inputs(spikes: PathLike | Inputs, song: PathLike | None, motifs: PathLike | None) -> Inputs:
+    if isinstance(spikes, Inputs):
+        return spikes
+    return parse_settings({"spikes": Path(spikes), "song": song, "motifs": motifs}, Inputs)
+
+
+def train_on(
+    session: Session,
+    plan: Plan,
+    seed: int = 0,
+    start: Weights | None = None,
+    level: Callable[[MelSettings], MelSettings] = lambda fitted: fitted,
+) -> Trained:
+    """Train on nine tenths of the song, and score on the rest.
+
+    A recipe that stops early does so by that tenth. Any other is scored on it blind, and then
+    briefly trained on with it, so that no song goes to waste.
+    """
+    held_out = held_out_tenth(session, seed)
+    training = away_from(held_out, session.guard_rows)
+    mel = level(session.mel_from(training))
+    recipe = plan[-1]
+    stops_early = recipe.patience is not None
+    data = Data(session.counts, session.targets(mel), training, held_out & stops_early)
+    network = _follow(plan, data, seed, start, "Training")
+
+    decoded = np.zeros_like(data.targets)
+    decoded[held_out] = predict(network, data.inputs, held_out)
+    scores = score_rows(session, mel, decoded, held_out, training)
+    scores["used_for_early_stopping"] = stops_early
+    if not stops_early:
+        finish = recipe.changed(
+            epochs=-(-recipe.epochs // 5), learning_rate=recipe.learning_rate / 4
+        )
+        everything = data._replace(training=np.ones_like(training))
+        network = _follow([finish], everything, seed + 1, network.export(), "Adding the last tenth")
+    settings = session.settings.changed(
+        mel=mel, layers=recipe.layers, window_bins=recipe.window_bins
+    )
+    record = {"recipes": plan, "session": session.summary, "held_out": scores}
+    return Trained(Model(settings, network.export(), record), scores)
+
+
+def _follow(plan: Plan, data: Data, seed: int, start: Weights | None, title: str) -> LSTMNetwork:
+    for recipe in plan:
+        network = fit_network(data, recipe, seed, start, title).network
+        assert isinstance(network, LSTMNetwork), "only an LSTM can be saved as a model"
+        start = network.export()
+    assert isinstance(network, LSTMNetwork)
+    return network
