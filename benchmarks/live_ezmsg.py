@@ -9,13 +9,14 @@ import zmq.asyncio
 from ezmsg.core.graphserver import GraphService
 
 from stream.live.faults import Faults
+from stream.live.link import free_address
 from stream.live.sources import OpenEphysSource
 from stream.model import Model
 from stream.training.networks import network_from
 from stream.vocoder import Vocoder
 
 
-def run_graph(model: Model, address: str, seconds: float, port: int) -> list[tuple]:
+def run_graph(model: Model, address: str, seconds: float) -> list[tuple]:
     """For each block: where it ends, when it was taken in, and when its sound was ready."""
     torch.set_num_threads(1)
     logging.getLogger("ezmsg").setLevel(logging.ERROR)
@@ -63,6 +64,7 @@ def run_graph(model: Model, address: str, seconds: float, port: int) -> list[tup
     receive, decode, vocode = units.values()
     connections = [(receive.OUTPUT, decode.INPUT), (decode.OUTPUT, vocode.INPUT)]
     # A server of its own, so that the benchmark never joins a graph that is already running.
+    port = int(free_address().rpartition(":")[2])
     server = GraphService(("127.0.0.1", port)).create_server()
     try:
         ez.run(

@@ -9,7 +9,6 @@ in torch. Spikes are random and the model is never silent, which is the vocoder'
 import argparse
 import itertools
 import multiprocessing
-import socket
 import subprocess
 import sys
 import tempfile
@@ -31,11 +30,6 @@ from stream.sources import Spikes
 
 RATE, UNITS, FIRING_HZ = 30_000, 64, 30
 WARM_UP_BLOCKS = 20
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def random_blocks(n_units: int, raw: bool) -> list[Outgoing]:
@@ -97,13 +91,13 @@ def run_node(model: Path, address: str, seconds: float) -> list[tuple[float, flo
 def run_ezmsg(model: Path, address: str, seconds: float) -> list[tuple[float, float, float]]:
     from benchmarks.live_ezmsg import run_graph
 
-    return run_graph(Model.load(model), address, seconds, free_port())
+    return run_graph(Model.load(model), address, seconds)
 
 
 def measure(run, model: Path, seconds: float, n_units: int, raw: bool) -> np.ndarray:
     """Median and p99 (rows), from taking the message in and from its sending (columns)."""
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-        address = f"tcp://127.0.0.1:{free_port()}"
+        address = link.free_address()
         sending = pool.submit(send, address, seconds, n_units, raw)
         time.sleep(1.5)  # The node's seconds count from its own start.
         times = pool.submit(run, model, address, seconds).result()[WARM_UP_BLOCKS:]

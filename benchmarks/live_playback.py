@@ -3,7 +3,7 @@
 A JACK server with no sound card loops the output back, and each impulse's true delay is set
 against the budget that the node prints. Needs jackd2.
 
-    python -m benchmarks.live_playback [--seconds 600] [--drift-ppm 100] [--margin-ms 10]
+    python -m benchmarks.live_playback [--seconds 600] [--margin-ms 10] [--period 256]
 """
 
 import argparse
@@ -110,10 +110,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--drift-ppm", type=float, default=100)
     parser.add_argument("--margin-ms", type=float, default=10)
+    parser.add_argument("--period", type=int, default=256, help="the sound card's block, in frames")
     options = parser.parse_args()
     name = f"oscine-benchmark-{os.getpid()}"
     os.environ.update(JACK_DEFAULT_SERVER=name, JACK_NO_START_SERVER="1")
-    command = f"jackd -n {name} --no-realtime --sync -d dummy -r {CARD_RATE} -p 256 -C 0 -P 2 -m"
+    command = f"jackd -n {name} --no-realtime --sync -d dummy -r {CARD_RATE} -C 0 -P 2 -m"
+    command += f" -p {options.period}"
     quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with (
         subprocess.Popen(command.split(), **quietly) as server,

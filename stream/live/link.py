@@ -5,7 +5,8 @@ import re
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from socket import create_server
 from typing import Any
 
 import zmq
@@ -56,6 +57,17 @@ def node_address(data_address: str) -> str:
     """Where, on this machine, the node that decodes `data_address` publishes by default."""
     address = beside(data_address, NODE_PORT_OFFSET)
     return address if address.startswith("ipc://") else full_address(address.rpartition(":")[2])
+
+
+def free_address() -> str:
+    """A loopback address that is free now, as are its heartbeat's and its node's."""
+    for _ in range(100):
+        with ExitStack() as held, suppress(OSError, OverflowError):
+            port = held.enter_context(create_server(("127.0.0.1", 0))).getsockname()[1]
+            for offset in (HEARTBEAT_PORT_OFFSET, NODE_PORT_OFFSET):
+                held.enter_context(create_server(("127.0.0.1", port + offset)))
+            return f"tcp://127.0.0.1:{port}"
+    raise OscineError("No port can be opened on 127.0.0.1. Check this machine's network settings.")
 
 
 def open_socket(kind: int, address: str, *, bind: bool = False, **options: Any) -> Socket:

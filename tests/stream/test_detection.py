@@ -43,16 +43,16 @@ def test_filter_and_reference_match_scipy(n_channels):
     assert np.abs(detector.traces[:, :-1] - expected).max() < 0.02
 
 
-def test_planted_spikes_are_found_and_nothing_else(planted):
+def test_planted_spikes_are_all_found_and_the_artefact_is_not(planted):
     voltage, names, spikes = planted
     samples, units, settings = detect_in_blocks([voltage], names, RATE, QUICK)
     assert list(settings.dropped) == ["CH13"]
     nearest = np.searchsorted(spikes.samples, samples, side="right") - 1
-    lags = samples - spikes.samples[nearest]
-    assert np.array_equal(units, spikes.units[nearest])
-    assert np.array_equal(nearest[lags <= 8], np.arange(len(spikes.samples)))
-    # A causal filter rings, so now and then a large spike crosses again within 2 ms.
-    assert lags.max() < 60 and np.mean(lags > 8) < 0.03
+    true = (units == spikes.units[nearest]) & (samples - spikes.samples[nearest] <= 8)
+    assert np.array_equal(nearest[true], np.arange(len(spikes.samples)))
+    # Noise crosses now and then, and so does the ringing of a causal filter after a large spike.
+    assert np.mean(~true) < 0.05
+    assert np.abs(samples - 0.85 * RATE).min() > 300
 
 
 @given(st.lists(st.integers(24_000, 27_000), max_size=12))

@@ -1,7 +1,9 @@
 import pytest
 
-from tests.stream.live.helpers import model_of
-from tests.stream.live.plugin import Sender, free_address
+from stream.live import output
+from stream.live.link import free_address
+from tests.stream.live.helpers import Card, model_of
+from tests.stream.live.plugin import Sender
 
 
 @pytest.fixture
@@ -19,3 +21,12 @@ def address():
 def sender(address):
     with Sender(address) as sockets:
         yield sockets
+
+
+@pytest.fixture
+def card(monkeypatch):
+    card = Card()
+    monkeypatch.setattr(output, "Speaker", card.open)
+    monkeypatch.setattr(output, "rescan_devices", lambda: None)
+    monkeypatch.setattr(output, "RETRY_EVERY_S", 0.01)
+    return card

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from oscine.speaker import SpeakerError
+from stream.live import output
 from stream.live.node import Node
 from stream.live.settings import LiveSettings
 from stream.mel import MelSettings
 from stream.model import Model, ModelSettings, random_model
-from tests.stream.live.plugin import BLOCK
+from tests.stream.live.plugin import BLOCK, RATE
 
 HOP = 128
 UNITS = ("E1/1", "E1/2", "E2", "E3/1")
@@ -82,3 +84,26 @@ def running_node(model_path, address, on_sound=lambda voiced: None, **settings):
         return node.run(running.stop, running.statuses.append, hear)
 
     return in_thread(job)
+
+
+class Card:
+    """Takes `Speaker`'s place. The test asks it for sound, at times of its own choosing."""
+
+    rate, latency_s, name = RATE, 0.005, "card"
+    underruns, plugged_in = 0, True
+
+    def open(self, fill, device=None, rate=None):
+        self.check()
+        self.fill = fill
+        return self
+
+    def start(self):
+        for _ in range(output.BLOCKS_WATCHED + 1):
+            self.fill(np.zeros(HOP, "f"), time.monotonic())
+
+    def check(self):
+        if not self.plugged_in:
+            raise SpeakerError("unplugged")
+
+    def close(self):
+        self.fill = lambda block, onset_s: None

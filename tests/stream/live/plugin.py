@@ -4,10 +4,8 @@ Headers are spread over lines and in the plugin's order of keys, as JUCE writes 
 """
 
 import json
-import socket
 import struct
 import time
-from contextlib import ExitStack, suppress
 
 import numpy as np
 import zmq
@@ -70,16 +68,6 @@ class Plugin:
         for start in range(0, len(voltage) - BLOCK + 1, BLOCK):
             channels = dict(zip(names, voltage[start : start + BLOCK].T, strict=True))
             yield self.block(first + start, channels)
-
-
-def free_address():
-    """A loopback address that is free, as are its heartbeat's and its node's."""
-    while True:
-        with ExitStack() as held, suppress(OSError):
-            port = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            for offset in (1, 100):
-                held.enter_context(socket.create_server(("127.0.0.1", port + offset)))
-            return f"tcp://127.0.0.1:{port}"
 
 
 class Sender:

@@ -12,6 +12,7 @@ import soundfile
 import zmq
 
 from oscine.audio import read_sound
+from stream.live.link import free_address
 from stream.model import Model
 from stream.offline import decode_counts
 from tests.conftest import ROOT
@@ -22,7 +23,7 @@ from tests.stream.live.helpers import (
     running_node,
     wait_until,
 )
-from tests.stream.live.plugin import BLOCK, RATE, Plugin, Sender, free_address
+from tests.stream.live.plugin import BLOCK, RATE, Plugin, Sender
 
 
 def faults_of(report):

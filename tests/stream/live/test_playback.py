@@ -1,14 +1,11 @@
 """What the bird hears and when: first on a stand-in sound card, then through PortAudio."""
 
 import csv
-import time
 
 import numpy as np
 import pytest
 
 from benchmarks.live_playback import SETTINGS, impulse_model, measure
-from oscine.speaker import SpeakerError
-from stream.live import output
 from stream.live.faults import Faults
 from stream.live.playback import Playback
 from stream.live.playback_log import read_played
@@ -19,38 +16,6 @@ from tests.stream.live.helpers import HOP, model_of, wait_until
 from tests.stream.live.plugin import RATE
 
 DELAY_S = 0.02
-
-
-class Card:
-    """Takes `Speaker`'s place. The test asks it for sound, at times of its own choosing."""
-
-    rate, latency_s, name = RATE, 0.005, "card"
-    underruns, plugged_in = 0, True
-
-    def open(self, fill, device=None, rate=None):
-        self.check()
-        self.fill = fill
-        return self
-
-    def start(self):
-        for _ in range(output.BLOCKS_WATCHED + 1):
-            self.fill(np.zeros(HOP, "f"), time.monotonic())
-
-    def check(self):
-        if not self.plugged_in:
-            raise SpeakerError("unplugged")
-
-    def close(self):
-        self.fill = lambda block, onset_s: None
-
-
-@pytest.fixture
-def card(monkeypatch):
-    card = Card()
-    monkeypatch.setattr(output, "Speaker", card.open)
-    monkeypatch.setattr(output, "rescan_devices", lambda: None)
-    monkeypatch.setattr(output, "RETRY_EVERY_S", 0.01)
-    return card
 
 
 def perform(playback, card, counts, first_bin=0):
