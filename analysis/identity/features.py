@@ -1,0 +1,143 @@
+"""Six views of a call for the default method, each blind to a different kind of nuisance.
+
+Sizes are in seconds and hertz, and nothing here is learnt, so the features of one call never
+depend on another.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from analysis.identity.arrays import Floats
+from analysis.identity.preparation import Call
+from analysis.identity.representations import magnitudes
+from analysis.identity.settings import DEFAULTS, CallSettings
+from oscine.spectrogram import mel_filters
+
+_BANDS, _STEPS = 40, 12
+_RIPPLES, _RIPPLE_STEPS = 100, 8
+_RATES = 5
+_GLIDES, _GLIDE_STEPS = 24, 10
+VIEW_SIZES = (
+    *[_BANDS * _STEPS] * 3,
+    _RIPPLES * _RIPPLE_STEPS,
+    _RIPPLES * (2 * _RATES + 1),
+    (2 * _GLIDES + 1) * _GLIDE_STEPS,
+)
+
+_SHORT_WINDOW_S, _SHORT_HOP_S = 0.006, 0.0015  # Resolves events in time.
+_LONG_WINDOW_S, _LONG_HOP_S = 0.02, 0.003  # Resolves harmonics, with a row every 50 Hz.
+_FLOOR = 1e-3  # Of the mean power. What lies below is the recording's, not the bird's.
+_ONSET_FRAMES = 64
+_TIMBRE_ROWS = 8  # The SD of the smoothing that leaves timbre, and removes harmonics.
+_MODULATION_FRAMES = 16
+_GLIDE_FRAMES = 3
+_LOG_ROWS = 400
+_FINE_FFT = 8192
+
+
+def call_features(call: Call, settings: CallSettings = DEFAULTS) -> Floats:
+    """One vector, made of views with the sizes `VIEW_SIZES`."""
+    band_hz = settings.band_hz(call.rate)
+    bands = _band_power(call.samples, call.rate, band_hz)
+    bands /= bands.mean()
+    shape = _stretch(np.log(bands + _FLOOR), _STEPS)
+    opening = np.pad(bands, ((0, 0), (0, _ONSET_FRAMES)))[:, :_ONSET_FRAMES]
+
+    power, hz = _power(call.samples, call.rate, _LONG_WINDOW_S, _LONG_HOP_S)
+    inside = (hz >= band_hz[0]) & (hz <= band_hz[1])
+    fine = np.log(power[inside] / power[inside].mean() + _FLOOR)
+    harmonics = fine - _smoothing(len(fine)) @ fine
+    views = (
+        shape,
+        shape - shape.mean(axis=1, keepdims=True),  # A fixed filter, such as a room, drops out.
+        _stretch(opening**0.25, _STEPS),  # In true time, so it also tells a short call's length.
+        _stretch(np.abs(_ripples(harmonics)), _RIPPLE_STEPS),
+        _modulation(fine),
+        _glides(harmonics, hz[inside]),
+    )
+    return np.concatenate([view.ravel() for view in views], dtype=np.float32)
+
+
+def background_features(samples: Floats, rate: int, settings: CallSettings = DEFAULTS) -> Floats:
+    """The log spectrum of a stretch without calls, at its recorded level."""
+    bands = _band_power(samples - samples.mean(), rate, settings.band_hz(rate))
+    return np.asarray(np.log(bands.mean(axis=1) + 1e-20), dtype=np.float32)
+
+
+def _power(samples: Floats, rate: int, window_s: float, hop_s: float) -> tuple[Floats, Floats]:
+    window = 2 * round(window_s * rate / 2)
+    power = magnitudes(samples, window, round(hop_s * rate)) ** 2
+    return power.astype(np.float64) + 1e-30, np.fft.rfftfreq(window, 1 / rate)
+
+
+def _band_power(samples: Floats, rate: int, band_hz: tuple[float, float]) -> Floats:
+    power, hz = _power(samples, rate, _SHORT_WINDOW_S, _SHORT_HOP_S)
+    return _mel_averages(rate, len(hz), band_hz) @ power
+
+
+@lru_cache(maxsize=8)
+def _mel_averages(rate: int, rows: int, band_hz: tuple[float, float]) -> Floats:
+    """Mel bands that may be narrower than a row, since they act on an interpolated spectrum."""
+    filters = mel_filters(
+        rate=rate, fft_size=_FINE_FFT, bands=_BANDS, low_hz=band_hz[0], high_hz=band_hz[1]
+    )
+    weights = filters @ _interpolation(np.linspace(0, rows - 1, filters.shape[1]), rows)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+@lru_cache(maxsize=8)
+def _log_axis(low_hz: float, high_hz: float, rows: int) -> Floats:
+    shares = (np.geomspace(low_hz, high_hz, _LOG_ROWS) - low_hz) / (high_hz - low_hz)
+    return _interpolation(shares * (rows - 1), rows)
+
+
+def _interpolation(places: Floats, rows: int) -> Floats:
+    """The matrix that reads `rows` values at fractional `places`."""
+    return np.asarray(np.maximum(1 - np.abs(places[:, None] - np.arange(rows)), 0))
+
+
+def _stretch(frames: Floats, steps: int) -> Floats:
+    """Averages at `steps` places from the start to the end, however long the call is."""
+    count = frames.shape[1]
+    gaps = (np.arange(count)[:, None] + 0.5) / count - (np.arange(steps) + 0.5) / steps
+    weights = np.exp(-2 * (gaps * min(count, steps)) ** 2)
+    return np.asarray(frames @ (weights / weights.sum(axis=0)))
+
+
+@lru_cache(maxsize=8)
+def _smoothing(rows: int) -> Floats:
+    weights = np.exp(-0.5 * ((np.arange(rows)[:, None] - np.arange(rows)) / _TIMBRE_ROWS) ** 2)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def _taper(rows: int) -> Floats:
+    return np.sqrt(np.hanning(rows))[:, None]
+
+
+def _ripples(log_power: Floats) -> Floats:
+    """The Fourier transform across frequency. Its magnitude gives the spacing of harmonics,
+    and ignores where the high ones fall, which a small change of pitch moves a long way."""
+    spectrum = np.fft.rfft(log_power * _taper(len(log_power)), max(len(log_power), 256), axis=0)
+    return np.asarray(spectrum[:_RIPPLES])
+
+
+def _modulation(log_power: Floats) -> Floats:
+    """The modulation power spectrum: what moves how fast, wherever in the call it happens."""
+    half = _MODULATION_FRAMES // 2
+    ripples = np.pad(_ripples(log_power - log_power.mean()), ((0, 0), (half, half)))
+    stretches = sliding_window_view(ripples, _MODULATION_FRAMES, axis=1)[:, :: half // 2]
+    spectra = np.fft.fft(stretches * np.hanning(_MODULATION_FRAMES))
+    power = np.abs(spectra[:, :, np.arange(-_RATES, _RATES + 1)]) ** 2
+    return np.asarray(power.mean(axis=1) ** 0.25)
+
+
+def _glides(harmonics: Floats, hz: Floats) -> Floats:
+    """How the pitch moves, whatever it is: frames correlated with later ones on a log axis."""
+    on_log_axis = _log_axis(hz[0], hz[-1], len(hz)) @ harmonics
+    spectra = np.fft.rfft(on_log_axis * _taper(_LOG_ROWS), axis=0)
+    lag = min(_GLIDE_FRAMES, spectra.shape[1] - 1)
+    products = spectra[:, lag:] * spectra[:, : spectra.shape[1] - lag].conj()
+    fits = np.fft.irfft(products, 2 * _LOG_ROWS, axis=0)[np.arange(-_GLIDES, _GLIDES + 1)]
+    return _stretch(fits / (np.linalg.norm(fits, axis=0) + 1e-9), _GLIDE_STEPS)

@@ -1,0 +1,84 @@
+"""The day or recording of each call: from a column, sub-folders or a pattern in the file names."""
+
+import re
+from pathlib import PureWindowsPath
+from typing import NamedTuple
+
+from analysis.corpus import Corpus, read_corpus
+from analysis.identity.arrays import CallError
+from oscine.tables import column_name
+
+# In order of preference: the coarser the group, the more honest the test.
+GROUP_COLUMNS = ("day", "date", "session", "recording", "group", "subfolder")
+NO_GROUPS = "none"
+_MANIFEST = "manifest.csv"
+
+
+class Groups(NamedTuple):
+    name: str
+    values: list[str]
+
+
+def find_groups(
+    corpus: Corpus, column: str | None = None, pattern: str | None = None
+) -> Groups | None:
+    """The groups that were asked for, or else those of the first known column."""
+    if column is not None and pattern is not None:
+        raise CallError("Give --group-by or --group-pattern, not both.")
+    if pattern is not None:
+        return Groups("part of the file name", _from_pattern(corpus, pattern))
+    if column is not None and column_name(column) == NO_GROUPS:
+        return None
+    wanted = GROUP_COLUMNS if column is None else (column_name(column),)
+    columns = _manifest_columns(corpus) | corpus.columns
+    for name in wanted:
+        if any(columns.get(name, ())):
+            return Groups(name, _without_gaps(corpus, name, columns[name]))
+    if column is not None:
+        raise CallError(
+            f"{corpus.source} gives no '{column}' for its calls. It gives: {', '.join(columns)}. "
+            "Name one of those, or use --group-pattern."
+        )
+    return None
+
+
+def _manifest_columns(corpus: Corpus) -> dict[str, list[str]]:
+    """What a folder's own manifest says about the folder's files; empty for those it omits."""
+    if not (corpus.source / _MANIFEST).is_file():
+        return {}
+    manifest = read_corpus(corpus.source / _MANIFEST)
+    row_of = {path.resolve(): row for row, path in enumerate(manifest.paths)}
+    rows = [row_of.get(path.resolve()) for path in corpus.paths]
+    return {
+        name: ["" if row is None else values[row] for row in rows]
+        for name, values in manifest.columns.items()
+    }
+
+
+def _from_pattern(corpus: Corpus, pattern: str) -> list[str]:
+    try:
+        compiled = re.compile(pattern)
+    except re.error as error:
+        raise CallError(f"'{pattern}' is not a regular expression: {error}.") from error
+    values = []
+    for name in corpus.names:
+        match = compiled.search(PureWindowsPath(name).name)
+        if match is None or not match[0]:
+            raise CallError(f"The pattern '{pattern}' is not found in the file name {name}.")
+        values.append("-".join(filter(None, match.groups())) or match[0])
+    return values
+
+
+def _without_gaps(corpus: Corpus, name: str, values: list[str]) -> list[str]:
+    """An individual may have no groups at all, but a stray call could be from any of them."""
+    pairs = list(zip(corpus.individuals, values, strict=True))
+    grouped = {individual for individual, value in pairs if value}
+    for file, (individual, value) in zip(corpus.names, pairs, strict=True):
+        if not value and individual in grouped:
+            raise CallError(
+                f"{file} has no {name}, though other calls of {individual} have. Give it one, "
+                f"or use --group-by {NO_GROUPS}."
+            )
+    # "Day1" and "day1" as two groups would test a day against itself.
+    spelling: dict[str, str] = {}
+    return [spelling.setdefault(value.casefold(), value) for value in values]

@@ -1,0 +1,185 @@
+"""A fitted identifier: save it, and name the callers of new calls, or say that they are strangers."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analysis.identity.arrays import CallError, Floats, Names
+from analysis.identity.calibration import Calibration, calibrate
+from analysis.identity.call_set import CallSet, measure, measure_clips
+from analysis.identity.features import VIEW_SIZES
+from analysis.identity.held_out import held_out_similarities
+from analysis.identity.loading import read_clip
+from analysis.identity.matcher import Matcher
+from analysis.identity.settings import CallSettings
+from analysis.identity.validation import OTHER_GROUPS, validations
+from oscine.audio import resample, sound_info
+from oscine.files import PathLike, provenance
+from oscine.model_file import load_model, save_model
+from oscine.settings import parse_settings
+
+UNKNOWN = "unknown"
+FILE_NAME = "identifier.safetensors"
+_KIND, _VERSION = "call identifier", 1
+_FILES_AT_ONCE = 4000
+
+
+class Identification(NamedTuple):
+    """`confidence` is the probability that `closest` made the call, if half of all calls come
+    from strangers. `known` is false for a call that is too unlike every known one."""
+
+    closest: str
+    known: bool
+    confidence: float
+    similarity: float
+
+    @property
+    def predicted(self) -> str:
+        return self.closest if self.known else UNKNOWN
+
+
+@dataclass(frozen=True)
+class Identifier:
+    """`validation` names how the calls that set the calibration were held out."""
+
+    features: Floats
+    individuals: Names
+    rate: int
+    channel: int
+    settings: CallSettings
+    calibration: Calibration
+    validation: str
+    provenance: dict[str, Any]
+
+    @classmethod
+    def train(cls, calls: CallSet, held_out: Floats | None = None) -> Self:
+        """`held_out` spares the work of the first of `validations`, if it has been done."""
+
+        way = validations(calls.individuals, calls.groups)[0]
+        similarities = partial(held_out_similarities, calls.features, calls.individuals)
+        known = similarities(way.folds, way.scored) if held_out is None else held_out
+        labels = np.unique(calls.individuals, return_inverse=True)[1]
+        # A stranger is an individual left out whole, which must leave two to choose between.
+        strangers = np.empty(0)
+        if labels.max() > 1:
+            strangers = similarities(labels, np.ones(len(labels), bool)).max(axis=1)
+        return cls(
+            calls.features,
+            calls.individuals,
+            calls.rate,
+            calls.origin.channel,
+            calls.settings,
+            calibrate(known[way.scored], labels[way.scored], strangers),
+            way.name,
+            provenance(calls.settings, calls.origin.paths),
+        )
+
+    def identify(self, samples: ArrayLike, rate: int) -> Identification:
+        """Name the caller in one clip."""
+        self._check_rate(rate, "The clip")
+        measured = measure(resample(samples, rate, self.rate), self.rate, self.settings)
+        return self.identify_features(measured["features"][None])[0]
+
+    def identify_files(self, paths: Sequence[PathLike], channel: int = 0) -> list[Identification]:
+        for path in paths:
+            self._check_rate(sound_info(path).rate, str(path))
+        job = partial(_measure_file, channel=channel, rate=self.rate, settings=self.settings)
+        answers = []
+        for first in range(0, len(paths), _FILES_AT_ONCE):
+            batch = [Path(path) for path in paths[first : first + _FILES_AT_ONCE]]
+            measured = measure_clips(job, batch, [str(path) for path in batch])
+            answers += self.identify_features(np.stack([result["features"] for result in measured]))
+        return answers
+
+    def identify_features(self, features: Floats) -> list[Identification]:
+        """Name the caller of each row of `call_features`."""
+        similarities = self._matcher.similarities(features)
+        names, best = (
+            self._matcher.individuals[similarities.argmax(axis=1)],
+            similarities.max(axis=1),
+        )
+        columns = (
+            names,
+            best >= self.calibration.threshold,
+            self.calibration.confidences(similarities),
+            best,
+        )
+        return [
+            Identification(*row)
+            for row in zip(*(column.tolist() for column in columns), strict=True)
+        ]
+
+    def notes(self, channel: int) -> list[str]:
+        """Reasons to trust the answers less than their confidence says."""
+        notes = []
+        if self.validation != OTHER_GROUPS:
+            notes.append(
+                "This identifier was calibrated within-recording only. On other days it may call "
+                "known birds unknown, and its confidence is untested."
+            )
+        if channel != self.channel:
+            notes.append(f"This identifier learnt from channel {self.channel}, not {channel}.")
+        return notes
+
+    def save(self, path: PathLike) -> None:
+        header = {
+            "individuals": self.individuals,
+            "rate": self.rate,
+            "channel": self.channel,
+            "settings": self.settings,
+            "calibration": asdict(self.calibration),
+            "validation": self.validation,
+            "provenance": self.provenance,
+        }
+        save_model(
+            path, kind=_KIND, version=_VERSION, arrays={"features": self.features}, settings=header
+        )
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read an identifier from its file, or from the folder that `oscine analysis calls` wrote."""
+        file = identifier_file(path)
+        arrays, header = load_model(file, kind=_KIND, version=_VERSION)
+        damaged = CallError(f"{file} is damaged. Make it again with `oscine analysis calls`.")
+        try:
+            loaded = cls(
+                arrays["features"],
+                np.asarray(header["individuals"], dtype=str),
+                int(header["rate"]),
+                int(header["channel"]),
+                parse_settings(header["settings"], CallSettings, file),
+                Calibration(**header["calibration"]),
+                header["validation"],
+                header["provenance"],
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise damaged from error
+        shape = (loaded.individuals.size, sum(VIEW_SIZES))
+        if loaded.features.shape != shape or not np.isfinite(loaded.features).all():
+            raise damaged
+        return loaded
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.features, self.individuals, VIEW_SIZES)
+
+    def _check_rate(self, rate: int, what: str) -> None:
+        top_hz = self.settings.band_hz(self.rate)[1]
+        if self.settings.band_hz(rate)[1] < top_hz:
+            raise CallError(
+                f"{what} has a sample rate of {rate} Hz, too low for an identifier that listens up "
+                f"to {top_hz:g} Hz. Train one with a lower --high-hz."
+            )
+
+
+def identifier_file(path: PathLike) -> Path:
+    return Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
+
+
+def _measure_file(path: Path, channel: int, rate: int, settings: CallSettings) -> dict[str, Any]:
+    return measure(read_clip(path, channel, rate), rate, settings)

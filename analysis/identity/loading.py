@@ -1,0 +1,69 @@
+"""Calls from files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from analysis.corpus import read_corpus
+from analysis.identity.arrays import CallError, Floats
+from analysis.identity.call_set import CallSet, Origin, check_count, collect_calls
+from analysis.identity.groups import find_groups
+from analysis.identity.preparation import MAX_CLIP_S
+from analysis.identity.settings import DEFAULTS, CallSettings
+from oscine.audio import SoundInfo, read_sound, resample, sound_info
+from oscine.files import PathLike
+
+MAX_TOTAL_SAMPLES = 250_000_000  # 1 GB, and over an hour and a half at 44.1 kHz.
+
+
+def load_calls(
+    source: PathLike,
+    *,
+    group_by: str | None = None,
+    group_pattern: str | None = None,
+    channel: int = 0,
+    settings: CallSettings = DEFAULTS,
+) -> CallSet:
+    """Read a folder with one sub-folder for each individual, or a table of paths."""
+    corpus = read_corpus(source)
+    check_count(len(corpus))
+    individuals, groups = corpus.individuals, find_groups(corpus, group_by, group_pattern)
+    infos = [sound_info(path) for path in corpus.paths]
+    notes = channel_notes(infos, channel)
+    # At their own rates, the bandwidth of a recorder would give its birds away.
+    rate = min(info.rate for info in infos)
+    if any(info.rate != rate for info in infos):
+        notes.append(f"The files differ in sample rate. All were brought to the lowest, {rate} Hz.")
+    if sum(info.duration_s for info in infos) * rate > MAX_TOTAL_SAMPLES:
+        raise CallError(
+            f"The clips last over {MAX_TOTAL_SAMPLES / rate / 60:.0f} minutes in all. "
+            "Cut them closer to their calls, or use fewer."
+        )
+    calls = collect_calls(
+        [read_clip(path, channel, rate) for path in corpus.paths],
+        rate,
+        individuals,
+        groups.values if groups else None,
+        names=corpus.names,
+        settings=settings,
+    )
+    grouping = groups.name if groups else "group"
+    return replace(calls, origin=Origin(corpus.paths, channel, grouping, notes))
+
+
+def read_clip(path: Path, channel: int, rate: int) -> Floats:
+    if (duration_s := sound_info(path).duration_s) > MAX_CLIP_S:
+        raise CallError(
+            f"{path} lasts {duration_s:.0f} s, and a clip may last {MAX_CLIP_S} s. "
+            "Cut it into single calls with `oscine analysis segment`."
+        )
+    sound = read_sound(path, channel)
+    return resample(sound.samples, sound.rate, rate)
+
+
+def channel_notes(infos: Sequence[SoundInfo], channel: int) -> list[str]:
+    several = sum(info.channels > 1 for info in infos)
+    if not several:
+        return []
+    which = "The first channel (0)" if channel == 0 else f"Channel {channel}"
+    return [f"{which} was used of the {several} files that have several; --channel picks another."]

@@ -1,0 +1,178 @@
+"""A whole study of a set of calls, as one result."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from analysis.identity import held_out
+from analysis.identity.arrays import Mask, Names
+from analysis.identity.call_set import CallSet
+from analysis.identity.identifier import Identifier
+from analysis.identity.mixed_model import MixedModel
+from analysis.identity.validation import (
+    LEAVE_ONE_OUT,
+    OTHER_GROUPS,
+    Score,
+    Validation,
+    confusion_matrix,
+    score,
+    validations,
+)
+from oscine.files import provenance
+
+if TYPE_CHECKING:
+    from analysis.identity.comparison import Comparison
+
+WITHIN_RECORDING = "within-recording only"
+SINGLE_GROUP = "single group"
+FEW_CALLS = 4  # Three neighbours need three other calls.
+
+
+@dataclass(frozen=True)
+class Study:
+    """`predictions`, `scores` and `background` are by the name of a validation. The first of
+    `validations` is the chosen one. `scores` also has the individuals with a single group."""
+
+    calls: CallSet
+    validations: list[Validation]
+    predictions: dict[str, Names]
+    scores: dict[str, Score]
+    shuffled: list[Score]
+    background: dict[str, Score]
+    identifier: Identifier
+    comparison: "Comparison | None"
+    seed: int
+
+    @property
+    def chosen(self) -> Validation:
+        return self.validations[0]
+
+    @property
+    def predicted(self) -> Names:
+        return self.predictions[self.chosen.name]
+
+    @property
+    def label(self) -> str:
+        """What the chosen validation shows."""
+        return OTHER_GROUPS if self.chosen.name == OTHER_GROUPS else WITHIN_RECORDING
+
+    @property
+    def single_group(self) -> Mask:
+        """The calls that could be tested only against their own group, where others could not."""
+        return self.validations[-1].scored & ~self.chosen.scored
+
+    def notes(self) -> list[str]:
+        """What a reader must know to read the scores rightly."""
+        calls, notes = self.calls, list(self.calls.origin.notes)
+        group = calls.origin.grouping
+        if self.label == WITHIN_RECORDING:
+            cause = (
+                "No day or recording was given"
+                if calls.groups is None
+                else f"No individual has more than one {group}"
+            )
+            notes.append(
+                f"{cause}, so the result is {WITHIN_RECORDING}. It may reflect the recording and "
+                "not the bird, and is likely to overstate accuracy on other days."
+            )
+        names, counts = np.unique(calls.individuals, return_counts=True)
+        listed = {
+            f"With a single {group}, scored apart and within-recording only": np.unique(
+                calls.individuals[self.single_group]
+            ),
+            "With one call, never scored": names[counts == 1],
+            f"With under {FEW_CALLS} calls, so scored unreliably": names[
+                (counts > 1) & (counts < FEW_CALLS)
+            ],
+        }
+        notes += [f"{title}: {', '.join(some)}." for title, some in listed.items() if len(some)]
+        if copies := len(calls.names) - len(calls.calls):
+            notes.append(
+                f"{copies} of the inputs are duplicates of others, and count once. "
+                "See copy_of in predictions.csv."
+            )
+        if len(calls.calls) > held_out.EXACT_UP_TO_CALLS:
+            notes.append(
+                f"With over {held_out.EXACT_UP_TO_CALLS} calls the default method is fitted at most "
+                f"{held_out.SHARED_FITS} times for a validation, with several folds held out at once."
+            )
+        return notes
+
+    def provenance(self) -> dict[str, Any]:
+        origin = self.calls.origin
+        settings = dict(self.calls.settings) | {"channel": origin.channel, "rate": self.calls.rate}
+        return provenance(settings, origin.paths, self.seed)
+
+    def summary(self) -> dict[str, Any]:
+        """The results as plain data. The top level is the default method, as validated."""
+        individuals = self.calls.individuals
+        return {
+            "validation": self.label,
+            "grouped_by": None if self.calls.groups is None else self.calls.origin.grouping,
+            **asdict(self.scores[self.chosen.name]),
+            "scores": _plain_scores(self.scores),
+            "single_group_individuals": np.unique(individuals[self.single_group]),
+            "confusion": {
+                "individuals": np.unique(individuals),
+                "counts": confusion_matrix(individuals, self.predicted, self.chosen.scored),
+            },
+            "shuffled_labels": [asdict(result) for result in self.shuffled],
+            "background": _plain_scores(self.background),
+            "identifier": asdict(self.identifier.calibration),
+            "paper": self.comparison and _plain_comparison(self.comparison),
+            "notes": self.notes(),
+            "provenance": self.provenance(),
+        }
+
+
+def study_calls(calls: CallSet, *, paper: bool = True, seed: int = 0) -> Study:
+    """Validate the default method, run its controls, and, if `paper`, the paper's comparison."""
+    ways = validations(calls.individuals, calls.groups)
+    comparison = None
+    if paper:
+        from analysis.identity.comparison import compare  # Brings in numba and scikit-learn.
+
+        comparison = compare(calls, ways, seed)
+    everyone = np.ones(len(calls.calls), bool)
+    similarities = {}
+    for way in reversed(ways):
+        wanted = everyone if way.name == LEAVE_ONE_OUT else way.scored
+        found = held_out.held_out_similarities(calls.features, calls.individuals, way.folds, wanted)
+        similarities[way.name] = found
+        found[~wanted] = similarities[LEAVE_ONE_OUT][~wanted]
+    predictions = {
+        way.name: held_out.best_matches(similarities[way.name], calls.individuals) for way in ways
+    }
+    scores = {way.name: score(calls.individuals, predictions[way.name], way.scored) for way in ways}
+    if (apart := ways[-1].scored & ~ways[0].scored).any():
+        scores[SINGLE_GROUP] = score(calls.individuals, predictions[LEAVE_ONE_OUT], apart)
+    return Study(
+        calls,
+        ways,
+        predictions,
+        scores,
+        held_out.shuffled_scores(calls, seed),
+        held_out.background_scores(calls),
+        Identifier.train(calls, similarities[ways[0].name]),
+        comparison,
+        seed,
+    )
+
+
+def _plain_scores(scores: dict[str, Score]) -> dict[str, Any]:
+    return {name: asdict(result) for name, result in scores.items()}
+
+
+def _plain_comparison(comparison: "Comparison") -> dict[str, Any]:
+    return {
+        "scores": [
+            {"validation": validation, **condition._asdict(), **asdict(result)}
+            for validation, by_condition in comparison.scores.items()
+            for condition, result in by_condition.items()
+        ],
+        "mixed_models": {
+            validation: asdict(model) if isinstance(model, MixedModel) else {"problem": model}
+            for validation, model in comparison.models.items()
+        },
+    }
