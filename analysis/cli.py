@@ -2,7 +2,9 @@
 
 from cyclopts import App
 
-app = App(name="analysis", help="Analyse recordings of song and calls.")
+from oscine.worker_options import with_worker_options
+
+commands = App(name="analysis", help="Analyse recordings of song and calls.")
 
 _COMMANDS = {
     "segment": ("segment", "Find syllables and bouts in recordings, and cut clips."),
@@ -16,4 +18,6 @@ _COMMANDS = {
     "morph": ("perceptual", "Make morph continua and their staircase experiments."),
 }
 for name, (package, summary) in _COMMANDS.items():
-    app.command(f"analysis.{package}.cli:{name}", name=name, help=summary)
+    commands.command(f"analysis.{package}.cli:{name}", name=name, help=summary)
+
+app = with_worker_options(commands)

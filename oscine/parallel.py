@@ -1,7 +1,10 @@
 """The one map for per-clip work and folds: all cores, progress, and a cache to resume from."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from contextlib import closing, contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,10 +12,35 @@ from oscine.cache import Arrays, Cache
 from oscine.console import progress
 from oscine.errors import OscineError
 
+if TYPE_CHECKING:
+    from oscine.cluster import Cluster
+
 Item = TypeVar("Item")
 
 # About what it costs to start workers that import the numerical libraries.
 WORKER_START_S = 3.0
+
+
+class _Workers(NamedTuple):
+    jobs: int | None = None
+    cluster: "Cluster | None" = None
+
+
+_ALL_CORES = _Workers()
+_workers = ContextVar("workers", default=_ALL_CORES)
+
+
+@contextmanager
+def use_workers(*, jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """Inside the block, run every map on `jobs` cores, or on the Dask cluster at `scheduler`."""
+    if jobs is not None and jobs < 1:
+        raise OscineError(f"--jobs must be at least 1, not {jobs}.")
+    with closing(_connect(scheduler)) if scheduler else nullcontext() as cluster:
+        before = _workers.set(_Workers(jobs, cluster))
+        try:
+            yield
+        finally:
+            _workers.reset(before)
 
 
 def parallel_map(
@@ -83,13 +111,23 @@ def _compute(
     seconds_each: float,
     threads: bool,
 ) -> Iterator[Arrays | OscineError]:
-    if len(items) < 2 or (not threads and len(items) * seconds_each < 2 * WORKER_START_S):
-        yield from (_attempt(function, item) for item in items)
-        return
-    from joblib import Parallel, delayed
+    jobs, cluster = _workers.get()
+    attempt = partial(_attempt, function)
+    if cluster is not None and not threads:
+        yield from cluster.map(attempt, items)
+    elif len(items) < 2 or (not threads and len(items) * seconds_each < 2 * WORKER_START_S):
+        yield from map(attempt, items)
+    else:
+        from joblib import Parallel, delayed
 
-    workers = Parallel(n_jobs=-1, prefer="threads" if threads else None, return_as="generator")
-    yield from workers(delayed(_attempt)(function, item) for item in items)
+        run = Parallel(jobs or -1, prefer="threads" if threads else None, return_as="generator")
+        yield from run(map(delayed(attempt), items))
+
+
+def _connect(scheduler: str) -> "Cluster":
+    from oscine.cluster import Cluster
+
+    return Cluster(scheduler)
 
 
 def _attempt(function: Callable[[Item], Mapping[str, Any]], item: Item) -> Arrays | OscineError:

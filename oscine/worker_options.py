@@ -1,0 +1,25 @@
+"""`--jobs` and `--scheduler`, declared once for every command that works on many clips or folds."""
+
+from typing import Annotated, Any
+
+from cyclopts import App, Parameter
+
+
+def with_worker_options(commands: App) -> App:
+    """The same commands, each of which also takes the two options."""
+
+    def run(
+        *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+        jobs: Annotated[int | None, Parameter(help="Cores to use. The default is all.")] = None,
+        scheduler: Annotated[
+            str | None, Parameter(help="Work on the Dask cluster at this address.")
+        ] = None,
+    ) -> Any:
+        from oscine.parallel import use_workers
+
+        with use_workers(jobs=jobs, scheduler=scheduler):
+            return commands(tokens)
+
+    run.__name__ = commands.name[0]  # cyclopts names the wrapper after its function.
+    commands.meta.default(run)
+    return commands.meta

@@ -1,0 +1,74 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from oscine import cluster
+from oscine.errors import OscineError
+from oscine.parallel import parallel_outcomes, use_workers
+from tests.conftest import ROOT
+
+
+@pytest.fixture
+def scheduler(tmp_path):
+    """A real scheduler and two workers on loopback. Gives the address and the workers."""
+    found = tmp_path / "scheduler.json"
+
+    def dask(*arguments):
+        common = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+        command = [sys.executable, "-m", "dask", *arguments, *common, "--scheduler-file", found]
+        return subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL)
+
+    processes = [dask("scheduler", "--port", "0")]
+    processes += [dask("worker", "--no-nanny", "--nthreads", "1") for _ in range(2)]
+    try:
+        while not found.exists() or not found.read_text().endswith("}"):
+            assert processes[0].poll() is None
+            time.sleep(0.1)
+        yield json.loads(found.read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def double_and_die_once(death_note, path):
+    if path.name == "7" and not death_note.exists():
+        death_note.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    if path.name == "3":
+        raise OscineError("3 is bad.")
+    return {"value": 2 * int(path.read_text())}
+
+
+def test_a_job_outlives_a_worker_and_finds_relative_paths(scheduler, tmp_path, monkeypatch):
+    address, workers = scheduler
+    monkeypatch.chdir(tmp_path)
+    paths = [Path(str(number)) for number in range(12)]
+    for path in paths:
+        path.write_text(path.name)
+    with use_workers(scheduler=address):
+        outcomes = list(parallel_outcomes(partial(double_and_die_once, Path("died")), paths))
+    assert str(outcomes.pop(3)) == "3 is bad."
+    assert [outcome["value"] for outcome in outcomes] == [2 * n for n in range(12) if n != 3]
+    assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
+
+
+def test_a_scheduler_that_has_gone_is_named(scheduler_that_has_gone, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 0.3)
+    with pytest.raises(OscineError, match="No Dask scheduler"):
+        cluster.Cluster(scheduler_that_has_gone)
+
+
+@pytest.fixture
+def scheduler_that_has_gone():
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        yield f"tcp://127.0.0.1:{ours.getsockname()[1]}"
