@@ -1,0 +1,156 @@
+"""The four-parameter logistic, fitted by likelihood, with profile-likelihood intervals."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from analysis.behavior._likelihood import LEFT, LOG_STEEPNESS, MIDPOINT, RIGHT, Likelihood
+from oscine.errors import OscineError
+
+Floats = NDArray[np.float64]
+Interval = tuple[float, float]
+
+PARAMETERS = ("lower", "upper", "steepness", "midpoint")
+# Stricter than usual, because the midpoint is free to seek out any chance step in flat data.
+_FLAT_P_VALUE = 0.001
+
+
+def logistic(x: ArrayLike, lower: float, upper: float, steepness: float, midpoint: float) -> Floats:
+    """P(x) = lower + (upper - lower) / (1 + exp(-steepness (x - midpoint)))."""
+    rise = 0.5 + 0.5 * np.tanh(0.5 * steepness * (np.asarray(x, dtype=float) - midpoint))
+    return np.asarray(lower + (upper - lower) * rise)
+
+
+@dataclass(frozen=True)
+class PsychometricFit:
+    """A fitted curve. `lower <= upper` always; a falling curve has a negative `steepness`.
+
+    When the data fix no boundary, `problem` says why and every parameter is NaN.
+    """
+
+    lower: float
+    upper: float
+    steepness: float
+    midpoint: float
+    intervals: dict[str, Interval]
+    confidence: float
+    problem: str | None = None
+
+    @property
+    def has_boundary(self) -> bool:
+        return self.problem is None
+
+    @property
+    def slope(self) -> float:
+        """Change in probability per unit of x at the midpoint."""
+        return self.steepness * (self.upper - self.lower) / 4
+
+    def predict(self, x: ArrayLike) -> Floats:
+        """The fitted probability at each x."""
+        if self.problem is not None:
+            raise OscineError(f"There is no curve to predict from: {self.problem}.")
+        return logistic(x, self.lower, self.upper, self.steepness, self.midpoint)
+
+
+def fit_psychometric(
+    x: ArrayLike,
+    responses: ArrayLike,
+    *,
+    trials: ArrayLike | None = None,
+    confidence: float = 0.95,
+) -> PsychometricFit:
+    """Fit the four-parameter logistic to single trials or to proportions.
+
+    Args:
+        x: The stimulus value of each trial or proportion.
+        responses: 0 or 1 for single trials, or proportions between them.
+        trials: How many trials stand behind each proportion (one number, or one for each).
+            Without it, the intervals of proportions come from their scatter about the curve.
+        confidence: The share of experiments in which an interval should hold the true value.
+    """
+    from scipy import special  # a quarter of a second, which importers should not pay
+
+    positions, shares, weights = _checked(x, responses, trials, confidence)
+    counted = trials is not None or bool(np.isin(shares, (0, 1)).all())
+    needed = 4 if counted else 5
+    if (distinct := len(np.unique(positions))) < needed:
+        problem = f"a curve needs {needed} different stimulus values, and there are {distinct}"
+        return _no_boundary(problem, confidence)
+
+    likelihood = Likelihood(positions, shares, weights)
+    best, deviance = likelihood.maximise()
+    gain = likelihood.flat_deviance() - deviance
+    if counted:
+        allowance = special.chdtri(1, 1 - confidence)
+        flat_allowance = special.chdtri(3, _FLAT_P_VALUE)
+    else:
+        freedom = distinct - 4
+        dispersion = max(deviance / freedom, 1e-9)
+        allowance = dispersion * special.fdtri(1, freedom, confidence)
+        flat_allowance = dispersion * 3 * special.fdtri(3, freedom, 1 - _FLAT_P_VALUE)
+    if gain < flat_allowance:
+        problem = "the responses show no clear change along the stimulus axis"
+        return _no_boundary(problem, confidence)
+
+    limits = likelihood.profile_limits(best, deviance, float(allowance))
+    if limits[MIDPOINT, 0] <= 0 or limits[MIDPOINT, 1] >= 1:
+        problem = "the boundary may lie outside the range of stimuli that was tested"
+        return _no_boundary(problem, confidence)
+    return _in_stimulus_units(likelihood, best, limits, confidence)
+
+
+def _checked(
+    x: ArrayLike, responses: ArrayLike, trials: ArrayLike | None, confidence: float
+) -> tuple[Floats, Floats, Floats]:
+    try:
+        positions = np.asarray(x, dtype=float)
+        shares = np.asarray(responses, dtype=float)
+        weights = np.asarray(1 if trials is None else trials, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise OscineError(f"A psychometric fit takes numbers only ({error}).") from error
+    if positions.ndim != 1 or shares.shape != positions.shape or not positions.size:
+        raise OscineError(
+            f"x has shape {positions.shape} and responses {shares.shape}. "
+            "Give two flat lists of one length, with at least one response."
+        )
+    if weights.shape not in ((), positions.shape):
+        raise OscineError("Give `trials` as one number, or as one number for each response.")
+    if not (np.isfinite(positions).all() and np.isfinite(shares).all()):
+        raise OscineError("x or responses hold NaN or infinity. Leave out unanswered trials.")
+    if shares.min() < 0 or shares.max() > 1:
+        raise OscineError("Responses must lie from 0 to 1. Give proportions, not counts or %.")
+    if not (np.isfinite(weights).all() and (weights > 0).all()):
+        raise OscineError("`trials` must be above 0. Leave out stimuli that had no trials.")
+    if not 0 < confidence < 1:
+        raise OscineError(f"confidence is {confidence}. Give a share such as 0.95.")
+    return positions, shares, np.broadcast_to(weights, positions.shape)
+
+
+def _no_boundary(problem: str, confidence: float) -> PsychometricFit:
+    nan = math.nan
+    intervals = dict.fromkeys(PARAMETERS, (nan, nan))
+    return PsychometricFit(nan, nan, nan, nan, intervals, confidence, problem)
+
+
+def _in_stimulus_units(
+    likelihood: Likelihood, best: Floats, limits: Floats, confidence: float
+) -> PsychometricFit:
+    table = np.column_stack([best, limits])  # each row: estimate, low limit, high limit
+    rising = best[RIGHT] >= best[LEFT]
+    steepness = np.exp(table[LOG_STEEPNESS]) / likelihood.span
+    if limits[LOG_STEEPNESS, 1] >= likelihood.highest[LOG_STEEPNESS]:
+        steepness[2] = np.inf  # the data cannot tell this curve from a step
+    rows = (
+        table[LEFT if rising else RIGHT],
+        table[RIGHT if rising else LEFT],
+        steepness if rising else -steepness,
+        likelihood.origin + table[MIDPOINT] * likelihood.span,
+    )
+    lower, upper, signed_steepness, midpoint = (float(row[0]) for row in rows)
+    intervals = {
+        name: (float(row[1:].min()), float(row[1:].max()))
+        for name, row in zip(PARAMETERS, rows, strict=True)
+    }
+    return PsychometricFit(lower, upper, signed_steepness, midpoint, intervals, confidence)

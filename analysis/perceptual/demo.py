@@ -1,0 +1,76 @@
+"""The demo's part on perceptual distance: a small study, from song to a tuned model."""
+
+from pathlib import Path
+
+import numpy as np
+
+from analysis.perceptual import plots, reports
+from analysis.perceptual.checks import shift_costs
+from analysis.perceptual.jigsaw import JigsawSettings, pretrain
+from analysis.perceptual.judgments import bird_curves, read_judgments
+from analysis.perceptual.morphs import MorphSettings, train_morpher, write_morphs
+from analysis.perceptual.panel import contenders
+from analysis.perceptual.simulation import MorphSet
+from analysis.perceptual.songs import SongClips
+from analysis.perceptual.spectrograms import SpectrogramSettings
+from analysis.perceptual.study import study_tuning
+from analysis.perceptual.tuning import TuningSettings
+from oscine import report
+from oscine.audio import Sound
+from oscine.synthetic import Singer
+
+# Everything is coarser than in real use, so that the whole study takes seconds.
+_VIEW = SpectrogramSettings(rate=24_000, fft_size=512, hop=256, bands=64)
+_JIGSAW = JigsawSettings(clip_frames=32, epochs=8)
+_MORPHS = MorphSettings(steps=32, epochs=8, griffin_lim_iterations=8, spectrogram=_VIEW)
+_TUNING = TuningSettings(batch=64, epochs=12)
+_MOTIFS = 6
+_LISTENERS = 2
+
+
+def section(out: Path) -> report.Section:
+    rate = _VIEW.rate
+    singers = [Singer(seed, syllable_count=2, rate=rate) for seed in range(_MOTIFS)]
+    songs = [singer.sing(bouts=4, motifs_per_bout=6).samples for singer in singers]
+    apd = pretrain(SongClips.from_sounds(songs, rate, _VIEW, _JIGSAW.clip_frames), _JIGSAW)
+
+    motifs = [Sound(singer.motif(), rate) for singer in singers]
+    images = [apd.spectrogram(motif.samples, rate).values for motif in motifs]
+    costs = {
+        name: shift_costs(measure, images, range(_MOTIFS), max_shift=6)
+        for name, (measure, _) in contenders(apd).items()
+    }
+
+    morpher = train_morpher(motifs, _MORPHS)
+    write_morphs(morpher, out / "morphs")
+    morphs = MorphSet.read(out / "morphs")
+    tables = [out / f"listener{seed}.csv" for seed in range(_LISTENERS)]
+    for seed, table in enumerate(tables):
+        morphs.write_listener(table, cohort_number=1, seed=seed)
+    study = study_tuning(apd, bird_curves(read_judgments(tables), morphs.continua), _TUNING)
+
+    steps = morpher.images("A", "F")[np.linspace(0, _MORPHS.steps - 1, 5).astype(int)]
+    names = ["motif A", "a quarter", "half way", "three quarters", "motif F"]
+    sounds = zip(morpher.to_sounds(steps), names, strict=True)
+    return report.Section(
+        "Perceptual distance and morphs",
+        [
+            report.paragraph(
+                "A small network learned to put a spectrogram's bands back in order, and placed "
+                f"{apd.about['piece_accuracy']:.0%} of an unseen singer's pieces. The distance "
+                "between its features hardly changes when a sound starts later."
+            ),
+            report.figure(plots.shift_figure(costs), "What it costs to shift a motif."),
+            report.figure(
+                plots.spectrograms_figure(dict(zip(names, steps, strict=True))),
+                "An autoencoder morphs one motif into another.",
+            ),
+            *(report.audio(sound, rate, name) for sound, name in sounds),
+            report.figure(
+                plots.errors_figure(study.comparisons),
+                "How far each method is from two simulated listeners, on continua held out from "
+                "tuning. Triangles are means.",
+            ),
+            report.warning(reports.SIMULATED),
+        ],
+    )

@@ -1,0 +1,180 @@
+"""The auditory perceptual distance: the cosine distance between two sounds' features."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+
+from analysis.perceptual.clips import Clip
+from analysis.perceptual.embedder import Embedder, Network
+from analysis.perceptual.loss import APDLoss
+from analysis.perceptual.spectrograms import (
+    DEFAULT_SPECTROGRAM,
+    Image,
+    Spectrogram,
+    SpectrogramSettings,
+    spectrogram,
+)
+from oscine.errors import OscineError
+from oscine.files import PathLike
+from oscine.model_file import load_model, save_model
+from oscine.parallel import parallel_map
+from oscine.settings import Settings, parse_settings
+from oscine.training import best_device, seeded
+
+Vectors = NDArray[np.float32]
+SoundLike = ArrayLike | Spectrogram
+
+MAX_PAIRWISE_SOUNDS = 10_000
+HOW_TO_TRAIN = "Train one on your own recordings: oscine analysis apd train SONGS --out MODEL"
+_KIND, _VERSION = "perceptual distance", 1
+_CLIPS_A_TASK = 64
+
+
+class _Header(Settings):
+    network: Network
+    spectrogram: SpectrogramSettings
+    adapted: bool
+    about: dict[str, Any]
+
+
+class APD:
+    """A trained distance. `APD(path)` loads one; `about` says how it was made.
+
+    A sound is one channel of samples with a `rate`, or a `Spectrogram` with this model's settings.
+    Distances lie from 0 to 1, or up to 2 once tuned. Loudness does not count.
+    """
+
+    embedder: Embedder
+    about: dict[str, Any]
+
+    def __init__(self, model: PathLike | None = None) -> None:
+        if model is None:
+            raise OscineError(f"APD needs a trained model, as in APD('MODEL'). {HOW_TO_TRAIN}")
+        if not Path(model).is_file():
+            raise OscineError(f"There is no trained model {model}. {HOW_TO_TRAIN}")
+        arrays, header = load_model(model, kind=_KIND, version=_VERSION)
+        try:
+            self.__setstate__((arrays, parse_settings(header, _Header, model)))
+        except RuntimeError as error:
+            raise OscineError(f"The weights in {model} are damaged. {HOW_TO_TRAIN}") from error
+
+    @classmethod
+    def load(cls, model: PathLike) -> Self:
+        return cls(model)
+
+    @classmethod
+    def of(cls, embedder: Embedder, about: Mapping[str, Any]) -> Self:
+        """The distance of a network that is already in memory."""
+        apd = cls.__new__(cls)
+        apd.embedder, apd.about = embedder.to(best_device()).eval(), dict(about)
+        return apd
+
+    @classmethod
+    def untrained(
+        cls,
+        settings: SpectrogramSettings = DEFAULT_SPECTROGRAM,
+        network: Network = "compact",
+        seed: int = 0,
+    ) -> Self:
+        """A network with random weights, as a control."""
+        with seeded(seed):
+            return cls.of(Embedder(network, settings), {"untrained": True, "seed": seed})
+
+    @property
+    def settings(self) -> SpectrogramSettings:
+        return self.embedder.settings
+
+    def save(self, path: PathLike) -> None:
+        arrays, header = self.__getstate__()
+        save_model(path, kind=_KIND, version=_VERSION, arrays=arrays, settings=header)
+
+    def spectrogram(self, samples: ArrayLike, rate: int) -> Spectrogram:
+        return spectrogram(samples, rate, self.settings)
+
+    def embed(self, sounds: Sequence[SoundLike], rate: int | None = None) -> Vectors:
+        """One unit vector for each sound, whatever the others are."""
+        if not len(sounds):
+            raise OscineError("There are no sounds to embed.")
+        return self.embedder.embed([self._image(sound, rate) for sound in sounds]).numpy()
+
+    def embed_clips(self, clips: Sequence[Clip], channel: int = 0) -> Vectors:
+        """`embed` for files, on all cores, with finished work kept in the cache."""
+        tasks = [clips[at : at + _CLIPS_A_TASK] for at in range(0, len(clips), _CLIPS_A_TASK)]
+        work = partial(_embed_clips, apd=self, channel=channel)
+        parts = parallel_map(work, tasks, description="Embedding", threads=True)
+        return np.concatenate([part["vectors"] for part in parts])
+
+    def distance(self, first: SoundLike, second: SoundLike, rate: int | None = None) -> float:
+        return float(self.distances([first, second], rate)[0, 1])
+
+    def distances(self, sounds: Sequence[SoundLike], rate: int | None = None) -> Vectors:
+        """The n x n distances among sounds."""
+        check_pairwise_size(len(sounds))
+        return pairwise(self.embed(sounds, rate))
+
+    def loss(self) -> APDLoss:
+        """This distance as a differentiable torch loss."""
+        return APDLoss(self.embedder)
+
+    def _image(self, sound: SoundLike, rate: int | None) -> Image:
+        if not isinstance(sound, Spectrogram):
+            if rate is None:
+                raise OscineError("Give samples with their `rate`, or use `APD.spectrogram` first.")
+            return self.spectrogram(sound, rate).values
+        differences = [
+            f"{name} is {value}, not {getattr(self.settings, name)}"
+            for name, value in sound.settings
+            if value != getattr(self.settings, name)
+        ]
+        if differences:
+            raise OscineError(
+                f"This spectrogram was made with other settings than the model's "
+                f"({'; '.join(differences)}). Make it with `APD.spectrogram`."
+            )
+        return sound.values
+
+    # Plain arrays, so that the cache knows a model by its weights and workers can be sent one.
+    def __getstate__(self) -> tuple[dict[str, Any], _Header]:
+        embedder = self.embedder
+        arrays = {name: tensor.cpu().numpy() for name, tensor in embedder.state_dict().items()}
+        return arrays, _Header(
+            network=embedder.network,
+            spectrogram=embedder.settings,
+            adapted=embedder.adapter is not None,
+            about=self.about,
+        )
+
+    def __setstate__(self, state: tuple[dict[str, Any], _Header]) -> None:
+        arrays, header = state
+        with seeded(0):  # building layers draws random numbers, which are the caller's
+            embedder = Embedder(header.network, header.spectrogram, header.adapted)
+        embedder.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        self.embedder, self.about = embedder.to(best_device()).eval(), header.about
+
+
+def check_pairwise_size(count: int) -> None:
+    if count > MAX_PAIRWISE_SOUNDS:
+        raise OscineError(
+            f"All pairs of {count} sounds are over the limit of {MAX_PAIRWISE_SOUNDS} sounds. "
+            "Give fewer, or work from the vectors of `APD.embed`."
+        )
+
+
+def pairwise(vectors: Vectors) -> Vectors:
+    """Cosine distances among unit vectors, in double precision so that small ones hold."""
+    precise = vectors.astype(np.float64)
+    precise /= np.linalg.norm(precise, axis=1, keepdims=True)
+    distances = np.empty((len(precise), len(precise)), dtype=np.float32)
+    for start in range(0, len(precise), 512):
+        distances[start : start + 512] = 1 - precise[start : start + 512] @ precise.T
+    distances[distances < 1e-12] = 0  # rounding, on the diagonal and between equal sounds
+    return distances
+
+
+def _embed_clips(clips: Sequence[Clip], apd: APD, channel: int) -> dict[str, Vectors]:
+    return {"vectors": apd.embed([clip.spectrogram(apd.settings, channel) for clip in clips])}

@@ -1,0 +1,100 @@
+"""The network behind the distance: a trunk, and after tuning a few learned dimensions."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from analysis.perceptual.compact import CompactTrunk
+from analysis.perceptual.spectrograms import Image, SpectrogramSettings, stack_images
+from analysis.perceptual.vgg import VGG19
+
+Network = Literal["compact", "vgg19"]
+
+_TRUNKS: dict[Network, type[CompactTrunk] | type[VGG19]] = {"compact": CompactTrunk, "vgg19": VGG19}
+_BATCH_FRAMES = 2048  # small enough that the feature maps stay in the processor's cache
+_VGG_BATCH = 4
+_SILENCE = 1e-10
+
+
+def unit_vectors(features: Tensor) -> Tensor:
+    """Scale rows to length 1. Silence, which has no features, gets a direction of its own."""
+    return functional.normalize(features + _SILENCE, dim=-1, eps=_SILENCE)
+
+
+def cosine_distance(first: Tensor, second: Tensor) -> Tensor:
+    """1 - cosine of unit vectors, in the form that keeps small distances precise."""
+    return (first - second).square().sum(dim=-1) / 2
+
+
+class Adapter(nn.Module):
+    """Appends dimensions learned from a bird's choices to the trunk's unit vectors."""
+
+    COMPONENTS, HIDDEN, ADDED = 48, 32, 4
+    centre: Tensor
+    axes: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("axes", torch.zeros(width, self.COMPONENTS))
+        self.layers = nn.Sequential(
+            nn.Linear(self.COMPONENTS, self.HIDDEN),
+            nn.SiLU(),
+            nn.Linear(self.HIDDEN, self.ADDED),
+            nn.Tanh(),
+        )
+
+    def align(self, vectors: Tensor) -> None:
+        """Read the input along the principal axes of `vectors`, the training sounds."""
+        self.centre = vectors.mean(dim=0)
+        variances, axes = torch.linalg.eigh(torch.cov(vectors.T))
+        variances, axes = variances[-self.COMPONENTS :], axes[:, -self.COMPONENTS :]
+        # Whitened only in part: the faintest axes are mostly noise, and must stay faint.
+        self.axes = axes / (variances + 0.03 * variances[-1] + _SILENCE).sqrt()
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        added = self.layers((vectors - self.centre) @ self.axes)
+        return functional.normalize(torch.cat([vectors, added], dim=-1), dim=-1)
+
+
+class Embedder(nn.Module):
+    """Map spectrograms (batch, bands, frames) to unit vectors."""
+
+    def __init__(
+        self, network: Network, settings: SpectrogramSettings, adapted: bool = False
+    ) -> None:
+        super().__init__()
+        self.network, self.settings = network, settings
+        self.trunk = _TRUNKS[network]()
+        self.adapter = Adapter(self.trunk.width) if adapted else None
+
+    def forward(self, spectrograms: Tensor) -> Tensor:
+        vectors = unit_vectors(self.trunk(spectrograms))
+        return vectors if self.adapter is None else self.adapter.forward(vectors)
+
+    @torch.no_grad()
+    def embed(self, images: Sequence[Image]) -> Tensor:
+        """Embed images of any lengths. Each gets the vector that it would get alone."""
+        device = next(self.parameters()).device
+        vectors: dict[int, Tensor] = {}
+        for batch in self._batches(images):
+            stack = stack_images([images[index] for index in batch]).to(device)
+            vectors.update(zip(batch, self(stack).cpu(), strict=True))
+        return torch.stack([vectors[index] for index in range(len(images))])
+
+    def _batches(self, images: Sequence[Image]) -> Iterator[list[int]]:
+        batch: list[int] = []
+        for index in sorted(range(len(images)), key=lambda index: images[index].shape):
+            if batch and not self._may_join(images[index], images[batch[-1]], len(batch)):
+                yield batch
+                batch = []
+            batch.append(index)
+        yield batch
+
+    def _may_join(self, image: Image, last: Image, count: int) -> bool:
+        if self.network == "vgg19":  # it stretches its input, so padding would change the result
+            return image.shape == last.shape and count < _VGG_BATCH
+        return len(image) == len(last) and (count + 1) * (image.shape[1] + 64) <= _BATCH_FRAMES

@@ -1,0 +1,43 @@
+"""The experiment files that put a set of morphs on a box, one for each cohort."""
+
+from pathlib import Path
+
+from analysis.perceptual.continua import MORPH_TABLE, MOTIF_TABLE, Cohort
+from oscine.errors import OscineError
+from oscine.files import write_text
+from oscine.settings import toml_text
+from rig.records import has_records
+
+EXPERIMENT_FILE = "experiment.toml"
+
+
+def refuse_morphs_in_use(morphs: Path) -> None:
+    """New sounds under the old names would change a bird's stimuli in mid-study."""
+    for experiment in morphs.glob(f"*/{EXPERIMENT_FILE}"):
+        if has_records(experiment.parent):
+            raise OscineError(
+                f"{experiment.parent} holds a bird's trials on the morphs in {morphs}, so they "
+                "cannot be replaced. Choose another folder."
+            )
+
+
+def write_experiment(morphs: Path, number: int, cohort: Cohort) -> Path:
+    """Make `morphs/cohortN`, a bird's folder. Copy it, beside itself, for each further bird."""
+    criterion = {"accuracy": 0.8, "window": 200}
+    experiment = {
+        "cohort": cohort.name,
+        "sides": {"left": cohort.left, "right": cohort.right},
+        "stimuli": {
+            "training": {"table": f"../{MOTIF_TABLE}"},
+            "morphs": {"table": f"../{MORPH_TABLE}"},
+        },
+        "stage": [
+            {"kind": "shaping"},
+            {"kind": "two_choice", "stimuli": "training", "criterion": criterion},
+            {"kind": "ramp", "stimuli": "training", "reinforcement": "VR4", "step": 1},
+            {"kind": "staircase", "stimuli": "morphs", "reinforcement": "VR4"},
+        ],
+    }
+    path = morphs / f"cohort{number}" / EXPERIMENT_FILE
+    write_text(path, toml_text(experiment))
+    return path

@@ -1,0 +1,131 @@
+"""Pre-training without labels: put a spectrogram's four bands of frequency back in order."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from analysis.perceptual.distance import APD
+from analysis.perceptual.embedder import Embedder, Network
+from analysis.perceptual.songs import Rows, SongClips
+from oscine.errors import OscineError
+from oscine.files import provenance
+from oscine.settings import Settings
+from oscine.training import Schedule, best_device, fit, seeded
+
+Puzzles = tuple[Tensor, Tensor]  # pieces (clips, 4, bands, frames), and the rank of each
+
+PIECES = 4
+_FRAME_SHARE = 0.93  # of a clip's frames that a piece keeps
+_HELD_OUT_SHARE = 0.1  # of the recordings for validation, and as many again for the test
+
+
+class JigsawSettings(Settings):
+    network: Network = "compact"
+    clip_frames: int = Field(default=76, ge=16, le=2048)
+    band_share: float = Field(default=0.97, ge=0.25, le=1)
+    """Of a quarter's bands, how many a piece keeps. The gap hides how the pieces join."""
+    head_width: PositiveInt = 256
+    rectified_head: bool = True
+    batch: PositiveInt = 16
+    epochs: PositiveInt = 40
+    learning_rate: PositiveFloat = 2e-3
+    cosine_decay: bool = True
+    patience: PositiveInt = 20
+    seed: NonNegativeInt = 0
+
+
+JIGSAW_PRESETS: dict[Network, JigsawSettings] = {
+    "compact": JigsawSettings(),
+    "vgg19": JigsawSettings(
+        network="vgg19",
+        clip_frames=241,
+        band_share=0.76,
+        head_width=4096,
+        rectified_head=False,
+        batch=32,
+        epochs=1000,
+        learning_rate=1e-6,
+        cosine_decay=False,
+    ),
+}
+
+
+class _Solver(nn.Module):
+    """One trunk sees every piece; a head turns the four feature vectors into four ranks."""
+
+    def __init__(self, embedder: Embedder, settings: JigsawSettings) -> None:
+        super().__init__()
+        self.embedder = embedder
+        self.head = nn.Sequential(
+            nn.Linear(PIECES * embedder.trunk.piece_width, settings.head_width),
+            nn.ReLU() if settings.rectified_head else nn.Identity(),
+            nn.Linear(settings.head_width, PIECES),
+        )
+
+    def forward(self, pieces: Tensor) -> Tensor:
+        features = self.embedder.trunk.piece_features(pieces.flatten(0, 1))
+        ranks: Tensor = self.head(features.reshape(len(pieces), -1))
+        return ranks
+
+    def loss(self, puzzles: Puzzles) -> Tensor:
+        pieces, ranks = puzzles
+        return nn.functional.mse_loss(self(pieces), ranks.float())
+
+
+def make_puzzles(images: Tensor, band_share: float, random: np.random.Generator) -> Puzzles:
+    """Cut each image (bands, frames) into four quarters, crop each at random, and shuffle them."""
+    count, bands, frames = images.shape
+    quarter = bands // PIECES
+    height, length = round(band_share * quarter), round(_FRAME_SHARE * frames)
+    ranks = random.permuted(np.tile(np.arange(PIECES), (count, 1)), axis=1)
+    lowest = ranks * quarter + random.integers(quarter - height + 1, size=ranks.shape)
+    earliest = random.integers(frames - length + 1, size=ranks.shape)
+    windows = images.unfold(1, height, 1).unfold(2, length, 1)
+    return windows[np.arange(count)[:, None], lowest, earliest], torch.from_numpy(ranks)
+
+
+def pretrain(
+    songs: SongClips,
+    settings: JigsawSettings = JIGSAW_PRESETS["compact"],
+    *,
+    checkpoint: Path | None = None,
+) -> APD:
+    """Train a distance. `about["piece_accuracy"]` is from recordings that played no part in it."""
+    if songs.levels.shape[2] != settings.clip_frames:
+        raise OscineError(f"Cut the song into clips of {settings.clip_frames} frames.")
+    training, validation, test = songs.split(_HELD_OUT_SHARE, settings.seed)
+    device = best_device()
+    with seeded(settings.seed):
+        solver = _Solver(Embedder(settings.network, songs.settings), settings).to(device)
+
+    def batches(rows: Rows, random: np.random.Generator | None = None) -> Iterator[Puzzles]:
+        random = random or np.random.default_rng(settings.seed)  # held-out puzzles never change
+        for part in np.array_split(random.permutation(rows), -(-len(rows) // settings.batch)):
+            pieces, ranks = make_puzzles(songs.images(part), settings.band_share, random)
+            yield pieces.to(device), ranks.to(device)
+
+    history = fit(
+        solver,
+        Schedule(**settings.model_dump(include=set(Schedule.model_fields))),
+        batches=lambda random: batches(training, random),
+        loss=solver.loss,
+        validate=lambda: float(np.mean([solver.loss(each).item() for each in batches(validation)])),
+        checkpoint=checkpoint,
+        checkpoint_of=[settings, songs.settings, hashlib.sha256(songs.levels.data).hexdigest()],
+        description="Jigsaw",
+    )
+    with torch.no_grad():
+        placed = [solver(pieces).argsort().argsort() == ranks for pieces, ranks in batches(test)]
+    about = {
+        **provenance(settings, seed=settings.seed),
+        "clips": {"training": len(training), "validation": len(validation), "test": len(test)},
+        "piece_accuracy": torch.cat(placed).float().mean().item(),
+        **asdict(history),
+    }
+    return APD.of(solver.embedder, about)

@@ -1,0 +1,194 @@
+"""Birds' answers to morphs, read from a box's records or a table, and their fitted curves."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.behavior.psychometric import PsychometricFit, fit_psychometric
+from analysis.perceptual.continua import Cohort, Continuum
+from oscine.errors import OscineError
+from oscine.files import sha256_of
+from oscine.tables import Table, read_table
+
+Floats = NDArray[np.float64]
+
+_RIGHTNESS = {"left": 0.0, "l": 0.0, "0": 0.0, "right": 1.0, "r": 1.0, "1": 1.0}
+_UNANSWERED = {"", "none"}
+
+
+@dataclass(frozen=True, eq=False)
+class Judgments:
+    """One bird's answers on one continuum: single trials, or shares of right pecks."""
+
+    bird: str
+    continuum: str
+    positions: Floats
+    right: Floats
+    trials: Floats | None = None
+    simulated: bool = False
+    heard: Mapping[int, str] = field(default_factory=dict)
+    """The SHA-256 of the file played at each position, where a box recorded it."""
+
+    @cached_property
+    def fit(self) -> PsychometricFit:
+        return fit_psychometric(self.positions, self.right, trials=self.trials)
+
+
+def read_judgments(sources: Sequence[Path]) -> list[Judgments]:
+    """Read birds' folders and tables. Only answered trials count, and no corrections or probes."""
+    judgments = []
+    for source in sources:
+        found = _of_records(source) if source.is_dir() else _of_table(source)
+        if not found:
+            raise OscineError(f"{source} holds no answered trials on morphs yet.")
+        judgments += found
+    if not judgments:
+        raise OscineError("Name at least one bird's folder or table of trials.")
+    (bird, continuum), count = Counter((j.bird, j.continuum) for j in judgments).most_common(1)[0]
+    if count > 1:
+        raise OscineError(
+            f"Bird {bird} on continuum {continuum} comes from two of the sources. Give each bird "
+            "its own name, or join its trials in one table."
+        )
+    return judgments
+
+
+def _of_records(folder: Path) -> list[Judgments]:
+    from rig import read_trials
+
+    columns = read_trials(folder, pecks=False)
+    if "continuum" not in columns:
+        return []
+    answered = (columns["kind"] == "normal") & np.isin(columns["response"], ("left", "right"))
+    kept = {name: column[answered] for name, column in columns.items()}
+    return [
+        Judgments(
+            bird or folder.resolve().name,
+            continuum,
+            positions := kept["position"][rows].astype(float),
+            (kept["response"][rows] == "right").astype(float),
+            simulated=bool(kept["simulated"][rows].any()),
+            heard=dict(zip(map(int, positions), kept["stimulus_sha256"][rows], strict=True)),
+        )
+        for (bird, continuum), rows in _groups(kept["bird"], kept["continuum"]).items()
+    ]
+
+
+def _of_table(source: Path) -> list[Judgments]:
+    table = read_table(source, required=["continuum", "position"])
+    if ("response" in table.columns) == ("p_right" in table.columns):
+        raise OscineError(f"{source} needs one column: response (left or right), or p_right.")
+    table = table.select(_rows_of_judgments(table))
+    positions = table.numbers("position")
+    right = _responses(table) if "response" in table.columns else table.numbers("p_right")
+    trials = table.numbers("trials") if "trials" in table.columns else None
+    simulated = np.isin(_words(table, "simulated", "0"), ("1", "true", "yes"))
+    birds = table.text("bird") if "bird" in table.columns else [source.stem] * len(positions)
+    return [
+        Judgments(
+            bird,
+            continuum,
+            positions[rows],
+            right[rows],
+            None if trials is None else trials[rows],
+            bool(simulated[rows].any()),
+        )
+        for (bird, continuum), rows in _groups(birds, table.text("continuum")).items()
+    ]
+
+
+def _words(table: Table, column: str, default: str) -> list[str]:
+    if column not in table.columns:
+        return [default] * len(table)
+    return [cell.casefold() for cell in table.text(column, allow_empty=True)]
+
+
+def _rows_of_judgments(table: Table) -> list[int]:
+    kinds, responses = _words(table, "kind", "normal"), _words(table, "response", "given")
+    return [
+        row
+        for row, continuum in enumerate(_words(table, "continuum", ""))
+        if continuum and kinds[row] == "normal" and responses[row] not in _UNANSWERED
+    ]
+
+
+def _responses(table: Table) -> Floats:
+    words = _words(table, "response", "")
+    for row, word in enumerate(words):
+        if word not in _RIGHTNESS:
+            raise table.error(row, "response", f"'{word}' is not left, right or none.")
+    return np.array([_RIGHTNESS[word] for word in words])
+
+
+def _groups(birds: Iterable[str], continua: Iterable[str]) -> dict[tuple[str, str], list[int]]:
+    groups = defaultdict(list)
+    for row, (bird, continuum) in enumerate(zip(birds, continua, strict=True)):
+        if continuum:
+            groups[str(bird), str(continuum)].append(row)
+    return dict(sorted(groups.items()))
+
+
+@dataclass(frozen=True, eq=False)
+class BirdCurve:
+    """A bird's curve of right pecks on a continuum whose sounds are known."""
+
+    bird: str
+    cohort: Cohort
+    continuum: Continuum
+    fit: PsychometricFit
+
+
+def bird_curves(
+    judgments: Sequence[Judgments], continua: Mapping[str, Continuum]
+) -> list[BirdCurve]:
+    """The curves that have a boundary. A bird's cohort is the sides that it gives the motifs."""
+    _check_same_morphs(judgments, continua)
+    usable = [each for each in judgments if each.fit.has_boundary]
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for each in usable:
+        sign = 1 if each.fit.steepness > 0 else -1
+        votes[each.bird][continua[each.continuum].end] += sign
+        votes[each.bird][continua[each.continuum].start] -= sign
+    cohorts = {
+        bird: Cohort(
+            left=tuple(sorted(motif for motif in count if count[motif] < 0)),
+            right=tuple(sorted(motif for motif in count if count[motif] > 0)),
+        )
+        for bird, count in votes.items()
+    }
+    widest_first = sorted(cohorts.values(), key=lambda each: -len(each.left + each.right))
+    for bird, own in cohorts.items():  # a bird with gaps in its data joins the cohort that it fits
+        cohorts[bird] = next(
+            each
+            for each in widest_first
+            if {*own.left} <= {*each.left} and {*own.right} <= {*each.right}
+        )
+    return [BirdCurve(j.bird, cohorts[j.bird], continua[j.continuum], j.fit) for j in usable]
+
+
+def _check_same_morphs(judgments: Sequence[Judgments], continua: Mapping[str, Continuum]) -> None:
+    for each in judgments:
+        continuum = continua.get(each.continuum)
+        if continuum is None:
+            cause = "are not among the morphs"
+        elif (
+            not continuum.positions[0] <= each.positions.min()
+            or not each.positions.max() <= continuum.positions[-1]
+        ):
+            cause = "have positions beyond the morphs'"
+        elif any(
+            position in each.heard and each.heard[position] != sha256_of(path)
+            for position, path in zip(continuum.positions.tolist(), continuum.paths, strict=True)
+        ):
+            cause = "were on other sounds than these morphs"
+        else:
+            continue
+        raise OscineError(
+            f"Bird {each.bird}'s trials on continuum {each.continuum} {cause}. "
+            "Give the morphs that the bird heard."
+        )

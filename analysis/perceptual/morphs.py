@@ -1,0 +1,145 @@
+"""Morphs: straight lines between motifs in an autoencoder's bottleneck, turned back into sound."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor
+
+from analysis.perceptual.autoencoder import Autoencoder, train_autoencoder
+from analysis.perceptual.clips import Clip
+from analysis.perceptual.continua import (
+    MORPH_TABLE,
+    MOTIF_TABLE,
+    cohorts_for,
+    motif_names,
+    pairs_for,
+)
+from analysis.perceptual.experiments import write_experiment
+from analysis.perceptual.inversion import to_sound
+from analysis.perceptual.songs import SongClips
+from analysis.perceptual.spectrograms import (
+    DEFAULT_SPECTROGRAM,
+    Image,
+    SpectrogramSettings,
+    spectrogram,
+    stack_images,
+)
+from oscine.audio import Samples, Sound, write_sound
+from oscine.errors import OscineError
+from oscine.parallel import parallel_outcomes
+from oscine.settings import Settings
+from oscine.tables import write_rows, write_table
+
+MAX_MOTIF_S = 3.0
+_RAMP_S = 0.005
+_RMS = 0.03  # 30 dB below full scale, which leaves room for the peaks of short, sharp syllables
+
+
+class MorphSettings(Settings):
+    steps: int = Field(default=128, ge=8, le=999)
+    epochs: PositiveInt = 80
+    griffin_lim_iterations: PositiveInt = 32
+    seed: NonNegativeInt = 0
+    spectrogram: SpectrogramSettings = DEFAULT_SPECTROGRAM
+
+
+@dataclass(frozen=True)
+class Morpher:
+    """Makes the continuum between any two of its motifs, which are named A, B, C..."""
+
+    network: Autoencoder
+    motifs: Tensor
+    settings: MorphSettings
+    length: int
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return motif_names(len(self.motifs))
+
+    @torch.no_grad()
+    def images(self, start: str, end: str) -> Image:
+        """Spectrograms (steps, bands, frames). The first and last are the rebuilt motifs."""
+        first, last = self.network.encode(self.motifs)[[*map(self.names.index, (start, end))]]
+        shares = torch.linspace(0, 1, self.settings.steps)[:, None]
+        return self.network.decode(first.lerp(last, shares)).clamp(min=0).numpy()
+
+    def sounds(self, start: str, end: str) -> Samples:
+        """Sounds (steps, samples) of one RMS level, at the rate of the spectrogram's settings."""
+        return self.to_sounds(self.images(start, end))
+
+    def to_sounds(self, images: Image) -> Samples:
+        return _stimuli(images, self.settings, self.length)["sounds"]
+
+    @torch.no_grad()
+    def rebuilt(self) -> Image:
+        return self.network.forward(self.motifs).clamp(min=0).numpy()
+
+    def motif_errors_db(self) -> list[float]:
+        """The RMS difference between each motif's spectrogram and the autoencoder's version."""
+        squares = np.square(self.rebuilt() - self.motifs.numpy()).mean(axis=(1, 2))
+        return [float(error) for error in np.sqrt(squares) * self.settings.spectrogram.range_db]
+
+
+def train_morpher(
+    motifs: Sequence[Sound],
+    settings: MorphSettings,
+    songs: Sequence[Clip] = (),
+    channel: int = 0,
+) -> Morpher:
+    """Train an autoencoder on the motifs and other song. Shorter motifs end in added silence."""
+    if settings.spectrogram.normalise != "clip":
+        raise OscineError("A spectrogram normalised by frame cannot be inverted. Use 'clip'.")
+    for name, motif in zip(motif_names(len(motifs)), motifs, strict=True):
+        if motif.duration_s > MAX_MOTIF_S or not motif.samples.any():
+            raise OscineError(
+                f"Motif {name} is silent, or longer than {MAX_MOTIF_S:g} s. Give one motif a clip."
+            )
+    images = stack_images(
+        [spectrogram(motif.samples, motif.rate, settings.spectrogram).values for motif in motifs]
+    )
+    others = None
+    if songs:
+        others = SongClips.from_files(songs, settings.spectrogram, images.shape[2], channel)
+    network = train_autoencoder(images, others, epochs=settings.epochs, seed=settings.seed)
+    length = round(max(motif.duration_s for motif in motifs) * settings.spectrogram.rate)
+    return Morpher(network, images, settings, length)
+
+
+def write_morphs(morpher: Morpher, out: Path) -> list[Path]:
+    """Write the motifs, every continuum and their tables. Gives each cohort's experiment file."""
+    names, rate = morpher.names, morpher.settings.spectrogram.rate
+    pairs = pairs_for(len(names))
+    work = partial(_stimuli, settings=morpher.settings, length=morpher.length)
+    # Birds learn the rebuilt motifs, so that nothing but the morphing is new to them later.
+    images = [morpher.rebuilt(), *(morpher.images(*pair) for pair in pairs)]
+    motif_files = [f"motifs/{name}.wav" for name in names]
+    rows = [
+        (f"{start}{end}/{start}{end}{position:03d}.wav", start + end, position, start, end)
+        for start, end in pairs
+        for position in range(1, morpher.settings.steps + 1)
+    ]
+    files = iter(motif_files + [row[0] for row in rows])
+    seconds_each = 0.03 * morpher.settings.steps * morpher.length / rate
+    for made in parallel_outcomes(work, images, description="Morphing", seconds_each=seconds_each):
+        if isinstance(made, OscineError):
+            raise made
+        for sound in made["sounds"]:
+            write_sound(out / next(files), sound, rate, "PCM_16")
+    write_table(out / MOTIF_TABLE, {"path": motif_files, "class": names})
+    write_rows(out / MORPH_TABLE, ("path", "continuum", "position", "from", "to"), rows)
+    cohorts = enumerate(cohorts_for(len(names)), 1)
+    return [write_experiment(out, number, cohort) for number, cohort in cohorts]
+
+
+def _stimuli(images: Image, settings: MorphSettings, length: int) -> dict[str, Samples]:
+    iterations, rate = settings.griffin_lim_iterations, settings.spectrogram.rate
+    sounds = to_sound(images, settings.spectrogram, length, iterations, settings.seed)
+    from_edge = np.minimum(np.arange(length), np.arange(length)[::-1])
+    sounds *= np.sin(np.pi / 2 * np.minimum(from_edge / (_RAMP_S * rate), 1)) ** 2
+    sounds *= _RMS / np.maximum(sounds.std(axis=1, keepdims=True), 1e-12)
+    return {"sounds": sounds}
