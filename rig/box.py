@@ -47,7 +47,7 @@ class Box:
         self.host = host
         self.mode = Mode.STOPPED
         self._last_run: dict[str, Any] = json.loads(saved.get("box", "{}"))
-        self.loop = loop = Loop(host.clock, host.threads)
+        self.loop = loop = Loop(host.clock, host.threads, self._crashed)
         self.time = Timekeeper(host.clock, self._last_run.get("time"))
         self.schedule = Schedule(plan.settings.day)
         self.recorder = Recorder(
@@ -63,7 +63,7 @@ class Box:
         self.free_food = FreeFood(self)
         self.runner = Runner(plan.study, self) if plan.study else None
         send = host.sender(plan)
-        self._courier = send and Courier(
+        self.courier = send and Courier(
             plan.settings.bird or plan.folder.name, self.care.alerts, send, loop, log
         )
         self._can_store = False
@@ -77,7 +77,7 @@ class Box:
         try:
             self._start()
             while not self._stopping and self.loop.clock.now() < self.host.until_s:
-                self._turn()
+                self.loop.turn()
             restarting = self._restarting and self._stopping
             self._stop()
             return restarting
@@ -153,8 +153,8 @@ class Box:
         change_s = min(moment.until_s, top_up_s) if wall_s < top_up_s else moment.until_s
         again_s = self._enter(choose_mode(moment, self._needs(shortfall_s)), shortfall_s)
         self.loop.call_at(min(again_s, self.time.time_of(change_s)), self.update)
-        if self._courier:
-            self._courier.deliver()
+        if self.courier:
+            self.courier.deliver()
 
     def _needs(self, shortfall_s: float) -> Needs:
         runner = self.runner
@@ -193,11 +193,8 @@ class Box:
             runner.resume()
         return self.free_food.serve(mode, shortfall_s)
 
-    def _turn(self) -> None:
-        try:
-            self.loop.turn()
-        except Exception as error:  # noqa: BLE001 (light and food must outlive any mistake)
-            self.faults.crashed("The box", error)
+    def _crashed(self, error: Exception) -> None:
+        self.faults.crashed("The box", error)
 
     def _read_player(self) -> None:
         player = self.host.player
@@ -262,12 +259,12 @@ class Box:
         self.loop.call_at(deadline_s, self._wake)
         self.loop.cancel(self._review)
         while self.feeder.busy and self.loop.clock.now() < deadline_s:
-            self._turn()
+            self.loop.turn()
         self.mode = Mode.STOPPED
         self.journal.log("stop", "Stopped.")
         self.recorder.save(force=True)
         while self.recorder.busy and self.loop.clock.now() < deadline_s:
-            self._turn()
+            self.loop.turn()
         if self.recorder.busy:
             raise RecordsFault(f"The last records were not stored. {self.recorder.failure or ''}")
 
@@ -285,7 +282,7 @@ class Box:
             "simulated": self.plan.simulated,
             "was_synchronised": self.health.was_synchronised,
             "study": self._study_status(),
-            "alerts_failing": self._courier.failure if self._courier else None,
+            "alerts_failing": self.courier.failure if self.courier else None,
             "recent": list(self.journal.recent),
         }
         return {"box": json.dumps(state), "care": self.care.saved()}

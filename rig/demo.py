@@ -29,7 +29,7 @@ def section(out: Path) -> report.Section:
     trials, events = read_trials(folder), read_events(folder)
     alerts = np.isin(events["kind"], ["alert", "recovered"])
     offset = trials["local_time"][0] - trials["time"][0]
-    told = {
+    told: dict[str, Any] = {
         "When": np.char.replace(
             np.datetime_as_string(events["time"][alerts] + offset, "m"), "T", " "
         ),

@@ -8,6 +8,7 @@ from rig.hardware.beams import PORTS
 from rig.hardware.clock import NEVER
 from rig.hardware.panel import PanelFault
 from rig.runner import load_clip
+from rig.schedule import HOUR_S
 
 if TYPE_CHECKING:
     from rig.box import Box
@@ -62,6 +63,9 @@ class Health:
         time, now_s = self._box.time, self._loop.clock.now()
         if abs(step_s := time.review(believe)) >= 1:
             self._box.journal.log("clock", f"The clock jumped by {step_s:+.0f} s.", step_s=step_s)
+        if abs(step_s) >= HOUR_S:
+            message = f"The clock jumped by {step_s / HOUR_S:+.1f} h. Was the power off that long?"
+            self._box.care.alerts.tell("clock_jump", message)
         self._faults.set("clock", time.problem)
         if time.synchronised:
             self.was_synchronised, self._synchronised_s = True, now_s

@@ -93,7 +93,9 @@ class Courier:
             self._log("alert_sent", "An alert was sent.", keys=[alert.key for alert in alerts])
             return
         # Only our own messages are known to hold no address.
-        failure = str(error) if isinstance(error, AlertFailed) else type(error).__name__
+        self.failed(str(error) if isinstance(error, AlertFailed) else type(error).__name__)
+
+    def failed(self, failure: str) -> None:
         if failure != self.failure:
             self.failure = failure
             self._log("alert_failed", failure)

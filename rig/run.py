@@ -79,6 +79,9 @@ class Live(Host):
             self._inbox = Inbox(box.plan.folder, partial(_ask_loop, box))
         except OSError as error:
             box.care.alerts.tell("inbox", f"The box cannot take commands: {error}")
+        urls_file = box.plan.settings.urls_path(box.plan.folder)
+        if box.courier and not urls_file.exists():
+            box.courier.failed(f"Alerts cannot be sent: there is no {urls_file}.")
         self._watchdog.ready()
         self._feed_watchdog()
         if self.view:
@@ -110,7 +113,7 @@ class ShiftedClock(RealClock):
 
     def __init__(self, wall_s: float) -> None:
         shift_s = wall_s - time.time()
-        self.wall = lambda: time.time() + shift_s  # type: ignore[assignment]
+        self.wall = lambda: time.time() + shift_s
 
     def synchronised(self) -> bool:
         return False

@@ -10,7 +10,7 @@ from oscine.audio import write_sound
 from rig import read_trials
 from rig.hardware.calibration import Calibration, save_calibration
 from rig.hardware.lock import exclusive
-from rig.hardware.wiring import preset_text
+from rig.hardware.wiring import load_wiring, preset_text
 from rig.records import Batch, store
 from tests.rig.box.conftest import Bench, events_of
 
@@ -53,9 +53,10 @@ def test_check_holds_every_stimulus_under_the_ceiling(run_oscine, make_folder):
     refused(run_oscine("rig", "check", make_folder(sound={"level_db_spl": 90})), "ceiling of 85")
     folder = make_folder(sound={"level_db_spl": 80})
     (folder / "panel.toml").write_text(preset_text("gpio"))
-    calibration = Calibration(measured=datetime(2025, 1, 1), full_scale_db_spl=110)
+    speaker = load_wiring(folder / "panel.toml").speaker
+    calibration = Calibration(measured=datetime(2025, 1, 1), full_scale_db_spl=110, speaker=speaker)
     save_calibration(folder / "panel.toml", calibration)
-    assert run_oscine("rig", "check", folder).status == 0
+    assert run_oscine("rig", "check", folder, "--json").json["stimuli"] == 4
     # All its energy lies in an eighth of its length, which is 9 dB over its mean.
     burst = np.concatenate([0.1 * np.sin(np.arange(2000)), np.zeros(14_000)])
     write_sound(folder / "left" / "burst.wav", burst, 16_000)

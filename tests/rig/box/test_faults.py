@@ -30,7 +30,12 @@ def assert_cared_for_and_recovered(bench, key):
 
 @pytest.fixture
 def bench(make_bench):
-    bench = make_bench(bird={"pace_s": 10.0})
+    return make_bench(bird={"pace_s": 15.0})
+
+
+@pytest.fixture
+def on_disk(bench):
+    """Commits each trial, as a real box does."""
     bench.trials_per_batch = 0
     return bench
 
@@ -118,6 +123,7 @@ def test_a_stimulus_replaced_in_a_running_box_is_noticed_before_it_plays(bench):
     assert bench.told_of("stimulus_replaced")
 
 
+@pytest.mark.usefixtures("on_disk")
 def test_a_full_disk_loses_no_trial(bench):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     bench.at("07:30", resource.setrlimit, resource.RLIMIT_FSIZE, (0, limits[1]))
@@ -129,6 +135,7 @@ def test_a_full_disk_loses_no_trial(bench):
     assert_cared_for_and_recovered(bench, "records")
 
 
+@pytest.mark.usefixtures("on_disk")
 def test_a_read_only_disk_loses_no_trial(bench, monkeypatch):
     from rig import records
 
@@ -146,6 +153,7 @@ def test_a_read_only_disk_loses_no_trial(bench, monkeypatch):
     assert_cared_for_and_recovered(bench.run("08:20"), "records")
 
 
+@pytest.mark.usefixtures("on_disk")
 def test_a_corrupt_database_is_left_alone_until_a_backup_is_put_back(bench, tmp_path):
     path, backup = bench.folder / "records.sqlite", tmp_path / "backup.sqlite"
     garbage = []
@@ -179,6 +187,15 @@ def test_an_exception_in_a_protocol(bench, monkeypatch):
     assert len(bench.events("exception")) <= 4
     assert bench.count("08:00") > 5
     assert bench.trials()["trial"].tolist() == list(range(1, bench.count() + 1))
+
+
+def test_a_mistake_in_the_box_itself_leaves_light_and_food_going(bench, monkeypatch):
+    read = bench.player.read
+    bench.at("07:30", monkeypatch.setattr, bench.player, "read", lambda: (read(), 1 / 0))
+    bench.at("07:39", monkeypatch.setattr, bench.player, "read", read)
+    bench.run("07:50")
+    assert bench.on_s("hopper", "07:32", "07:39") > 200
+    assert bench.told_of("software") and bench.count("07:40") > 5
 
 
 def test_a_boot_with_the_wrong_date_keeps_the_light_cycle(bench):

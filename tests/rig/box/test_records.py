@@ -9,6 +9,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from oscine.audio import write_sound
 from oscine.errors import OscineError
 from oscine.files import sha256_of
 from rig import read_pecks, read_trials, simulate
@@ -40,6 +41,15 @@ def test_a_scripted_trial_is_recorded_as_it_happened(make_bench):
     pecks = read_pecks(bench.folder)
     assert pecks["time_s"] == pytest.approx([0, 0.2, 0.4, 1.26])
     assert pecks["phase"].tolist() == ["ready", "playing", "playing", "answering"]
+
+
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_24", "FLOAT"])
+def test_the_response_window_opens_when_the_sound_ends_at_any_bit_depth(make_folder, subtype):
+    folder = make_folder()
+    for path in folder.glob("*/*.wav"):
+        write_sound(path, 0.5 * np.sin(np.arange(22_050) / int(path.stem) * 99), 22_050, subtype)
+    trials = Bench(folder).run("07:10").trials()
+    assert trials["offset_s"][:3] - trials["onset_s"][:3] == pytest.approx([1, 1, 1])
 
 
 def test_blocked_side_ports_answer_nothing(make_bench):

@@ -99,7 +99,8 @@ def test_night_pauses_and_free_food_are_not_inactivity_in_shaping(make_bench):
 
 
 def test_nightfall_does_not_reset_shaping(make_bench):
-    bench = make_bench(stage=[SHAPING[0] | {"trials": 70}]).run("34:00")
+    bench = make_bench(stage=[SHAPING[0] | {"trials": 70}], bird={"pace_s": 200.0})
+    bench.run("34:00")
     trials = bench.trials()
     assert 0 < bench.count(end="10:00") < 70
     assert (trials["fed_s"][trials["shaping_step"] == 2] > 0).sum() == 70
