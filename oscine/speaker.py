@@ -1,7 +1,11 @@
 """One PortAudio output stream, kept open, that asks its owner for each block of sound."""
 
+import shutil
+import sys
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Self
 
 from oscine.audio import Samples
@@ -11,6 +15,9 @@ from oscine.errors import OscineError
 STALL_LIMIT_S = 2.0
 # Some ALSA set-ups report stream times of zero, or from another clock.
 _LONGEST_BELIEVABLE_LATENCY_S = 1.0
+
+# Freeing an abandoned stream would leave its library with a pointer to nothing.
+_abandoned: list[object] = []
 
 
 class SpeakerError(OscineError):
@@ -96,7 +103,18 @@ class Speaker:
             raise SpeakerError(f"The sound device '{self.name}' has stopped. Is it connected?")
 
     def close(self) -> None:
-        self._stream.close()
+        """Close the stream, or abandon it if its JACK server has died.
+
+        PortAudio 19.6 would then wait ten minutes for the server, and abort the process when next
+        asked to look for devices. So a fresh copy of the library takes its place.
+        """
+        if self in _abandoned:
+            return
+        if self._lost_its_jack_server():
+            _abandoned.extend([self, portaudio()._lib])
+            _load_fresh_portaudio()
+        else:
+            self._stream.close()
 
     def __enter__(self) -> Self:
         self.start()
@@ -104,6 +122,13 @@ class Speaker:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _lost_its_jack_server(self) -> bool:
+        stream, sounddevice = self._stream, portaudio()
+        if stream.closed or stream.stopped or stream.active or self._failure:
+            return False
+        host = sounddevice.query_hostapis(sounddevice.query_devices(stream.device)["hostapi"])
+        return sys.platform == "linux" and "JACK" in host["name"]
 
     def _play_block(self, output: Samples, frames: int, times: Any, status: Any) -> None:
         self._last_block_s = time.monotonic()
@@ -121,3 +146,15 @@ class Speaker:
             self._failure = error
             raise self._abort from error
         output[:, 1:] = output[:, :1]
+
+
+def _load_fresh_portaudio() -> None:
+    sounddevice = portaudio()
+    memory_map = Path("/proc/self/maps").read_text().splitlines()
+    mapped = (line.split(maxsplit=5)[-1] for line in memory_map)
+    library = next(path for path in mapped if "libportaudio" in path and Path(path).exists())
+    # The loader shares a file that is loaded already, but not a copy of it.
+    with tempfile.TemporaryDirectory() as folder:
+        sounddevice._lib = sounddevice._ffi.dlopen(shutil.copy(library, folder))
+    sounddevice._initialized = 0
+    sounddevice._initialize()
