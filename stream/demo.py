@@ -1,11 +1,10 @@
 """The demo's section: a decoder trained on simulated HVC, then run live between two processes."""
 
+import statistics
 import subprocess
 import sys
 import threading
 from pathlib import Path
-
-import numpy as np
 
 from oscine import report
 from oscine.audio import Sound, read_sound, resample, write_sound
@@ -71,17 +70,17 @@ def _page(model: Model, song: Song, decoded: Sound, status: Status) -> report.Se
         drawing.subplots(2, sharex=True), sounds.items(), strict=True
     ):
         report.draw_spectrogram(axes, samples, mel.rate, title)
-    frames = [mel.analyse(samples).ravel() for samples in sounds.values()]
+    frames = [mel.analyse(samples).ravel().tolist() for samples in sounds.values()]
     figures = {
         "Frames decoded": [status["frames"]],
         "Messages lost": [status["faults"]["lost_messages"]],
         "Message to sound, median (ms)": [status["compute_ms"]["median"]],
-        "Correlation of the spectrograms": [float(np.corrcoef(frames)[0, 1])],
+        "Correlation of the spectrograms": [statistics.correlation(*frames)],
     }
     story = (
         f"A decoder learnt from {TRAINING_BOUTS} bouts of synthetic song and "
-        f"{len(model.settings.units)} simulated HVC units. A second process then sent the spikes of "
-        "two new bouts as Open Ephys would, in real time, and the node turned them into sound."
+        f"{len(model.settings.units)} simulated HVC units. A second process then sent the spikes "
+        "of two new bouts as Open Ephys would, in real time, and the node turned them into sound."
     )
     return report.Section(
         "Decoding song live",

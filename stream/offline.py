@@ -8,10 +8,11 @@ import numpy as np
 from oscine.audio import write_sound
 from oscine.files import PathLike, atomic_path, claim_output, provenance, write_json
 from stream.binning import Counts
+from stream.limiter import Floats
 from stream.live.tape import report_path
 from stream.model import Model
 from stream.sources.acquisition import read_counts
-from stream.voice import Floats, Voice
+from stream.voice import Voice
 
 _BINS_AT_ONCE = 4096
 

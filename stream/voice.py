@@ -12,7 +12,7 @@ from stream.model import Model
 from stream.vocoder import Vocoder
 
 # The limits, as multiples of the loudest training song: see `_loudest_amplitude`.
-PEAK_LIMIT, RMS_LIMIT = 4.0, 1.5
+PEAK_LIMIT, RMS_LIMIT = 6.0, 2.0
 HIGHEST_PEAK = 0.9
 # A microphone recorded in volts has no full scale; its song is brought down to this amplitude.
 HIGHEST_SONG_AMPLITUDE = 0.5

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from stream.limiter import Floats
 from stream.live.bouts import BoutTracker
 from stream.live.playback_log import Kind, PlaybackLog
 from stream.live.settings import LiveSettings
 from stream.live.sources import Bins
-from stream.voice import Floats
 
 # A frame counts as song if any band is this far up the model's 0..1 scale.
 LOUD_LEVEL = 0.5

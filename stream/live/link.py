@@ -131,12 +131,12 @@ class Subscription:
 
     def _open(self) -> None:
         self.drained = True
-        self._socket = open_socket(zmq.SUB, self._address, rcvhwm=MAX_QUEUED_MESSAGES)
-        self._monitor = self._socket.get_monitor_socket(
+        self._socket: Socket = open_socket(zmq.SUB, self._address, rcvhwm=MAX_QUEUED_MESSAGES)
+        self._monitor: Socket = self._socket.get_monitor_socket(
             zmq.EVENT_DISCONNECTED, f"inproc://monitor-{uuid.uuid4()}"
         )
         self._socket.subscribe(self._topic)
-        self._poller = zmq.Poller()
+        self._poller: zmq.Poller = zmq.Poller()
         self._poller.register(self._socket, zmq.POLLIN)
         self._poller.register(self._monitor, zmq.POLLIN)
 

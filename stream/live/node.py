@@ -11,6 +11,7 @@ import zmq
 
 from oscine.errors import OscineError
 from oscine.files import PathLike, claim_output, provenance, write_json
+from stream.limiter import Floats
 from stream.live import link, protocol
 from stream.live.budget import DelayBudget
 from stream.live.faults import Faults
@@ -22,7 +23,7 @@ from stream.live.sources import Bins, OpenEphysSource, RatesSource, Source
 from stream.live.tape import Tape, report_path
 from stream.live.units import read_unit_map
 from stream.model import Model
-from stream.voice import Floats, Voice
+from stream.voice import Voice
 
 
 class Voiced(NamedTuple):

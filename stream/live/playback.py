@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from stream.limiter import Floats
 from stream.live.faults import Faults
 from stream.live.feedback import Feedback
 from stream.live.output import Output
 from stream.live.settings import LiveSettings
 from stream.live.sources import Bins
-from stream.voice import Floats
 
 
 class Playback:

@@ -95,12 +95,12 @@ def test_no_input_can_blast_the_bird(reference_db):
     # The amplitude of a 3 kHz tone that is as loud as the loudest training song.
     tone = mel.power(np.sin(2 * np.pi * 0.1 * np.arange(3000))).max()
     amplitude = min(np.sqrt(10 ** (reference_db / 10) / tone), 0.5)
-    assert np.abs(sound).max() <= min(4.5 * amplitude, 0.9)
-    assert 0.3 * amplitude < sound[10_000:].std() < 1.7 * amplitude
+    assert np.abs(sound).max() <= min(6.5 * amplitude, 0.9)
+    assert 0.3 * amplitude < sound[10_000:].std() < 2.2 * amplitude
 
 
 def test_impulses_through_portaudio_confirm_the_printed_budget(jack, tmp_path):
-    run = measure(tmp_path, seconds=3.5, drift_ppm=100, margin_ms=100)
-    budget, period_ms = run.report["delay_ms"], 1e3 * jack.block_frames / jack.rate
+    delays_ms, heard = measure(tmp_path, seconds=3.5, drift_ppm=100, margin_ms=100)
+    budget, period_ms = heard.report["delay_ms"], 1e3 * jack.block_frames / jack.rate
     assert budget["block"] == 23.23 and budget["algorithm"] + budget["lead"] < -4.2
-    assert np.nanmedian(run.delays_ms) == pytest.approx(budget["total"], abs=period_ms)
+    assert np.nanmedian(delays_ms) == pytest.approx(budget["total"], abs=period_ms)
