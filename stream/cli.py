@@ -93,7 +93,7 @@ def live(
     seconds
         Stop after this long.
     device
-        The sound device, by part of its name.
+        The sound device, by part of its name. List them with `python -m sounddevice`.
     gain_db
         Loudness, relative to the training recording.
     play_minutes
@@ -189,6 +189,7 @@ def replay(
     spikes: Path,
     song: Path | None = None,
     raw: bool = False,
+    stream: str | None = None,
     bind: str = OPEN_EPHYS,
     listeners: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 1,
     speed: Annotated[float, _POSITIVE] = 1,
@@ -205,6 +206,8 @@ def replay(
         Send this sound file as the microphone, on channel ADC1.
     raw
         Send simulated voltage that holds the spikes, one channel for each unit.
+    stream
+        Which stream of an Open Ephys recording to send, if it has several.
     bind
         The address to publish on.
     listeners
@@ -219,7 +222,7 @@ def replay(
     from stream.live import replay as sender
     from stream.live.view import stop_on_signal
 
-    blocks = sender.blocks_of(spikes, song, raw)
+    blocks = sender.blocks_of(spikes, song, raw, stream)
     say(f"Publishing on {bind}" + (" once a listener connects." if listeners else "."))
     with stop_on_signal() as stop:
         sent_s = sender.replay(

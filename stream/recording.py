@@ -66,9 +66,9 @@ def read_recording(folder: PathLike) -> Recording:
 
 
 def merge_stretches(stretches: Integers) -> Integers:
-    """Rows of (start, stop) in order, with those that touch made one."""
+    """Rows of (start, stop) in order, with those that touch made one and empty ones left out."""
     merged: list[list[int]] = []
-    for start, stop in sorted(stretches.tolist()):
+    for start, stop in sorted(stretches[stretches[:, 1] > stretches[:, 0]].tolist()):
         if merged and start <= merged[-1][1]:
             merged[-1][1] = max(merged[-1][1], stop)
         else:

@@ -8,7 +8,8 @@ LEAST_SOUND_S = 0.3
 ENDING_PAUSE_S = 0.5
 
 LOUD_ABOVE_FLOOR_DB = 12.0
-FLOOR_RISE_DB_PER_S = 0.5
+# The floor is the quietest block of the last one to two such spans.
+FLOOR_SPAN_S = 10.0
 
 
 class BoutTracker:
@@ -37,11 +38,16 @@ class Loudness:
     """Tells whether a microphone is well above its own noise floor, in whatever units."""
 
     def __init__(self) -> None:
-        self._floor_db = np.inf
+        self._quietest_db = self._quietest_before_db = np.inf
+        self._span_s = 0.0
 
     def is_loud(self, samples: NDArray[np.float32], duration_s: float) -> bool:
         # Differencing takes out the converter's offset and most of the hum.
         steps = np.diff(samples.astype(np.float64), prepend=samples[0])
         level_db = 10 * np.log10(np.mean(steps**2) + 1e-30)
-        self._floor_db = min(level_db, self._floor_db + FLOOR_RISE_DB_PER_S * duration_s)
-        return bool(level_db > self._floor_db + LOUD_ABOVE_FLOOR_DB)
+        self._span_s += duration_s
+        if self._span_s > FLOOR_SPAN_S:
+            self._quietest_before_db, self._quietest_db, self._span_s = self._quietest_db, np.inf, 0
+        self._quietest_db = min(self._quietest_db, level_db)
+        floor_db = min(self._quietest_db, self._quietest_before_db)
+        return bool(level_db > floor_db + LOUD_ABOVE_FLOOR_DB)

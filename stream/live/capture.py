@@ -134,7 +134,8 @@ class Track:
         self._microphone = channels.index(microphone) if microphone else None
         self._loudness, self._tracker = Loudness(), BoutTracker()
         self._end: int | None = None
-        self._shift = self._synced = self._playback_until = 0
+        self._shift = self._synced = 0
+        self._noted_playback = 0, 0
         self._counts = {"spikes": 0, "bouts": 0, "ttl_edges": 0}
         self._playback_samples = 0
 
@@ -158,13 +159,12 @@ class Track:
 
     def note_playback(self, start_s: float, stop_s: float) -> None:
         start, stop = (round(time_s * self._rate_hz) + self._shift for time_s in (start_s, stop_s))
-        # Just after a restart, the node may be on the new clock while this is still on the old.
-        plausible = -self._rate_hz < stop < self._writer.n_samples + 10 * self._rate_hz
-        if plausible and stop > self._playback_until:
+        first, last = self._noted_playback
+        if not first <= start <= stop <= last:
             stop += round(PLAYBACK_TAIL_S * self._rate_hz)
             self._writer.note("playback", start, stop)
-            self._playback_samples += stop - max(start, self._playback_until)
-            self._playback_until = stop
+            self._playback_samples += stop - (last if first <= start <= last else start)
+            self._noted_playback = start, stop
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -200,7 +200,8 @@ class Track:
     def _write_sound(self, block: Block) -> None:
         start = self._writer.n_samples
         sound = block.voltage[:, self._microphone or 0]
-        if self._microphone is not None and not np.isfinite(sound).all():
+        used = self._columns if self._microphone is None else [*self._columns, self._microphone]
+        if not np.isfinite(block.voltage).all(axis=0)[used].all():
             self._writer.add_gap(len(sound))
             return
         self._writer.add_sound(sound)

@@ -24,7 +24,10 @@ class Output:
         self.working = False
         self.ahead_s = 0.0
         self._closing = threading.Event()
-        self._speaker = Speaker(self._fill, device=device)
+        try:
+            self._speaker = Speaker(self._fill, device=device)
+        except SpeakerError as error:
+            raise SpeakerError(f"{error} Name one with --device, or add --no-speaker.") from error
         self.playout = Playout(rate, self._speaker.rate, faults)
         self._start()
         # Closing or opening a dead device can take seconds, and decoding must go on meanwhile.

@@ -72,7 +72,7 @@ def load_detector(path: Path) -> DetectorSettings:
 def _note_playback(capture: Capture, message: wire.Message, faults: Faults) -> None:
     try:
         header = protocol.unpack(protocol.PLAYBACK, message)
-        span_s = (wire.number(header, key, -1, wire.MAX_SAMPLE) for key in ("start_s", "stop_s"))
+        span_s = (wire.number(header, key, -1, 1e12) for key in ("start_s", "stop_s"))
         capture.note_playback(*span_s)
     except BadMessage as problem:
         faults.add(problem.fault, f"from the live node: {problem}")

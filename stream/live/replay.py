@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +18,9 @@ from oscine.files import PathLike
 from stream.live import link
 from stream.live.open_ephys import DATA, EVENT, Spike
 from stream.live.wire import Message
-from stream.recording import is_recording, read_recording
 from stream.simulated_voltage import SimulatedArray
-from stream.sources import Spikes, read_spikes
+from stream.sources import Spikes
+from stream.sources.acquisition import read_acquisition
 from stream.sources.open_ephys import RawRecording, find_structures
 
 BLOCK_S = 1024 / 44100  # The GUI's default.
@@ -41,20 +42,14 @@ class Outgoing(NamedTuple):
 
 
 def blocks_of(
-    path: PathLike, song: PathLike | None = None, raw: bool = False
+    path: PathLike, song: PathLike | None = None, raw: bool = False, stream: str | None = None
 ) -> Iterator[Outgoing]:
     """The blocks of any recording. `song` goes out on ADC1; `raw` simulates voltage for spikes."""
-    if find_structures(path):
+    if find_structures(path) and not (Path(path) / "spike_times.npy").exists():
         if song or raw:
             raise OscineError(f"{path} is sent with its own channels. Drop --song and --raw.")
-        return _voltage_blocks(RawRecording(path))
-    if is_recording(path):
-        saved = read_recording(path)
-        spikes = Spikes.build(
-            saved.spike_samples, saved.spike_units, saved.unit_names, saved.rate_hz, path
-        )
-    else:
-        spikes = read_spikes(path)
+        return _voltage_blocks(RawRecording(path, stream))
+    spikes = read_acquisition(path).spikes
     sound = read_sound(song) if song else None
     microphone = resample(sound.samples, sound.rate, spikes.rate) if sound else None
     return spike_blocks(spikes, microphone, raw)

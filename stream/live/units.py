@@ -13,7 +13,7 @@ from stream.live.open_ephys import Spike, unit_name
 
 # A stream never lists its units, so it is judged by its first spikes.
 SPIKES_TO_JUDGE_BY = 200
-MOST_UNKNOWN_SHARE = 0.05
+MOST_UNKNOWN = 10
 
 
 def read_unit_map(path: PathLike, model_units: Sequence[str]) -> dict[str, str]:
@@ -63,10 +63,8 @@ class UnitMatcher:
     def check_names(self) -> None:
         unknown = [name for name in self._first_names if name not in self._column]
         # A map picks some units out of a stream, which may hold any number of others.
-        allowed = (
-            len(self._first_names) - 1 if self._mapped else MOST_UNKNOWN_SHARE * SPIKES_TO_JUDGE_BY
-        )
-        if unknown and len(unknown) > min(allowed, len(self._first_names) - 1):
+        too_many = len(unknown) > MOST_UNKNOWN and not self._mapped
+        if too_many or 0 < len(unknown) == len(self._first_names):
             raise OscineError(
                 f"The stream has units that the model does not know: {_some(unknown)}. Expected "
                 f"{_some(list(self._column))}. Give a --unit-map with the stream's names, or train "

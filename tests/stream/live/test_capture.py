@@ -10,7 +10,9 @@ from oscine.errors import OscineError
 from stream.detection import DetectorSettings, detect_in_blocks
 from stream.live.capture import Capture, CaptureSettings
 from stream.live.faults import Faults
+from stream.live.recorder import load_detector
 from stream.recording import read_recording
+from tests.stream.live.helpers import model_of
 from tests.stream.live.plugin import BLOCK, RATE, Plugin
 
 # The recorder spends three blocks on learning the channels.
@@ -19,7 +21,7 @@ QUICK = DetectorSettings(calibration_s=0.2, threshold_sd=3)
 
 
 def capture_of(folder, blocks, close=True, **settings):
-    capture = Capture(folder, CaptureSettings(detector=QUICK, **settings), Faults())
+    capture = Capture(folder, CaptureSettings(**{"detector": QUICK} | settings), Faults())
     for block in blocks:
         for message in block:
             capture.feed(message)
@@ -89,6 +91,26 @@ def test_playback_is_marked_as_unusable(tmp_path):
     capture.close()
     ((start, stop),) = read_recording(tmp_path).unusable + START
     assert start == 0.5 * RATE and RATE <= stop <= 1.3 * RATE
+
+
+def test_a_block_with_nan_is_kept_out_of_training(tmp_path):
+    voltage = np.random.default_rng(0).normal(0, 10, (30 * BLOCK, 3))
+    voltage[20 * BLOCK + 5, 0] = voltage[25 * BLOCK, 2] = np.nan
+    capture_of(tmp_path, Plugin().voltage_blocks(voltage, ["CH1", "CH2", "ADC1"]))
+    saved = read_recording(tmp_path)
+    assert ((saved.unusable + START) / BLOCK).tolist() == [[20, 21], [25, 26]]
+    assert len(read_sound(saved.microphone).samples) == 27 * BLOCK
+
+
+def test_a_later_day_can_keep_a_models_thresholds(tmp_path):
+    voltage = np.random.default_rng(0).normal(0, 10, (20 * BLOCK, 3))
+    blocks = list(Plugin().voltage_blocks(voltage, ["CH1", "CH2", "ADC1"]))
+    kept = QUICK.changed(rate_hz=RATE, thresholds_uv={"CH2": 17.5})
+    model_of(kept.channels, detector=kept.model_dump(mode="json")).save(tmp_path / "bird.model")
+    capture_of(tmp_path / "day", blocks, detector=load_detector(tmp_path / "bird.model"))
+    assert read_recording(tmp_path / "day").detector == kept
+    with pytest.raises(OscineError, match=r"missing \(CH7\)"):
+        capture_of(tmp_path / "other", blocks, detector=kept.changed(thresholds_uv={"CH7": 9}))
 
 
 def test_the_microphone_is_never_guessed(tmp_path):

@@ -13,6 +13,7 @@ import zmq
 
 from oscine.audio import read_sound
 from stream.live.link import free_address
+from stream.live.view import describe
 from stream.model import Model
 from stream.offline import decode_counts
 from tests.conftest import ROOT
@@ -72,6 +73,20 @@ def test_a_sender_that_starts_late_and_restarts_is_followed(model_path, address,
     first_run, second_run = node.result["recorded_runs"]
     assert second_run["file_s"] == pytest.approx(9 * BLOCK / RATE + 1, abs=0.01)
     assert second_run["acquisition_s"] == first_run["acquisition_s"]
+
+
+def test_the_view_shows_rates_delay_and_faults_as_plain_text(model_path, address, sender):
+    plugin = Plugin()
+    blocks = list(plugin.spike_blocks(random_spikes(20), 20))
+    with running_node(model_path, address) as node:
+        sender.await_listener()
+        sender.send(blocks[:5] + blocks[6:])
+        node.await_sample(20 * BLOCK)
+    lines = describe(node.result | {"latest_fault": "\x1b[2J"}).splitlines()
+    rows = dict(line.split(maxsplit=1) for line in lines)
+    assert float(rows["Rates"].split()[0]) == pytest.approx(8 / 4 / (BLOCK / RATE), rel=0.1)
+    assert rows["Delay"].startswith("33.2 ms: block 23.2, spike wait 4.3, algorithm 17.1, lead -21")
+    assert rows["Faults"].startswith("gaps 1") and rows["Latest"] == "?[2J"
 
 
 def test_a_huge_frame_costs_the_connection_but_not_the_run(model_path, address, sender):
