@@ -7,6 +7,7 @@ A function named `_to_...` enters a state and switches its outputs on. One named
 handles an event in that state.
 """
 
+from collections import deque
 from collections.abc import Callable
 
 from protocols import actions as do
@@ -35,7 +36,7 @@ class TrialMachine:
         self._handler: Callable[[Event], None] | None = None
         self._actions: list[Action] = []
         self._lit: tuple[Port, ...] = ()
-        self._pecks: list[TrialPeck] = []
+        self._pecks: deque[TrialPeck] = deque(maxlen=MAX_PECKS)
         self._awaited: set[type] = set()
         self._since_s = 0.0
         self._timer_s: float | None = None
@@ -53,7 +54,7 @@ class TrialMachine:
         elif isinstance(event, on.Suspended):
             self._to_suspended(event.time_s)
         elif self._handler is not None and not self._is_stale(event):
-            if isinstance(event, on.Peck) and len(self._pecks) < MAX_PECKS:
+            if isinstance(event, on.Peck):
                 self._pecks.append(TrialPeck(event.time_s, event.port, self.phase))
             self._handler(event)
         actions, self._actions = self._actions, []
@@ -91,7 +92,8 @@ class TrialMachine:
         self._enter("ready", self._in_ready, now_s, until_s)
         if light != "unlit":
             self._light(("centre",), BLINK_PERIOD_S if light == "blinking" else None)
-        self._actions.append(do.Await(now_s, "start", ("centre",), light != "unlit"))
+        turn = do.Await(now_s, "start", ("centre",), light != "unlit", self._plan.stimulus)
+        self._actions.append(turn)
 
     def _in_ready(self, event: Event) -> None:
         if isinstance(event, on.SoundFailed):

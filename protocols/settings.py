@@ -10,7 +10,7 @@ from oscine.errors import did_you_mean
 from oscine.settings import Settings
 from protocols.kinds import plain_kind, settings_type
 from protocols.plan import TrialSettings
-from protocols.stages.base import StageSettings
+from protocols.stages.base import ANY_CASE, StageSettings
 from protocols.stages.two_choice import TwoChoiceSettings
 
 MAX_STAGES = 200
@@ -94,17 +94,17 @@ class Experiment(Settings):
     """Lights and free food only, for now. The study keeps its place."""
     start_at: str | None = None
     """The stage to begin with. Changing it mid-study moves the bird there."""
-    when_finished: Literal["maintain", "rest"] = "maintain"
+    when_finished: Annotated[Literal["maintain", "rest"], ANY_CASE] = "maintain"
     trial: TrialSettings = TrialSettings()
     sides: Sides = Sides()
     stimuli: dict[str, StimulusSource] = Field(default_factory=dict)
-    stage: tuple[AnyStage, ...] = Field(
-        (TwoChoiceSettings(kind="two_choice"),), min_length=1, max_length=MAX_STAGES
-    )
+    stage: tuple[AnyStage, ...] = (TwoChoiceSettings(kind="two_choice"),)
 
     @model_validator(mode="after")
     def _stages_have_names(self) -> Self:
         names = self.stage_names
+        if not 1 <= len(names) <= MAX_STAGES:
+            raise ValueError(f"an experiment has 1 to {MAX_STAGES} stages, not {len(names)}")
         for name in (name for name, count in Counter(names).items() if count > 1):
             raise ValueError(f"two stages are called '{name}'. Give each its own 'name'")
         if self.start_at is not None and self.start_at not in names:

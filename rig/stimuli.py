@@ -78,7 +78,10 @@ class _Finder:
     def __init__(self, folder: Path, sides: Sides, known: Design | None) -> None:
         self._folder = folder
         self._named = {label: ANSWERS[answer] for answer, labels in sides for label in labels}
-        self._answers = PLAIN_CLASSES | {k.casefold(): answer for k, answer in self._named.items()}
+        # Beside named classes, "L" and "R" are more likely two more singers than sides.
+        plain = ANSWERS if self._named else PLAIN_CLASSES
+        self._answers = dict(plain)
+        self._answers.update({name.casefold(): side for name, side in self._named.items()})
         self._classes_seen: set[str] = set()
         self._hashes = {(s.name, s.stamp): s.sha256 for s in known.stimuli} if known else {}
         self._count = 0
@@ -220,6 +223,6 @@ def _optional_numbers(table: Table, column: str) -> list[float | None]:
         return [None] * len(table)
     low, high = _LIMITS[column]
     values = table.numbers(column, allow_empty=True)
-    for row in ((values < low) | (values > high)).nonzero()[0]:
+    for row in ((values < low) | (values > high)).nonzero()[0].tolist():
         raise table.error(row, column, f"{values[row]:g} must lie between {low:g} and {high:g}.")
     return [None if math.isnan(value) else value for value in values.tolist()]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self, get_type_hints
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from oscine.errors import OscineError, did_you_mean
 from oscine.settings import Settings
@@ -16,6 +16,9 @@ from protocols.stimulus import Stimulus
 from protocols.trial import Trial
 
 STATUS_WINDOW = 100
+ANY_CASE = BeforeValidator(
+    lambda word: word.strip().lower().replace("center", "centre") if isinstance(word, str) else word
+)
 
 
 class StageSettings(Settings):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
@@ -11,7 +11,7 @@ from oscine.settings import Settings
 from protocols.criterion import Criterion
 from protocols.plan import Plan
 from protocols.stages.base import Context
-from protocols.stages.two_choice import TwoChoice, TwoChoiceSettings
+from protocols.stages.two_choice import Order, TwoChoice, TwoChoiceSettings
 from protocols.stimulus import Answer
 from protocols.trial import Trial
 
@@ -55,7 +55,7 @@ class Plateau(Settings):
 
 class DoublingSettings(TwoChoiceSettings):
     criterion: Criterion = Criterion()
-    order: Literal["random", "shuffled", "listed"] = "shuffled"
+    order: Order = "shuffled"
     start: int = Field(2, ge=1)
     """Stimuli on each side at first."""
     plateau: Plateau = Plateau()

@@ -1,6 +1,6 @@
 """Two-choice and go/no-go training on a set of stimuli, with the remedy for side bias."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,16 +8,18 @@ from numpy.typing import NDArray
 from oscine.errors import OscineError
 from protocols.criterion import BiasRemedy, Criterion
 from protocols.plan import Plan, Verdict
-from protocols.stages.base import STATUS_WINDOW, Context
+from protocols.stages.base import ANY_CASE, STATUS_WINDOW, Context
 from protocols.stages.reinforced import Reinforced, ReinforcedSettings
 from protocols.stimulus import GO_NOGO, SIDES, Answer, Port, Stimulus
 from protocols.trial import Trial
+
+Order = Annotated[Literal["random", "shuffled", "listed"], ANY_CASE]
 
 
 class TwoChoiceSettings(ReinforcedSettings):
     criterion: Criterion | None = None
     """Without one, the stage never ends."""
-    order: Literal["random", "shuffled", "listed"] = "random"
+    order: Order = "random"
     bias_remedy: BiasRemedy = BiasRemedy()
 
 
@@ -155,7 +157,7 @@ def _doubles(stage: object, set_name: str) -> bool:
 
 
 class GoNoGoSettings(TwoChoiceSettings):
-    port: Port = "centre"
+    port: Annotated[Port, ANY_CASE] = "centre"
 
 
 class GoNoGo(TwoChoice):

@@ -47,6 +47,12 @@ def test_an_impossible_experiment_is_refused(stages, sets, reason):
         design(*stages, sets={"training": TRAINING} | sets)
 
 
+def test_keywords_may_be_typed_in_any_case():
+    stage = {"Kind": "Go-NoGo", "order": "Shuffled", "port": "Center"}
+    (made,) = design(stage, sets={"training": sounds("t", 1, ("go", "nogo"))}).experiment.stage
+    assert (made.kind, made.order, made.port) == ("go_nogo", "shuffled", "centre")
+
+
 def test_a_declared_reversal_is_allowed():
     made = design(
         sets={"training": TRAINING, "later": REVERSED},

@@ -14,8 +14,9 @@ def test_a_correct_answer_is_fed_and_every_time_is_recorded():
     box = Bench(design())
     box.run_to("ready")
     assert box.lights == {"centre": None}
+    promised = box.turn.stimulus
     box.peck("right", 1.0)
-    assert isinstance(box.peck("centre", 1.0)[0], do.Play)
+    assert box.peck("centre", 1.0)[0] == do.Play(promised, 1)
     box.peck("left", 0.5)
     assert (box.study.phase, box.lights) == ("playing", {})
     box.run_to("answering")

@@ -43,7 +43,8 @@ def test_folders_patterns_and_lists_find_the_same_files(load, left):
     assert design.stimuli[0].sha256 == hashlib.sha256(b"A/1.wav").hexdigest()
 
 
-def test_sides_pick_classes_from_a_folder(load):
+def test_sides_pick_classes_from_a_folder(load, tmp_path):
+    (tmp_path / "s" / "A").rename(tmp_path / "s" / "L")
     design = load('[sides]\nleft = "c"\nright = ["B"]\n[stimuli.training]\nfolder = "s"')
     assert listing(design) == [("s/B/é 1.wav", "B", "right"), ("s/C/1.flac", "C", "left")]
 
