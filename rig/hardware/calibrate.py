@@ -15,7 +15,7 @@ from rig.hardware.wiring import SpeakerWiring
 
 NOISE_DB = -30.0
 NOISE_S = 5.0
-# The band of most song, where a meter's A, C and Z weightings all agree to about 1 dB.
+# The band of most song, where a meter's A, C and Z weightings agree to about 2 dB.
 NOISE_BAND_HZ = (1000, 6000)
 SWEEP_PEAK = 0.1
 

@@ -15,7 +15,7 @@ from oscine.files import claim_output, write_text
 Part = Literal["ports", "lights", "hopper", "ttl", "speaker"]
 
 
-def panel(preset: str, *, out: Path = Path("panel.toml"), overwrite: bool = False) -> None:
+def panel(preset: str, /, *, out: Path = Path("panel.toml"), overwrite: bool = False) -> None:
     """Write a panel file, which says what is wired to which pin.
 
     Parameters
@@ -36,6 +36,7 @@ def panel(preset: str, *, out: Path = Path("panel.toml"), overwrite: bool = Fals
 
 def selftest(
     folder: Path,
+    /,
     *,
     only: Annotated[list[Part] | None, Parameter(consume_multiple=True)] = None,
     loopback: str | None = None,
@@ -60,7 +61,7 @@ def selftest(
     try:
         findings = run_selftest(_panel_file(folder), Terminal(), only or PARTS, loopback)
     except Unanswered as error:
-        raise OscineError("\nThe self-test needs answers. Run it in a terminal.") from error
+        raise OscineError("The self-test needs answers. Run it in a terminal.") from error
     failed = [finding for finding in findings if not finding.ok]
     if json:
         print_json({"ok": not failed, "findings": [finding._asdict() for finding in findings]})
@@ -72,7 +73,7 @@ def selftest(
 
 
 def service(
-    folder: Path, *, user: str | None = None, out: Path | None = None, overwrite: bool = False
+    folder: Path, /, *, user: str | None = None, out: Path | None = None, overwrite: bool = False
 ) -> None:
     """Write the systemd unit that starts a box at boot, watches it and restarts it.
 
@@ -91,7 +92,7 @@ def service(
     from rig.hardware.wiring import load_wiring
 
     if not folder.is_dir():
-        raise OscineError(f"There is no folder {folder}. Make one with: oscine rig init {folder}")
+        raise OscineError(f"{folder} is not a bird's folder. Make one with: oscine rig init DIR")
     load_wiring(_panel_file(folder))
     text = unit_text(folder, user or os.environ.get("SUDO_USER") or getpass.getuser())
     out = out or folder
@@ -105,7 +106,7 @@ def service(
     print(f"  sudo systemctl enable --now {shlex.quote(path.name)}")
 
 
-def make_safe(folder: Path) -> None:
+def make_safe(folder: Path, /) -> None:
     """Lower the hopper, darken the ports and set the house light for the hour, after any exit.
 
     Parameters

@@ -12,11 +12,13 @@ def schedule_pecks(panel: SimulatedPanel, path: PathLike, start_s: float) -> flo
     table = read_table(path, required=["time_s", "port"])
     ports = [port.lower().replace("center", "centre") for port in table.text("port")]
     times_s = [float(time_s) for time_s in table.numbers("time_s")]
+    if not ports:
+        raise OscineError(f"{path} lists no pecks. Add rows such as: 1.5,centre")
     for time_s, port in zip(times_s, ports, strict=True):
         if port not in PORTS:
-            raise OscineError(f"{path}: '{port}' is no port. Write left, centre or right.")
-        if not 0 <= time_s < float("inf"):
+            raise OscineError(f"{path}: {port!r} is no port. Write left, centre or right.")
+        if time_s < 0:
             raise OscineError(f"{path}: time_s counts seconds from the start, so not {time_s}.")
     for time_s, port in zip(times_s, ports, strict=True):
         panel.peck(port, start_s + time_s)
-    return start_s + max(times_s, default=0.0)
+    return start_s + max(times_s)

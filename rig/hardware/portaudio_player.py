@@ -28,8 +28,12 @@ class _Playback:
 
     clip: Clip
     sent_frames: int = 0
+    block_frames: int = 0
+    """Like `sent_frames`, with the silence that fills up the last block."""
     onset_s: float | None = None
     offset_s: float = NEVER
+    slip_s: float = 0.0
+    """How late the block after the last one came."""
     stopped: bool = False
     dropped_out: bool = False
     settled: bool = False
@@ -115,7 +119,7 @@ class PortAudioPlayer(Player):
     def due_s(self) -> float:
         if self.fault:
             return -NEVER if self._playbacks else self._bell.due_s()
-        offsets_s = [playback.offset_s for playback in self._playbacks if playback.settled]
+        offsets_s = [playback.offset_s for playback in self._playbacks]
         return min(self._filled_s + STALL_LIMIT_S, self._bell.due_s(), *offsets_s)
 
     def close(self) -> None:
@@ -132,15 +136,15 @@ class PortAudioPlayer(Player):
             return Failed(
                 clip, "The sound dropped out. If it recurs, raise [speaker] block_frames."
             )
-        if not playback.settled or offset_s > now_s:
+        if offset_s > now_s:
             return None
         if onset_s is None:
             return Ended(clip, offset_s, offset_s, playback.stopped)
         # Not every sound system owns up to a gap, or to running at another rate.
-        sent_s, took_s = playback.sent_frames / self.rate, offset_s - onset_s
-        if abs(took_s - sent_s) > self._stream.latency_s + PACE_SLACK_S + PACE_SLACK_SHARE * sent_s:
-            return Failed(clip, f"The speaker took {took_s:.3f} s over {sent_s:.3f} s of sound.")
-        return Ended(clip, onset_s, onset_s + sent_s, playback.stopped)
+        slack_s = self._stream.latency_s + PACE_SLACK_S + PACE_SLACK_SHARE * (offset_s - onset_s)
+        if abs(playback.slip_s) > slack_s:
+            return Failed(clip, f"The speaker was {playback.slip_s:+.3f} s off its pace.")
+        return Ended(clip, onset_s, offset_s, playback.stopped)
 
     def _fill(self, block: NDArray[np.float32], onset_s: float) -> None:
         """Runs in PortAudio's thread."""
@@ -158,14 +162,17 @@ class PortAudioPlayer(Player):
         piece = playback.clip.samples[playback.sent_frames :][: len(block)]
         playback.dropped_out = gap and playback.sent_frames > 0
         if playback.dropped_out or playback.stopped or len(piece) == 0:
-            playback.settled = True
             if playback.onset_s is None:
                 playback.offset_s = self._filled_s
+            else:
+                playback.offset_s = playback.onset_s + playback.sent_frames / self.rate
+                playback.slip_s = onset_s - (playback.onset_s + playback.block_frames / self.rate)
+            playback.settled = True
             self._bell.ring()
             return
         block[: len(piece)] = piece
         playback.sent_frames += len(piece)
-        playback.offset_s = onset_s + len(piece) / self.rate
+        playback.block_frames += len(block)
         if playback.onset_s is None:
             playback.onset_s = onset_s
             self._bell.ring()

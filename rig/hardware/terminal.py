@@ -36,5 +36,6 @@ class Terminal:
         print(question, end=" ", file=sys.stderr, flush=True)
         line = sys.stdin.readline()
         if not line:
+            say("")
             raise Unanswered
         return line.strip().lower()

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "oscine" / "kernel"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "oscine-kernel"
 KERNEL = Path(os.environ.get("OSCINE_KERNEL_DIR", CACHE)).absolute()
 
 # The header's chip is the second one, as it can be on a Pi, so that it must be found by label.

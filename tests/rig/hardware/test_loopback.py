@@ -30,11 +30,16 @@ def capture(jack, player, clip):
         for _ in range(20):
             CLOCK.wait([], CLOCK.now() + 0.05)
             ended = play_through(player, CLOCK, clip, attempts=20)
-            CLOCK.wait([], ended.offset_s + 0.1)
+            CLOCK.wait([], CLOCK.now() + 0.1)
             samples, times_s = recorder.take()
             # On a busy machine the recording itself can have a gap, or hold a failed attempt.
             steady = np.abs(np.diff(times_s)).max() < 0.015
-            if steady and np.count_nonzero(samples) <= len(clip.samples) < len(samples):
+            finished = not samples[-jack.block_frames :].any()
+            if (
+                steady
+                and finished
+                and 0 < np.count_nonzero(samples) <= len(clip.samples) < len(samples)
+            ):
                 return ended, samples
     pytest.fail("the machine was never quiet enough to record")
 

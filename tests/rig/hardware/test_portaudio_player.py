@@ -83,8 +83,18 @@ def test_a_card_that_runs_at_the_wrong_rate_is_found_out(crank, pace, outcome):
     player = PortAudioPlayer()
     play_a_second(player)
     crank.turn(101, BLOCK_S * pace)
-    crank.now_s += 0.1
+    crank.now_s += 2
     assert kinds(player) == [Started, outcome]
+
+
+@pytest.mark.parametrize("blocks", [1, 50, 100])
+def test_a_gap_that_the_sound_system_keeps_quiet_about_is_found_out(crank, blocks):
+    player = PortAudioPlayer()
+    play_a_second(player)
+    crank.turn(blocks)
+    crank.now_s += 0.1
+    crank.turn(110)
+    assert kinds(player) == [Started, Failed]
 
 
 def test_a_card_that_picks_another_rate_is_refused(crank):
