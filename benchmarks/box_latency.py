@@ -181,7 +181,11 @@ def dummy_sound_card() -> Iterator[None]:
     os.environ.update(
         JACK_DEFAULT_SERVER=name, JACK_NO_START_SERVER="1", JACK_NO_AUDIO_RESERVATION="1"
     )
-    command = f"jackd -n {name} --no-realtime --sync -d dummy -r {RATE} -p {BLOCK_FRAMES} -C 0 -m"
+    # Every client maps the buffers of all JACK's ports, which by default are 107 MB.
+    command = (
+        f"jackd -n {name} --port-max 32 --no-realtime --sync "
+        f"-d dummy -r {RATE} -p {BLOCK_FRAMES} -C 0 -m"
+    )
     server = subprocess.Popen(command.split(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         subprocess.run(["jack_wait", "-w", "-t", "30"], check=True, capture_output=True)

@@ -7,7 +7,6 @@ from typing import Any
 from oscine import __version__
 from oscine.errors import OscineError
 from oscine.files import plain
-from protocols.events import Peck
 from rig.commands import Command
 from rig.faults import Faults
 from rig.feeder import Fed, Feeder
@@ -125,8 +124,8 @@ class Box:
             return
         for edge in edges:
             if edge.is_peck:
-                if self.runner and self.runner.active:
-                    self.runner.send(Peck(edge.time_s, edge.sensor))  # type: ignore[arg-type]
+                if self.runner:
+                    self.runner.pecked(edge.sensor, edge.time_s)
                 self.care.today.pecks += 1
                 self.care.history.last_peck_s = self.time.wall_of(edge.time_s)
             elif edge.sensor == HOPPER:
@@ -304,5 +303,5 @@ def operate(host: Host, plan: Plan) -> None:
     while Box(plan, host).run():
         try:
             plan = host.load()
-        except OscineError as problem:
+        except Exception as problem:  # noqa: BLE001 (a lab's protocol may raise anything)
             plan = plan.without_trials(problem)

@@ -2,9 +2,9 @@
 
 import getpass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import App, Group
+from cyclopts import App, Group, Parameter
 
 from oscine.console import print_json, say
 from oscine.errors import OscineError
@@ -16,6 +16,7 @@ app = App(name="rig", help="Set up, check, run and simulate behaviour boxes.")
 EXPERIMENT = Group("Experiment", sort_key=0)
 CARE = Group("Daily care", sort_key=1)
 HARDWARE = Group("Hardware", sort_key=2)
+Json = Annotated[bool, Parameter(help="Print one JSON document instead.")]
 
 for _name, _help in {
     "panel": "Write a panel file from a preset.",
@@ -62,7 +63,7 @@ def init(
 
 
 @app.command(group=EXPERIMENT)
-def check(folder: Path, /, *, json: bool = False) -> None:
+def check(folder: Path, /, *, json: Json = False) -> None:
     """Check the experiment, every stimulus and the records, before a bird depends on them."""
     from rig.check import check_folder
 
@@ -81,7 +82,7 @@ def check(folder: Path, /, *, json: bool = False) -> None:
 
 @app.command(group=EXPERIMENT)
 def run(
-    folder: Path, /, *, pecks: Path | None = None, seconds: float | None = None, json: bool = False
+    folder: Path, /, *, pecks: Path | None = None, seconds: float | None = None, json: Json = False
 ) -> None:
     """Run the box, until Ctrl-C.
 
@@ -99,7 +100,7 @@ def run(
 
 
 @app.command(group=EXPERIMENT)
-def status(folder: Path, /, *, json: bool = False) -> None:
+def status(folder: Path, /, *, json: Json = False) -> None:
     """Show the bird's stage, trials, food and alerts."""
     from rig.status import read_status
 
@@ -116,7 +117,7 @@ def simulate(
     out: Path | None = None,
     listener: Path | None = None,
     overwrite: bool = False,
-    json: bool = False,
+    json: Json = False,
 ) -> None:
     """Run the box on a virtual clock with a simulated bird, from where the folder left off.
 
@@ -149,7 +150,7 @@ def export(
     out: Path,
     format: Literal["csv"] = "csv",
     overwrite: bool = False,
-    json: bool = False,
+    json: Json = False,
 ) -> None:
     """Write the trials, pecks, events and settings to the folder --out."""
     from rig.export import export_csv

@@ -50,7 +50,7 @@ def section(out: Path) -> report.Section:
                 f"Left: blocks of {BLOCK_TRIALS} trials without corrections, with 95% intervals. "
                 "Right: the gaps are a jammed hopper on day 2 and a lost speaker on day 3.",
             ),
-            report.table(told, "The box noticed both planted faults, and recovered by itself."),
+            report.table(told, "The box topped up the naive bird, and came through both faults."),
         ],
     )
 

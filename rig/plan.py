@@ -18,7 +18,7 @@ from protocols.study import Study
 from rig.hardware.calibration import Calibration, load_calibration
 from rig.hardware.levels import playback_gain
 from rig.records import RecordsFault, read_document, read_state
-from rig.settings import ExperimentFile, experiment_path, last_good_experiment, load_experiment
+from rig.settings import ExperimentFile, experiment_path, load_experiment, stored_care_settings
 from rig.stimuli import load_design
 
 MAX_PROBLEMS_SHOWN = 5
@@ -105,7 +105,9 @@ def plan_without_trials(folder: Path, problem: Exception) -> Plan:
     saved = _readable_state(folder)
     if saved is not None and saved.get("kind") != "real":
         raise problem
-    plan = Plan(folder, last_good_experiment(folder), False, saved, problem=str(problem))
+    # A file that a power cut has emptied is valid TOML, but its defaults are not this bird's day.
+    settings = (stored_care_settings(folder) if saved else None) or load_experiment(folder)
+    plan = Plan(folder, settings, False, saved, problem=str(problem) or repr(problem))
     with suppress(OscineError):  # Then it is the problem, or will be once the first is mended.
         plan.calibration = load_calibration(folder / plan.settings.panel)
     return plan

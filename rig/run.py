@@ -171,7 +171,7 @@ def _load(folder: Path, simulated: bool, **options: Any) -> Plan:
 def _with_bird(folder: Path, devices: ExitStack) -> tuple[Live, Plan]:
     try:
         plan = _load(folder, simulated=False)
-    except (OscineError, OSError) as problem:
+    except Exception as problem:  # noqa: BLE001 (a lab's protocol may raise anything)
         plan = plan_without_trials(folder, problem)
     clock = RealClock()
     try:

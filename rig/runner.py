@@ -11,6 +11,7 @@ from protocols import actions, events
 from protocols.stimulus import Stimulus
 from protocols.study import Study
 from rig.feeder import Fed
+from rig.hardware.clock import NEVER
 from rig.hardware.player import Clip, Ended, Player, Report, Started
 from rig.plan import Plan
 
@@ -41,6 +42,8 @@ class Runner:
         self._clip: Clip | None = None
         self._playing: int | None = None
         self._drop_outs = 0
+        self._armed_s = NEVER
+        self._played_ahead = False
         self._start_noted = False
         self._load = lru_cache(box.host.clips_kept)(self._load_version)
         self._carry_out: dict[type, Callable[[Any], object]] = {
@@ -51,7 +54,7 @@ class Runner:
             actions.Timeout: lambda timeout: box.lights.set_timeout(timeout.on),
             actions.Feed: lambda feed: box.feeder.feed(feed.duration_s, self._fed),
             actions.SetTimer: self._set_timer,
-            actions.Await: box.host.awaited,
+            actions.Await: self._await,
             actions.Record: self._record,
             actions.SaveState: lambda save: box.journal.save_state(study=save.state),
             actions.Note: lambda note: box.journal.log(note.kind, note.message),
@@ -59,12 +62,25 @@ class Runner:
             actions.Rest: lambda _: box.loop.post(box.update),
         }
 
+    def pecked(self, port: Any, time_s: float) -> None:
+        # The study has promised that this peck plays the sound. Asking it first would take as
+        # long again as all the rest of the way from the edge to the speaker.
+        if port == "centre" and time_s >= self._armed_s and self._clip:
+            self._box.host.player.play(self._clip)
+            self._played_ahead = True
+        if self.active:
+            self.send(events.Peck(time_s, port))
+
     def send(self, event: events.Event) -> None:
         if self.broken:
             return
         try:
             for action in self.study.handle(event):
                 self._carry_out[type(action)](action)
+            if self._played_ahead:
+                raise RuntimeError("a centre peck did not play the sound that was promised")
+            if self.study.phase != "ready":
+                self._armed_s = NEVER
             if not self._start_noted and self.study.in_trial:
                 self._start_noted = True
                 self._box.loop.post(self._note_start)
@@ -95,7 +111,7 @@ class Runner:
 
     def _halt(self) -> None:
         self.active = False
-        self._wanted = None
+        self._wanted, self._armed_s = None, NEVER
         self._silence()
         self._box.loop.cancel(self._timer_fired)
         self._box.feeder.stop()
@@ -105,8 +121,14 @@ class Runner:
     def _play(self, play: actions.Play) -> None:
         if self._clip is None or self._clip.name != play.stimulus.name:
             raise RuntimeError(f"{play.stimulus.name} was to be played before it was prepared")
-        self._box.host.player.play(self._clip)
-        self._playing = play.trial_number
+        if not self._played_ahead:
+            self._box.host.player.play(self._clip)
+        self._playing, self._played_ahead = play.trial_number, False
+
+    def _await(self, turn: actions.Await) -> None:
+        promised = turn.purpose == "start" and turn.stimulus is not None
+        self._armed_s = turn.time_s if promised else NEVER
+        self._box.host.awaited(turn)
 
     def _silence(self) -> None:
         self._playing = None

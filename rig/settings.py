@@ -2,7 +2,6 @@
 
 import json
 import time
-import tomllib
 from datetime import date
 from pathlib import Path
 from typing import Self
@@ -20,6 +19,7 @@ from rig.schedule import SOLSTICES, DaySettings, Schedule
 from rig.welfare import WelfareSettings
 
 EXPERIMENT_FILE = "experiment.toml"
+CARE_KEYS = ("bird", "cohort", "panel", "day", "sound", "welfare", "alerts")
 # A solenoid is up for at most half the time, and each bout takes some travel besides.
 TOP_UP_S_PER_FOOD_S = 2.5
 
@@ -109,15 +109,22 @@ def load_experiment(folder: PathLike) -> ExperimentFile:
 
 
 def last_good_experiment(folder: Path) -> ExperimentFile:
-    """The file, or if that is broken, the settings that the box last ran with."""
+    """The file, or if that is broken, the box's sections as it last ran with them."""
     try:
         return load_experiment(folder)
     except OscineError:
-        stored = read_state(folder).get("settings")
-        if stored is None:
-            raise
-    text = json.loads(read_document(folder, stored))["file"]
-    return parse_settings(tomllib.loads(text), ExperimentFile)
+        if stored := stored_care_settings(folder):
+            return stored
+        raise
+
+
+def stored_care_settings(folder: Path) -> ExperimentFile | None:
+    """Without the stages, which may be what is broken: a lab's protocol can be uninstalled."""
+    settings_id = read_state(folder).get("settings")
+    if settings_id is None:
+        return None
+    stored = json.loads(read_document(folder, settings_id))["settings"]
+    return parse_settings({key: stored[key] for key in CARE_KEYS}, ExperimentFile)
 
 
 def panel_path(folder: PathLike) -> Path:
@@ -127,8 +134,8 @@ def panel_path(folder: PathLike) -> Path:
 def house_light_due(folder: PathLike) -> bool:
     """Whether the schedule has the light on now. If that is unknown, a bird needs it to eat."""
     try:
-        schedule = Schedule(last_good_experiment(Path(folder)).day)
+        settings = stored_care_settings(Path(folder)) or load_experiment(folder)
     except OscineError:
         return True
     wall_s = time.time()
-    return schedule.day_at(wall_s).at(wall_s).lit
+    return Schedule(settings.day).day_at(wall_s).at(wall_s).lit

@@ -20,6 +20,7 @@ from rig.hardware.simulated_player import SimulatedPlayer
 from rig.hardware.wiring import preset_text
 from rig.records import Batch, Records, read_state, store
 from rig.run import Live, ShiftedClock
+from rig.settings import house_light_due
 from tests.rig.box.conftest import events_of
 
 EIGHT_AM_S = 1_750_492_800.0
@@ -162,6 +163,23 @@ def test_a_bird_in_residence_gets_light_and_food_whatever_is_broken(wired, monke
         mended.replace(path)
         until(lambda: wired.panel.outputs["centre"])
     assert read_status(wired.folder)["weight_g"] == 80
+
+
+def test_an_emptied_experiment_file_leaves_the_birds_own_day_in_force(wired):
+    run_box(wired.folder, seconds=0.05)
+    store(wired.folder, Batch(state={"kind": "real"}))
+    (wired.folder / "experiment.toml").write_text("")
+    wired.clock.wall = lambda: EIGHT_AM_S + 4 * 3600  # Lit by default, but dark for this bird.
+    with wired.running():
+        status = read_status(wired.folder)
+    assert (status["bird"], status["mode"]) == ("B1", "night")
+    assert "experiment" in [alert["key"] for alert in status["alerts"]]
+
+
+@pytest.mark.parametrize(("hours", "due"), [(0, True), (4, False)])
+def test_make_safe_knows_the_light(make_folder, monkeypatch, hours, due):
+    monkeypatch.setattr(time, "time", lambda: EIGHT_AM_S + hours * 3600)
+    assert house_light_due(make_folder()) is due
 
 
 def test_a_panel_that_cannot_be_opened_is_reported_once(wired, monkeypatch):
