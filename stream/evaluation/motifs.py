@@ -9,7 +9,7 @@ from stream.evaluation.warping import Indices, Paths, squared_distances
 from stream.mel import Frames
 from stream.training.dataset import Session
 
-DEFAULT_MATCH = 0.7
+DEFAULT_MATCH = 0.65
 MIN_EXAMPLE_S, MAX_EXAMPLE_S = 0.1, 5.0
 _PARTS = 4
 _BEST_FOR_TEMPLATE = 10
@@ -50,6 +50,8 @@ def mark_motifs_like(
     frames = session.mel_from(np.ones(len(session.power), bool)).from_power(session.power)
     spans = find_motifs(frames, (start, stop), match)
     whole = np.diff(session.frame_numbers[spans - [0, 1]]) == np.diff(spans) - 1
+    if not whole.any():
+        raise OscineError("Nothing matches the example. Mark a whole motif, or lower --match.")
     return session.with_motifs(spans[whole[:, 0]])
 
 

@@ -150,7 +150,7 @@ def evaluate(
     recording: Recording,
     out: Path = Path("decoding-report"),
     example: tuple[float, float] | None = None,
-    match: float = 0.7,
+    match: float = 0.65,
     others: Path | None = None,
     model: Path | None = None,
     folds: int = 10,

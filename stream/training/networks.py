@@ -46,6 +46,8 @@ class LSTMNetwork(Network):
         sizes = zip([units, *layers], layers, strict=False)
         self.layers = nn.ModuleList(nn.LSTM(*size, batch_first=True) for size in sizes)
         self.head = nn.Linear(layers[-1], bands)
+        for layer, cells in zip(self.layers, layers, strict=True):  # Start by remembering.
+            layer.get_parameter("bias_ih_l0").data[cells : 2 * cells] += 1
 
     def forward(self, counts: Tensor) -> Tensor:
         return self._advance(counts, None)[0]
@@ -66,7 +68,7 @@ class LSTMNetwork(Network):
         return self.head(signal) * self.gain, new_state
 
     def penalised(self) -> list[Tensor]:
-        return [*(layer.get_parameter("weight_ih_l0") for layer in self.layers), self.head.weight]
+        return [layer.get_parameter("weight_ih_l0") for layer in self.layers]
 
     def export(self) -> Weights:
         """Weights for a model file, with the scaling of inputs and outputs folded in."""

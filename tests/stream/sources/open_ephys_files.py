@@ -1,0 +1,33 @@
+"""Writes recordings in Open Ephys's binary layout."""
+
+import json
+
+import numpy as np
+
+FOLDER = "Acquisition_Board-100.Rhythm Data"
+MICROVOLTS, VOLTS = 0.195, 0.00015
+
+
+def write_recording(session, values, names, *, first_sample=5000, rises=(), numbers=None):
+    """`values` is (samples, channels) in the channels' own units; `rises` are on TTL line 2."""
+    root = session / "Record Node 101" / "experiment1" / "recording1"
+    continuous, events = root / "continuous" / FOLDER, root / "events" / FOLDER / "TTL"
+    continuous.mkdir(parents=True)
+    events.mkdir(parents=True)
+    scales = [VOLTS if name.startswith("ADC") else MICROVOLTS for name in names]
+    np.rint(values / scales).astype("<i2").tofile(continuous / "continuous.dat")
+    numbers = first_sample + np.arange(len(values)) if numbers is None else numbers
+    np.save(continuous / "sample_numbers.npy", numbers)
+    np.save(continuous / "timestamps.npy", numbers / 30_000)
+    edges = (np.array(rises, np.int64)[:, None] + [0, 3, 10]).ravel()
+    np.save(events / "sample_numbers.npy", edges)
+    np.save(events / "states.npy", np.tile(np.int16([2, 1, -2]), len(rises)))
+    channels = [
+        {"channel_name": name, "bit_volts": scale, "units": "V" if scale == VOLTS else "uV"}
+        for name, scale in zip(names, scales, strict=True)
+    ]
+    stream = {"folder_name": FOLDER + "/", "sample_rate": 30_000.0, "stream_name": "Rhythm Data"}
+    stream |= {"num_channels": len(names), "channels": channels}
+    structure = {"GUI version": "0.6.7", "continuous": [stream], "events": [], "spikes": []}
+    (root / "structure.oebin").write_text(json.dumps(structure))
+    return root

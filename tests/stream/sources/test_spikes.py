@@ -1,0 +1,109 @@
+import h5py
+import numpy as np
+import pytest
+
+from oscine.errors import OscineError
+from stream.model import ModelSettings
+from stream.sources import read_spikes
+from stream.sources.acquisition import read_counts
+
+TIMES = np.array([10, 10, 300, 2**32 + 5, 129])
+CLUSTERS = np.array([7, 2, 7, 40, 2])
+
+
+@pytest.fixture
+def phy(tmp_path):
+    np.save(tmp_path / "spike_times.npy", TIMES)
+    np.save(tmp_path / "spike_clusters.npy", CLUSTERS.astype(np.int32))
+    (tmp_path / "params.py").write_text("dat_path = ['a.dat']\nsample_rate = 30000.\n")
+    return tmp_path
+
+
+def trains(spikes):
+    return {name: spikes.samples[spikes.units == n].tolist() for n, name in enumerate(spikes.names)}
+
+
+ALL = {"2": [10, 129], "7": [10, 300], "40": [2**32 + 5]}
+
+
+def test_kilosort_4_and_matlab_kilosort_read_alike(phy):
+    assert trains(read_spikes(phy)) == ALL
+    np.save(phy / "spike_times.npy", TIMES.astype(np.uint64)[:, None])
+    np.save(phy / "spike_templates.npy", np.zeros((5, 1), np.uint32))
+    assert trains(read_spikes(phy)) == ALL
+    (phy / "spike_clusters.npy").replace(phy / "spike_templates.npy")
+    assert trains(read_spikes(phy / "spike_times.npy")) == ALL
+
+
+@pytest.mark.parametrize("column", ["group", "KSLabel"])
+def test_only_noise_is_dropped_and_a_labelled_cluster_may_be_silent(phy, column):
+    labels = f"cluster_id\t{column}\r\n7\tNoise\r\n2\t\r\n9\tgood\r\n"
+    (phy / "cluster_group.tsv").write_bytes(labels.encode())
+    assert trains(read_spikes(phy)) == {"2": ALL["2"], "9": [], "40": ALL["40"]}
+
+
+def test_params_is_never_run(phy):
+    (phy / "params.py").write_text(
+        f"open({str(phy / 'ran')!r}, 'w')\ndat_path = 'C:\\Users\\x.dat'\nsample_rate=30000.25 # Hz\n"
+    )
+    assert read_spikes(phy).rate == 30_000.25
+    assert not (phy / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda f: (f / "params.py").unlink(), "sample_rate = 30000"),
+        (lambda f: (f / "params.py").write_text("sample_rate = rate()"), "no plain number"),
+        (lambda f: (f / "params.py").write_text("sample_rate = 30"), "cannot be Hz"),
+        (lambda f: np.save(f / "spike_times.npy", TIMES[:3]), "3 spike times but 5"),
+        (lambda f: np.save(f / "spike_times.npy", TIMES / 30_000), "not seconds"),
+        (lambda f: np.save(f / "spike_times.npy", TIMES.astype(object)), "not an array of numbers"),
+        (lambda f: (f / "spike_times.npy").write_bytes(b""), "cut off"),
+        (lambda f: (f / "spike_clusters.npy").unlink(), "no .*spike_clusters"),
+    ],
+)
+def test_a_spoiled_phy_folder_is_refused(phy, spoil, message):
+    spoil(phy)
+    with pytest.raises(OscineError, match=message):
+        read_spikes(phy)
+
+
+def test_a_table_keeps_names_as_typed(tmp_path):
+    (tmp_path / "spikes.csv").write_text("Bird 3\n\nUnit;Time (s)\n007;0,5\nNA;0,25\n007;0,125\n")
+    assert trains(read_spikes(tmp_path / "spikes.csv")) == {"007": [3750, 15_000], "NA": [7500]}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("300,a\n900,a", "samples"), ("-0.5,a", "from the start"), ("1.7e9,a\n0.5,a", "week")],
+)
+def test_times_that_cannot_be_seconds_of_a_recording_are_refused(tmp_path, rows, message):
+    (tmp_path / "spikes.csv").write_text(f"time,unit\n{rows}\n")
+    with pytest.raises(OscineError, match=message):
+        read_spikes(tmp_path / "spikes.csv")
+
+
+def test_nwb_units_equal_the_files_own_arrays(data_dir, tmp_path):
+    path = data_dir / "formats/nwb/A8604-211122.nwb"
+    with h5py.File(path) as file:
+        units = file["units"]
+        expected = np.split(units["spike_times"][:], units["spike_times_index"][:-1])
+        names = [str(number) for number in units["id"][:]]
+    found = trains(read_spikes(path))
+    assert list(found) == names
+    for name, times_s in zip(names, expected, strict=True):
+        np.testing.assert_allclose(np.array(found[name]) / 30_000, np.sort(times_s), atol=2e-5)
+    (tmp_path / "cut.nwb").write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(OscineError, match="cut off"):
+        read_spikes(tmp_path / "cut.nwb")
+
+
+def test_counts_follow_the_models_names_and_a_mismatch_is_refused(phy):
+    np.save(phy / "spike_times.npy", np.array([10, 127, 300, 256, 128]))
+    counts = read_counts(phy, ModelSettings(units=("40", "2", "7")))
+    assert counts.tolist() == [[0, 1, 1], [0, 1, 0], [1, 0, 1]]
+    with pytest.raises(OscineError, match="does not know these units: 40"):
+        read_counts(phy, ModelSettings(units=("2", "7")))
+    with pytest.raises(OscineError, match="lacks these units of the model: 8"):
+        read_counts(phy, ModelSettings(units=("2", "7", "8", "40")))
