@@ -1,4 +1,4 @@
-"""Who is calling, and where in the call that is written (Stowell, Morfi & Gill 2016)."""
+"""Who is calling, and where in the call that is written (Stowell, Morfi & Gill)."""
 
 from oscine.lazy import exports
 

@@ -11,7 +11,7 @@ import scipy  # Loads each sub-module on first use, so labelling starts without 
 
 from analysis.identity.arrays import Floats, Indices
 
-_REFUSED_WITHOUT_STRANGERS = 0.05
+_LEAST_SD = 0.05  # Of similarities. New calls vary this much, however alike the trials were.
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Calibration:
     steepness: float
     sharpness: float
     known_accepted: float
-    strangers_refused: float | None
+    strangers_refused: float
 
     def confidences(self, similarities: Floats) -> Floats:
         """For each row of (call, individual), the probability that the best match is right."""
@@ -34,47 +34,34 @@ class Calibration:
 
 def calibrate(similarities: Floats, labels: Indices, strangers: Floats) -> Calibration:
     """Fit to held-out (call, individual) `similarities` with true columns `labels`, and to the
-    best similarity of calls whose individual was left out altogether (there may be none)."""
+    best similarity of calls whose individual was left out altogether."""
     known = similarities.max(axis=1).astype(np.float64)
-    if len(strangers):
-        threshold, steepness = _separate(known, strangers.astype(np.float64))
-    else:
-        threshold = float(np.quantile(known, _REFUSED_WITHOUT_STRANGERS))
-        steepness = 2 / max(float(known.std()), 0.01)
+    threshold, steepness = _separate(known, strangers.astype(np.float64))
     return Calibration(
         threshold,
         steepness,
         _sharpness(similarities.astype(np.float64), labels),
         known_accepted=float(np.mean(known >= threshold)),
-        strangers_refused=float(np.mean(strangers < threshold)) if len(strangers) else None,
+        strangers_refused=float(np.mean(strangers < threshold)),
     )
 
 
 def _separate(known: Floats, strangers: Floats) -> tuple[float, float]:
-    """The middle and slope of a logistic curve, with both kinds of call equally likely."""
+    """The middle and slope of the logistic curve that two equally likely normal curves give.
 
-    def cost(parameters: Floats) -> float:
-        total = 0.0
-        for values, sign in ((known, 1), (strangers, -1)):
-            log_odds = sign * parameters[1] * (values - parameters[0])
-            total += np.mean(np.logaddexp(0, -log_odds) + _doubt(len(values)) * log_odds)
-        return total
-
-    start = [(known.mean() + strangers.mean()) / 2, 10]
-    fitted = scipy.optimize.minimize(cost, start, method="Nelder-Mead", bounds=[(-1, 1), (0, 1000)])
-    return float(fitted.x[0]), float(fitted.x[1])
+    Unlike a fitted curve it stays sensible where the trials are few, overlap, or never meet.
+    """
+    variance = max((known.var() + strangers.var()) / 2, _LEAST_SD**2)
+    gap = max(known.mean() - strangers.mean(), 0)
+    return float(strangers.mean() + gap / 2), float(gap / variance)
 
 
 def _sharpness(similarities: Floats, labels: Indices) -> float:
-    doubt, individuals = _doubt(len(labels)), similarities.shape[1]
+    # Laplace's rule: even a faultless run of trials leaves some chance of an error.
+    doubt, individuals = 1 / (len(labels) + 2), similarities.shape[1]
     targets = np.where(np.eye(individuals)[labels], 1 - doubt, doubt / (individuals - 1))
 
     def cost(sharpness: float) -> float:
         return -float(np.sum(targets * scipy.special.log_softmax(sharpness * similarities, axis=1)))
 
     return float(scipy.optimize.minimize_scalar(cost, bounds=(0, 200)).x)
-
-
-def _doubt(trials: int) -> float:
-    """Laplace's rule: even a faultless run of trials leaves this chance of an error."""
-    return 1 / (trials + 2)

@@ -112,10 +112,18 @@ def cuts_figure(calls: Sequence[Call], titles: Sequence[str], top_hz: float) -> 
         tile[:] = 1 - _thumbnail(call, top_hz)[::-1, :, None]
         samples = (np.arange(width) + 0.5) / width * len(call.clip)
         tile[:, (samples < call.start) | (samples >= call.stop)] *= (1, 0.6, 0.6)
-        axes.text(left, top - 3, title[-_TITLE_LETTERS:], size=6, parse_math=False)
+        axes.text(left, top - 3, _shortened(title), size=6, parse_math=False)
     axes.imshow((255 * sheet).astype(np.uint8), interpolation="none", aspect="auto")
     axes.set_axis_off()
     return figure
+
+
+def _shortened(name: str) -> str:
+    """A file's name without its suffix, and with as many of its folders as fit."""
+    parts = name.rsplit(".", 1)[0].split("/")
+    while len(parts) > 1 and len("/".join(parts)) > _TITLE_LETTERS:
+        del parts[0]
+    return "/".join(parts)[-_TITLE_LETTERS:]
 
 
 def _thumbnail(call: Call, top_hz: float) -> Floats:

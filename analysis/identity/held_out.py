@@ -24,6 +24,7 @@ EXACT_UP_TO_CALLS = 500
 SHARED_FITS = 100
 SHUFFLES = 5
 _FITS_OF_A_SHUFFLE = 20
+_ENOUGH_BACKGROUNDS = 20
 _ABSENT = -1  # The similarity to an individual that was held out altogether.
 
 
@@ -92,7 +93,8 @@ def background_scores(calls: CallSet) -> dict[str, Score]:
     }
     have = list(backgrounds)
     names = calls.individuals[have]
-    if np.sum(np.unique(names, return_counts=True)[1] > 1) < 2:
+    individuals = np.sum(np.unique(names, return_counts=True)[1] > 1)
+    if individuals < 2 or len(have) < min(_ENOUGH_BACKGROUNDS, len(calls.calls) / 2):
         return {}
     features, scores = np.stack(list(backgrounds.values())), {}
     for way in validations(names, None if calls.groups is None else calls.groups[have]):

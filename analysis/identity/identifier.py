@@ -1,4 +1,4 @@
-"""A fitted identifier: save it, and name the callers of new calls, or say that they are strangers."""
+"""A fitted identifier, which names the callers of new calls or says that they are strangers."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -27,6 +27,7 @@ UNKNOWN = "unknown"
 FILE_NAME = "identifier.safetensors"
 _KIND, _VERSION = "call identifier", 1
 _FILES_AT_ONCE = 4000
+_FAIR_SEPARATION = 0.75
 
 
 class Identification(NamedTuple):
@@ -64,10 +65,8 @@ class Identifier:
         similarities = partial(held_out_similarities, calls.features, calls.individuals)
         known = similarities(way.folds, way.scored) if held_out is None else held_out
         labels = np.unique(calls.individuals, return_inverse=True)[1]
-        # A stranger is an individual left out whole, which must leave two to choose between.
-        strangers = np.empty(0)
-        if labels.max() > 1:
-            strangers = similarities(labels, np.ones(len(labels), bool)).max(axis=1)
+        # Each individual in turn is left out whole, and plays the stranger.
+        strangers = similarities(labels, np.ones(len(labels), bool)).max(axis=1)
         return cls(
             calls.features,
             calls.individuals,
@@ -122,6 +121,13 @@ class Identifier:
                 "This identifier was calibrated within-recording only. On other days it may call "
                 "known birds unknown, and its confidence is untested."
             )
+        accepted, refused = self.calibration.known_accepted, self.calibration.strangers_refused
+        if (accepted + refused) / 2 < _FAIR_SEPARATION:
+            notes.append(
+                f"This identifier tells strangers poorly: in its own trials it accepted "
+                f"{accepted:.0%} of known calls and refused {refused:.0%} of strangers'. "
+                "Train it on more days and individuals."
+            )
         if channel != self.channel:
             notes.append(f"This identifier learnt from channel {self.channel}, not {channel}.")
         return notes
@@ -142,7 +148,7 @@ class Identifier:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read an identifier from its file, or from the folder that `oscine analysis calls` wrote."""
+        """Read an identifier from its file, or from the folder of a study."""
         file = identifier_file(path)
         arrays, header = load_model(file, kind=_KIND, version=_VERSION)
         damaged = CallError(f"{file} is damaged. Make it again with `oscine analysis calls`.")

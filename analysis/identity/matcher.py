@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg
 
-from analysis.identity.arrays import CallError, Floats, Names
+from analysis.identity.arrays import CallError, Floats, Indices, Names
 
 MAX_CALLS = 5000
 # Keeps a view finite in which each individual always gives exactly the same values.
@@ -69,7 +69,7 @@ class Matcher:
 
 
 def _view_weights(
-    residuals: Floats, means: Floats, counts: Floats, view_sizes: Sequence[int]
+    residuals: Floats, means: Floats, counts: Indices, view_sizes: Sequence[int]
 ) -> Floats:
     """For each feature, the weight that gives its view a within-individual variance of 1."""
     firsts = np.cumsum(view_sizes) - view_sizes

@@ -1,7 +1,7 @@
 """The sections of the report on a study of calls."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from oscine.report import Html, Section, figure, paragraph, table, warning
 
 if TYPE_CHECKING:
     from analysis.identity.comparison import Comparison
+
+Columns = Mapping[str, Iterable[Any]]
 
 
 def report_sections(study: Study) -> list[Section]:
@@ -42,7 +44,7 @@ def cuts_sections(calls: CallSet) -> list[Section]:
 
 def scores_table(scores: Mapping[str, Score], caption: str) -> Html:
     results = scores.values()
-    columns = {
+    columns: Columns = {
         "": list(scores),
         "Calls": [result.calls for result in results],
         "Individuals": [result.individuals for result in results],
@@ -57,7 +59,8 @@ def importance_part(calls: CallSet, comparison: "Comparison") -> Html:
     return figure(
         figures.importance_figure(comparison.importance, *_axes(calls)),
         "Figure 5. Importance of each pixel to LMNN; darker is higher in rank. It is fitted to all "
-        "calls without shifts, so it describes this set, and can show its rooms as well as its birds.",
+        "calls without shifts, so it describes this set and can show its rooms as well as its "
+        "birds. Quiet pixels, and late ones that few calls reach, rank low whatever they hold.",
     )
 
 
@@ -72,8 +75,8 @@ def _result(study: Study) -> Section:
     if len(study.validations) > 1:
         how = (
             f"Calls are grouped by {calls.origin.grouping}. One individual's group is held out at "
-            "a time, and named from the other groups. Leaving out single calls, as the paper's "
-            "data allowed, lets a classifier match the recording."
+            "a time, and named from the other groups. Leaving out single calls instead "
+            "lets a classifier match the recording."
         )
     return Section(
         "Who is calling",
@@ -96,7 +99,7 @@ def _controls(study: Study) -> Section:
         scores_table(
             shuffled,
             "Names dealt at random among whole groups (or calls, without groups). "
-            "These should be near chance.",
+            "Balanced accuracy should be near chance: one in the number of individuals.",
         )
     ]
     if study.background:
@@ -108,16 +111,12 @@ def _controls(study: Study) -> Section:
     else:
         parts.append(paragraph("Too few clips hold 20 ms of background to classify from it alone."))
     calibration = study.identifier.calibration
-    strangers = "With two individuals, no stranger could be tried."
-    if calibration.strangers_refused is not None:
-        strangers = (
-            f"It says 'unknown' to {calibration.strangers_refused:.0%} of the calls of an "
-            "individual that is left out whole."
-        )
     parts.append(
         paragraph(
             f"The saved identifier accepts {calibration.known_accepted:.0%} of held-out calls "
-            f"({study.label}) as known. {strangers} Its threshold was set on these same trials."
+            f"({study.label}) as known. It says 'unknown' to {calibration.strangers_refused:.0%} "
+            "of the calls of an individual that is left out whole. Its threshold was set on these "
+            "same trials."
         )
     )
     return Section("Controls", parts)
@@ -162,7 +161,7 @@ def _comparison(study: Study, comparison: "Comparison") -> Section:
         [
             figure(
                 figures.maps_figure(comparison.maps, study.calls.individuals),
-                "Figure 3. t-SNE of Manhattan distances between spectrograms. The axes mean nothing.",
+                "Figure 3. t-SNE of Manhattan distances between spectrograms. Axes are arbitrary.",
             ),
             figure(
                 figures.accuracies_figure(bars, lines),
@@ -187,8 +186,12 @@ def _mixed_models(comparison: "Comparison") -> Section:
         if not isinstance(model, MixedModel):
             parts.append(warning(f"{validation.capitalize()}: {model}"))
             continue
-        effects = {"Effect": model.names, "Log odds": model.estimates, "SE": model.standard_errors}
-        tests = {
+        effects: Columns = {
+            "Effect": model.names,
+            "Log odds": model.estimates,
+            "SE": model.standard_errors,
+        }
+        tests: Columns = {
             "Term": [term.name for term in model.terms],
             "Chi-square": [term.chi_square for term in model.terms],
             "df": [term.degrees for term in model.terms],

@@ -29,7 +29,7 @@ def estimate_pitch(
     sound = np.asarray(samples, dtype=np.float64)
     longest, hop = int(np.ceil(rate / low_hz)) + 1, max(round(_HOP_S * rate), 1)
     periods, depths = _dips(_aperiodicity(sound, longest, hop), shortest=int(rate / high_hz))
-    voiced = depths <= max(_VOICED_BELOW, np.quantile(depths, 0.25))
+    voiced = depths <= np.maximum(_VOICED_BELOW, np.quantile(depths, 0.25))
     # A frame compares a stretch with the one a period later, so it speaks for the time between.
     times = np.flatnonzero(voiced) * hop + np.median(periods[voiced]) / 2
     pitch_hz = ndimage.median_filter(rate / periods[voiced], _MEDIAN_FRAMES, mode="nearest")
@@ -47,7 +47,7 @@ def _aperiodicity(sound: Floats, width: int, hop: int) -> Floats:
     difference = np.maximum(moved[:, :1] + moved - 2 * fft.irfft(cross, size)[:, : width + 1], 0)
     mean_so_far = np.cumsum(difference, axis=1) / np.maximum(np.arange(width + 1), 1)
     audible = mean_so_far > 1e-9 * energy.max()
-    return np.divide(difference, mean_so_far, out=np.ones_like(difference), where=audible)
+    return np.where(audible, difference / np.where(audible, mean_so_far, 1), 1)
 
 
 def _dips(aperiodicity: Floats, shortest: int) -> tuple[Floats, Floats]:

@@ -17,6 +17,7 @@ _SMOOTHING_S = 0.005
 _MAX_GAP_S = 0.1  # Sounds closer than this are parts of one call.
 _NOISE_BLOCK_S = 0.01
 _STEADY_RATIO = 2.5  # Of power, among the three blocks at the end of a clip.
+_ALIKE_RATIO = 1.5
 _ABOVE_NOISE_RATIO = 3
 _LEAST_SHARE_IN_BAND = 1e-4
 _BEFORE_ONSET_S, _AFTER_OFFSET_S = 0.01, 0.05  # Not background: the call's rise, and its echo.
@@ -115,4 +116,6 @@ def _noise_threshold(power: Floats, rate: int, peak: float) -> float:
     quieter = ends[ends.mean(axis=1).argmin()]
     threshold = float(_ABOVE_NOISE_RATIO * quieter.mean())
     steady = quieter.max() < _STEADY_RATIO * quieter.min()
-    return threshold if steady and threshold < peak / 2 else 0
+    # A tightly cut call may itself start flat and soft, but seldom also ends at that very level.
+    both_ends = ends.mean(axis=1).max() < _ALIKE_RATIO * quieter.mean()
+    return threshold if steady and threshold < peak / (2 if both_ends else 10) else 0

@@ -53,7 +53,7 @@ def _adaptive(sound: Floats, rate: int, refined: bool, settings: CallSettings) -
 
     low_hz, high_hz = settings.pitch_low_hz, settings.pitch_high_hz
     # Halved, so that sub-harmonics and a second voice also fall on the basis.
-    basis_hz = estimate_pitch(sound, rate, (low_hz, high_hz)) / 2
+    basis_hz: Floats = estimate_pitch(sound, rate, (low_hz, high_hz)) / 2
     if refined:
         basis_hz = refine_pitch(sound, rate, basis_hz, (low_hz / 2, high_hz / 2))
     return adaptive_dft(

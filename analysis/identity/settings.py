@@ -22,7 +22,7 @@ class CallSettings(Settings):
     frame: int = Field(1024, ge=64, le=8192, multiple_of=4)
     shift_s: float = Field(0.02, ge=0, le=0.5)
     neighbours: int = Field(3, ge=1, le=50)
-    log_floor_db: float = Field(-60, ge=-160, le=0)
+    log_floor_db: float = Field(-40, ge=-160, le=0)
     lpc_order: int = Field(10, ge=1, le=30)
     pitch_low_hz: float = Field(80, ge=20)
     pitch_high_hz: float = 2000

@@ -94,8 +94,8 @@ class Study:
             )
         if len(calls.calls) > held_out.EXACT_UP_TO_CALLS:
             notes.append(
-                f"With over {held_out.EXACT_UP_TO_CALLS} calls the default method is fitted at most "
-                f"{held_out.SHARED_FITS} times for a validation, with several folds held out at once."
+                f"With over {held_out.EXACT_UP_TO_CALLS} calls, a validation fits the default "
+                f"method at most {held_out.SHARED_FITS} times, holding out several folds at once."
             )
         return notes
 

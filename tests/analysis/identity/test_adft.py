@@ -46,7 +46,7 @@ def test_a_high_harmonic_of_a_sweep_keeps_its_level_and_stands_out(axis):
     adaptive, plain = adaptive_dft(sweep(), RATE, PITCH_HZ / 2, axis=axis), represent(sweep(), RATE)
     np.testing.assert_allclose(adaptive[peak, frames], 0.1, rtol=0.03)
     assert np.median(adaptive[peak, frames] / adaptive[valley, frames]) > 100
-    assert np.median(plain[peak, frames] / plain[valley, frames]) < 10
+    assert np.median(plain[peak, frames]) < 0.07  # Smeared over its neighbours.
 
 
 @pytest.mark.parametrize(("snr_db", "limit_hz"), [(30, 0.4), (10, 1.5)])

@@ -1,0 +1,150 @@
+"""The default method beside the paper's, on held-out groups of several kinds of sound.
+
+python -m benchmarks.identity_accuracy [--strangers]
+
+Real recordings are found through OSCINE_TEST_DATA. Without them only synthetic calls are run.
+"""
+
+import os
+import sys
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from analysis.identity import Identifier, collect_calls, distances, load_calls, represent
+from analysis.identity.held_out import best_matches, held_out_similarities
+from analysis.identity.synthetic import RATE, STACK, WHISTLE, Room, synthetic_calls
+from analysis.identity.validation import nearest_neighbours, score, validations
+from oscine.audio import read_sound, resample, sound_info
+from oscine.tables import read_table
+
+
+def accuracies(calls):
+    """Of the default method, and of the paper's spectrograms under Manhattan distance."""
+    way = validations(calls.individuals, calls.groups)[0]
+    similarities = held_out_similarities(calls.features, calls.individuals, way.folds, way.scored)
+    images = [represent(call.samples, calls.rate) for call in calls.calls]
+    gaps = distances(images, "manhattan", calls.settings.max_shift(calls.rate))
+    return [
+        score(calls.individuals, predicted, way.scored)
+        for predicted in (
+            best_matches(similarities, calls.individuals),
+            nearest_neighbours(gaps, calls.individuals, way.folds),
+        )
+    ]
+
+
+def syllables(rows, in_rooms, kinds_in_a_class=1):
+    """Syllable types as the classes: up to four of each from three recordings.
+
+    `rows` are (type, recording, path, onset, offset). `in_rooms` gives each recording of each
+    type a simulated room and a slightly different speed.
+    """
+    rng, by_kind = np.random.default_rng(0), defaultdict(lambda: defaultdict(list))
+    for kind, recording, *place in rows:
+        by_kind[kind][recording].append(place)
+    common = [recordings for recordings in by_kind.values() if len(recordings) >= 6]
+    clips, classes, groups = [], [], []
+    for kind, recordings in enumerate(common):
+        for recording in rng.choice(sorted(recordings), 3, replace=False):
+            room, speed = Room(rng), np.exp(rng.normal(0, 0.015))
+            for path, onset_s, offset_s in recordings[recording][:4]:
+                rate = sound_info(path).rate
+                sound = read_sound(path, start=int(onset_s * rate), stop=int(offset_s * rate))
+                clip = resample(sound.samples, rate * (speed if in_rooms else 1), RATE)
+                clips.append(room.record(clip) if in_rooms else clip)
+                classes.append(kind % (len(common) // kinds_in_a_class))
+                groups.append(f"{kind} {recording}")
+    return collect_calls(clips, RATE, classes, groups)
+
+
+def bengalese_rows(folder):
+    table = read_table(folder / "annotations.csv")
+    paths, times = table.paths("path"), (table.numbers("onset_s"), table.numbers("offset_s"))
+    kinds = [
+        path.parent.name + label for path, label in zip(paths, table.text("label"), strict=True)
+    ]
+    return list(zip(kinds, table.text("path"), paths, *times, strict=True))
+
+
+def zebra_finch_rows(folder):
+    table = read_table(folder / "syllables.csv")
+    columns = (
+        table.text("label"),
+        table.text("bout"),
+        table.numbers("onset_s"),
+        table.numbers("offset_s"),
+    )
+    return [
+        (kind, bout, folder / "song.flac", *times)
+        for kind, bout, *times in zip(*columns, strict=True)
+    ]
+
+
+def strangers(calls):
+    """Each individual in turn is a stranger to an identifier that never saw it, even to calibrate.
+
+    Of the others, those with three days or more hold back their second largest, as known birds.
+    """
+    sizes = {
+        cell: sum((calls.individuals == cell[0]) & (calls.groups == cell[1]))
+        for cell in zip(calls.individuals, calls.groups, strict=True)
+    }
+    held_back = np.zeros(len(calls.calls), bool)
+    for name in np.unique(calls.individuals):
+        days = sorted((size, day) for (bird, day), size in sizes.items() if bird == name)
+        if len(days) > 2:
+            held_back |= (calls.individuals == name) & (calls.groups == days[-2][1])
+    refused, named = [], []
+    for name in np.unique(calls.individuals):
+        stranger = calls.individuals == name
+        kept, known = ~stranger & ~held_back, ~stranger & held_back
+        rest = replace(
+            calls,
+            features=calls.features[kept],
+            individuals=calls.individuals[kept],
+            groups=calls.groups[kept],
+        )
+        identify = Identifier.train(rest).identify_features
+        refused += [not answer.known for answer in identify(calls.features[stranger])]
+        answers = [answer.predicted for answer in identify(calls.features[known])]
+        named += list(answers == calls.individuals[known])
+    return np.mean(refused), np.mean(named)
+
+
+def call_sets(data):
+    for name, kind in (("stacks", STACK), ("whistles", WHISTLE)):
+        clips, birds, days = zip(*synthetic_calls(14, 3, 5, kind), strict=True)
+        yield f"synthetic {name}", collect_calls(clips, RATE, birds, days)
+    if not data.is_dir():
+        return
+    for channel in (0, 1):
+        calls = load_calls(data / "zebra_finch_calls", channel=channel)
+        yield f"zebra finch calls, channel {channel}", calls
+    rows = bengalese_rows(data / "bengalese_finch_songs")
+    yield "Bengalese finch syllables", syllables(rows, in_rooms=False)
+    yield "the same in simulated rooms", syllables(rows, in_rooms=True)
+    yield "the same, four types to a class", syllables(rows, in_rooms=True, kinds_in_a_class=4)
+    rows = zebra_finch_rows(data / "hvc_session" / "train")
+    yield "zebra finch syllables in simulated rooms", syllables(rows, in_rooms=True)
+
+
+def main():
+    data = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
+    for name, calls in call_sets(data):
+        ours, papers = accuracies(calls)
+        print(
+            f"{name}: {ours.calls} calls of {ours.individuals} classes; "
+            f"default {ours.accuracy:.1%}, paper's {papers.accuracy:.1%}, "
+            f"majority {ours.majority_rate:.1%}",
+            flush=True,
+        )
+    if "--strangers" in sys.argv:
+        refused, named = strangers(load_calls(data / "zebra_finch_calls"))
+        print(f"strangers called unknown: {refused:.1%}; known birds named rightly: {named:.1%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,156 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+from analysis.identity import demo, load_calls
+from analysis.identity.synthetic import RATE, synthetic_calls, write_calls
+from oscine.audio import resample
+from oscine.errors import OscineError
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Three birds with three calls on each of two days, as bird/day/number.wav."""
+    write_calls(tmp_path / "calls", synthetic_calls(3, 2, 3))
+    return tmp_path / "calls"
+
+
+@pytest.fixture
+def run_calls(run_oscine, folder):
+    def run(*options, source=folder):
+        out = folder.parent / "out"
+        return run_oscine("analysis", "calls", source, "--out", out, "--skip-paper", *options)
+
+    return run
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def write_manifest(path, folder, column="day", keep=slice(None)):
+    files = sorted(folder.rglob("*.wav"))[keep]
+    lines = [f"{file.relative_to(path.parent)},{file.parts[-3]},{file.parts[-2]}" for file in files]
+    path.write_text("\n".join([f"path,individual,{column}", *lines]))
+    return path
+
+
+def test_the_demo_writes_the_papers_five_figures_and_all_conditions(tmp_path):
+    assert len(demo.section(tmp_path).parts) > 3
+    page = (tmp_path / "calls" / "report.html").read_text()
+    assert all(f"<figcaption>Figure {number}." in page for number in range(1, 6))
+    rows = rows_of(tmp_path / "calls" / "comparison.csv")
+    assert len(rows) == 2 * (24 + 4)
+    assert all(float(row["accuracy"]) > 0.3 for row in rows if row["source"] == "sound")
+    with np.load(tmp_path / "calls" / "maps.npz") as maps:
+        assert maps["tsne_sound"].shape == (72, 2) and len(maps["importance_residual"]) == 513
+
+
+def test_awkward_birds_are_named_and_never_flatter_the_score(run_calls, folder):
+    extra = list(synthetic_calls(2, 1, 2, seed=5))
+    write_calls(
+        folder,
+        [
+            extra[0]._replace(individual="007"),
+            *(call._replace(individual="<b>$_$") for call in extra[2:]),
+        ],
+    )
+    samples, _ = soundfile.read(folder / "bird01/day1/0000.wav")
+    stereo = np.column_stack([0.3 * samples, samples[::-1]])
+    soundfile.write(folder / "bird01/day2/copy.WAV", stereo[50:], RATE)
+    summary = run_calls("--json").json
+    assert (summary["validation"], summary["calls"], summary["individuals"]) == (
+        "other groups",
+        18,
+        3,
+    )
+    assert summary["single_group_individuals"] == ["<b>$_$"]
+    assert summary["scores"]["single group"]["calls"] == 2
+    notes = " ".join(summary["notes"])
+    assert "never scored: 007" in notes and "duplicate" in notes and "first channel" in notes
+    out = folder.parent / "out"
+    assert "<b>$" not in (out / "report.html").read_text()
+    rows = {row["path"]: row for row in rows_of(out / "predictions.csv")}
+    assert len(rows) == 22 and all(row["predicted"] for row in rows.values())
+    assert rows["bird01/day2/copy.WAV"]["copy_of"] == "bird01/day1/0000.wav"
+    scored = [row for row in rows.values() if row["validation"] == "other groups"]
+    assert np.mean([row["predicted"] == row["individual"] for row in scored]) == summary["accuracy"]
+
+
+def test_without_groups_it_says_so_and_its_identifier_labels_files(run_calls, run_oscine, folder):
+    assert "Validation: within-recording only" in run_calls("--group-by", "none").out
+    assert "--overwrite" in run_calls().err
+    labels = folder.parent / "labels.csv"
+    command = ("analysis", "identify", folder.parent / "out", folder / "bird02", "--out", labels)
+    result = run_oscine(*command, "--json").json
+    assert [row["predicted"] for row in rows_of(labels)] == ["bird02"] * 6
+    assert "within-recording" in result["notes"][0]
+    assert json.loads(labels.with_suffix(".provenance.json").read_text()) == result["provenance"]
+    assert "--overwrite" in run_oscine(*command).err
+
+
+def test_groups_come_from_folders_columns_patterns_or_the_folders_manifest(folder, tmp_path):
+    days = (["day1"] * 3 + ["day2"] * 3) * 3
+    assert load_calls(folder).groups.tolist() == days
+    table = write_manifest(tmp_path / "list.csv", folder, column="Cage")
+    assert load_calls(table).groups is None
+    assert load_calls(table, group_by="cage").groups.tolist() == days
+    manifest = write_manifest(folder / "manifest.csv", folder)
+    manifest.write_text(
+        manifest.read_text().replace("/day1/", "/day1_").replace("/day2/", "/day2_")
+    )
+    for file in sorted(folder.rglob("*.wav")):
+        file.rename(file.parent.with_name(f"{file.parent.name}_{file.name}"))
+    assert load_calls(folder).groups.tolist() == days
+    assert load_calls(folder, group_pattern=r"y(\d)_").groups.tolist() == [day[-1] for day in days]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"group_by": "cage"}, "gives no 'cage'"),
+        ({"group_pattern": "("}, "not a regular expression"),
+        ({"group_pattern": "x"}, "not found in the file name"),
+        ({"group_pattern": "0", "group_by": "day"}, "not both"),
+        ({"channel": 1}, "no channel 1"),
+    ],
+)
+def test_a_wrong_option_is_named(folder, options, message):
+    with pytest.raises(OscineError, match=message):
+        load_calls(folder, **options)
+
+
+def test_mixed_rates_are_brought_to_the_lowest(folder):
+    file = folder / "bird03/day2/0017.wav"
+    soundfile.write(file, resample(soundfile.read(file)[0], RATE, 22_050), 22_050)
+    calls = load_calls(folder)
+    assert calls.rate == 22_050 and "22050 Hz" in calls.origin.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("silence", "bird02/day1/quiet.wav: The clip is silent"),
+        ("copy under another name", "same recording, but are given to different individuals"),
+        ("one bird", "two individuals or more"),
+        ("call with no day", "bird01/stray.wav has no subfolder"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(run_calls, folder, fault, message):
+    source, first = folder, folder / "bird01/day1/0000.wav"
+    if fault == "silence":
+        soundfile.write(folder / "bird02/day1/quiet.wav", np.zeros(4000), RATE)
+    elif fault == "copy under another name":
+        shutil.copy(first, folder / "bird02/day1")
+    elif fault == "one bird":
+        source = write_manifest(folder.parent / "list.csv", folder, keep=slice(6))
+    else:
+        first.rename(folder / "bird01/stray.wav")
+    outcome = run_calls(source=source)
+    assert outcome.status == 1 and message in outcome.err
+    assert not (folder.parent / "out").exists()
