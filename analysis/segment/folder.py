@@ -1,0 +1,71 @@
+"""Reading the folder that `oscine analysis segment` writes."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from analysis.corpus import Corpus, read_corpus
+from analysis.segment.editing import Floats
+from oscine.errors import OscineError
+from oscine.files import PathLike, read_text
+from oscine.tables import read_table
+
+KINDS = ("syllables", "bouts", "clips")
+RECORD = "segments.json"
+VERSION = 1
+
+
+def is_segment_folder(path: PathLike) -> bool:
+    return Path(path, RECORD).is_file()
+
+
+class SegmentFolder:
+    """Rows that a user has deleted from the tables stay deleted: the tables are what counts."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        try:
+            version = json.loads(read_text(self.path / RECORD, limit_bytes=10**9))["version"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise OscineError(f"{self.path / RECORD} is damaged. Segment again.") from error
+        if version != VERSION:
+            raise OscineError(
+                f"{self.path} has format version {version}, and this Oscine reads {VERSION}. "
+                "Segment again."
+            )
+
+    def corpus(self, kind: str) -> Corpus:
+        table = self.path / f"{kind}.csv"
+        if not len(read_table(table, required=["path"])):
+            advice = " Segment again with a shorter --clip-s." if kind == "clips" else ""
+            raise OscineError(f"{table} lists no {kind}.{advice}")
+        return read_corpus(table)
+
+    def intervals_s(self, kind: str) -> tuple[list[str], Floats]:
+        """Each row's recording, and its onset and offset there."""
+        table = read_table(self.path / f"{kind}.csv", required=["recording", "onset_s", "offset_s"])
+        times_s = np.column_stack([table.numbers("onset_s"), table.numbers("offset_s")])
+        return table.text("recording"), times_s
+
+    def median_syllable_s(self) -> float:
+        return float(np.median(np.diff(self.intervals_s("syllables")[1])))
+
+    def syllables_within(self, kind: str) -> list[Floats]:
+        """For each bout or clip, its syllables in seconds from its own start."""
+        recordings, syllables_s = self.intervals_s("syllables")
+        rows_of = defaultdict(list)
+        for row, recording in enumerate(recordings):
+            rows_of[recording].append(row)
+        by_recording = {recording: syllables_s[rows] for recording, rows in rows_of.items()}
+        return [
+            within(by_recording.get(recording, syllables_s[:0]), *span_s)
+            for recording, span_s in zip(*self.intervals_s(kind), strict=True)
+        ]
+
+
+def within(syllables_s: Floats, start_s: float, stop_s: float) -> Floats:
+    """The syllables of one stretch, in seconds from its start."""
+    middles_s = syllables_s.mean(axis=1)
+    return syllables_s[(middles_s > start_s) & (middles_s < stop_s)] - start_s

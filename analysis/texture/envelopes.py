@@ -1,0 +1,179 @@
+"""From a waveform to the 32 compressed cochlear envelopes.
+
+The model compresses each band's magnitude at the full audio rate, but a band is narrow. So each
+is inverse-transformed on a coarse grid in double precision, and brought to the audio rate by a
+short Kaiser-Bessel kernel whose droop was divided out beforehand (as in a non-uniform FFT).
+Rounding errors then scale with the local level, and even digital silence is measured well.
+"""
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from math import gcd
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import fft
+
+from analysis.texture import kernels
+from analysis.texture.filters import (
+    BANDS,
+    FRAME,
+    LOWPASS_REACH,
+    RATE_HZ,
+    RMS,
+    Band,
+    Floats,
+    Singles,
+    cochlear_bands,
+    lowpass_taps,
+    one_sided_weights,
+)
+from oscine.errors import OscineError
+
+Spectrum = NDArray[np.complex128]
+
+SHORTEST_S = 0.02  # below this some cochlear bands hold no DFT bin
+LONGEST_S = 600.0
+
+_HOPS = (1, 2, 3, 4, 6, 9, 12)  # coarse samples in a frame; few, so that bands share FFTs
+_OVERSAMPLING = 1.6
+_KERNEL_WIDTH = 8
+_KERNEL_SHAPE = np.pi * _KERNEL_WIDTH * (1 - 0.5 / _OVERSAMPLING) * 0.98
+_BLOCK_FRAMES = 512  # keeps a block of audio-rate samples in the processor's cache
+
+_LAGS = np.arange(-LOWPASS_REACH, LOWPASS_REACH + 1)
+_LOWPASS = lowpass_taps(np.arange(FRAME) / FRAME - _LAGS[:, None]).astype(np.float32)
+
+
+def to_model_rate(samples: ArrayLike, rate: float) -> Floats:
+    """Check a mono sound, resample it to 20 kHz and cut it to a multiple of 100 samples."""
+    sound = np.asarray(samples, dtype=np.float64)
+    _check(sound, rate)
+    if rate != RATE_HZ:
+        sound = resample(sound, int(rate))
+    if sound.size % 2:
+        sound = np.append(sound, 0.0)
+    sound = sound[: sound.size - sound.size % (2 * FRAME)]
+    if not sound.any():
+        raise OscineError("The sound is silent, so it has no texture. Leave it out.")
+    return sound
+
+
+def _check(sound: Floats, rate: float) -> None:
+    if sound.ndim != 1:
+        raise OscineError(
+            f"A texture needs one channel, but the samples have shape {sound.shape}. "
+            "Pick one, for example samples[:, 0]."
+        )
+    if not rate > 0 or rate % 1:
+        raise OscineError(f"The sample rate must be a positive whole number of Hz, not {rate}.")
+    if not SHORTEST_S <= sound.size / rate <= LONGEST_S:
+        raise OscineError(
+            f"The sound lasts {sound.size / rate:.3f} s, but a texture needs {SHORTEST_S} to "
+            f"{LONGEST_S:.0f} s. `oscine analysis segment` cuts recordings into bouts."
+        )
+    if not np.isfinite(sound).all():
+        raise OscineError("The sound holds NaN or infinite samples. Repair it or leave it out.")
+    if sound.min() == sound.max():
+        raise OscineError("The sound is silent, so it has no texture. Leave it out.")
+
+
+@lru_cache(maxsize=8)
+def resampling_taps(rate: int) -> tuple[int, int, Floats]:
+    """The up and down factors and the filter of the model's resampler, with unit gain at DC."""
+    up, down = RATE_HZ // gcd(RATE_HZ, rate), rate // gcd(RATE_HZ, rate)
+    reach = 10 * max(up, down)
+    return up, down, lowpass_taps(np.arange(-reach, reach + 1) / max(up, down))
+
+
+def resample(sound: Floats, rate: int) -> Floats:
+    """Equal to `scipy.signal.resample_poly` to 20 kHz, which is slower to import and to run."""
+    up, down, taps = resampling_taps(rate)
+    width = -(-taps.size // up)
+    padded_taps = np.append(taps * up, np.zeros(width * up - taps.size))
+    phases = np.ascontiguousarray(padded_taps.reshape(width, up).T[:, ::-1])
+    out = np.empty(-(-sound.size * up // down))
+    kernels.polyphase(np.pad(sound, (width - 1, width)), phases, down, taps.size // 2, out)
+    return out
+
+
+def rms(sound: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(sound))))
+
+
+def model_spectrum(sound: Floats) -> Spectrum:
+    """The real DFT, divided by its length, of a 20 kHz sound scaled to the model's level."""
+    return np.asarray(fft.rfft(sound * (RMS / rms(sound)), norm="forward"))
+
+
+class _Plan(NamedTuple):
+    bands: list[Band]
+    hops: list[int]
+    coarse_gains: list[Floats]  # analytic filter, divided by the kernel's transform
+    variance_weights: Floats
+
+
+@lru_cache(maxsize=2)
+def _plan(length: int) -> _Plan:
+    bands, weights = cochlear_bands(length), one_sided_weights(length)
+    frames = length // FRAME
+    hops, gains = [], []
+    for bins, gain in bands:
+        hops.append(next(hop for hop in _HOPS if hop * frames >= _OVERSAMPLING * (gain.size + 1)))
+        cycles = (np.arange(gain.size) - gain.size // 2) / (hops[-1] * frames)
+        root = np.sqrt(_KERNEL_SHAPE**2 - (np.pi * _KERNEL_WIDTH * cycles) ** 2)
+        gains.append(gain * weights[bins] * root * np.exp(_KERNEL_SHAPE - root))
+    weights[0] = 0
+    return _Plan(bands, hops, gains, weights * (length / (length - 1)))
+
+
+@cache
+def _interpolator(hop: int) -> Singles:
+    """The matrix from the coarse samples around a frame to its 50 audio-rate samples."""
+    taps = np.arange(hop + _KERNEL_WIDTH - 1) - (_KERNEL_WIDTH // 2 - 1)
+    inside = 1 - ((np.arange(FRAME)[:, None] * hop / FRAME - taps) / (_KERNEL_WIDTH / 2)) ** 2
+    kernel = np.i0(_KERNEL_SHAPE * np.sqrt(inside.clip(0))) - 1
+    return np.asarray(kernel * (2 * np.exp(-_KERNEL_SHAPE) / _KERNEL_WIDTH), dtype=np.float32)
+
+
+def subband_variances(spectrum: Spectrum) -> Floats:
+    """The variance of each cochlear band's waveform."""
+    plan = _plan(2 * (spectrum.size - 1))
+    power = (spectrum.real**2 + spectrum.imag**2) * plan.variance_weights
+    return np.array([power[bins] @ gain**2 for bins, gain in plan.bands])
+
+
+def _coarse_subbands(
+    spectrum: Spectrum, frames: int
+) -> Iterator[tuple[int, int, kernels.Complexes]]:
+    """Each band's index, hop and analytic signal, moved down to 0 Hz and wrapped at its ends."""
+    plan = _plan(frames * FRAME)
+    for hop in sorted(set(plan.hops)):
+        members = [k for k in range(BANDS) if plan.hops[k] == hop]
+        rows = np.zeros((len(members), hop * frames), dtype=np.complex128)
+        for row, k in zip(rows, members, strict=True):
+            bins = spectrum[plan.bands[k].bins] * plan.coarse_gains[k]
+            half = bins.size // 2
+            row[: bins.size - half], row[row.size - half :] = bins[half:], bins[:half]
+        rows = fft.ifft(rows, norm="forward", overwrite_x=True)
+        reach = _KERNEL_WIDTH // 2
+        wrapped = np.hstack([rows[:, 1 - reach :], rows, rows[:, :reach]], dtype=np.complex64)
+        for k, signal in zip(members, wrapped, strict=True):
+            yield k, hop, signal
+
+
+def cochlear_envelopes(spectrum: Spectrum) -> Floats:
+    """The (32, frames) envelopes at 400 Hz of the sound with this `model_spectrum`."""
+    frames = 2 * (spectrum.size - 1) // FRAME
+    padded = np.zeros((BANDS, frames + 2 * LOWPASS_REACH))
+    for k, hop, signal in _coarse_subbands(spectrum, frames):
+        interpolator = _interpolator(hop)
+        for first in range(0, frames, _BLOCK_FRAMES):
+            count = min(_BLOCK_FRAMES, frames - first)
+            windows = np.empty((2, interpolator.shape[1], count), dtype=np.float32)
+            kernels.gather_frames(signal, first, hop, windows)
+            real, imaginary = interpolator @ windows
+            kernels.compress_magnitudes(real.ravel(), imaginary.ravel())
+            kernels.add_staggered(_LOWPASS @ real, padded[k, first:])
+    return padded[:, LOWPASS_REACH:-LOWPASS_REACH].clip(0)

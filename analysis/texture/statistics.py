@@ -1,0 +1,191 @@
+"""McDermott & Simoncelli's sound-texture statistics: M, C0, P, C1 and C2."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import fft
+
+from analysis.texture import kernels
+from analysis.texture.components import STATISTICS, distinct_entries, scored_entries, statistics_of
+from analysis.texture.envelopes import (
+    cochlear_envelopes,
+    model_spectrum,
+    subband_variances,
+    to_model_rate,
+)
+from analysis.texture.filters import (
+    BANDS,
+    ENVELOPE_RATE_HZ,
+    SHORTEST_TAPERED_FRAMES,
+    Band,
+    Floats,
+    Singles,
+    Window,
+    modulation_bank,
+    octave_bands,
+    one_sided_weights,
+    window_weights,
+)
+from analysis.texture.kernels import Complexes
+from oscine.errors import OscineError
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """The statistics of one sound, under the names and shapes of McDermott's toolbox.
+
+    A short sound leaves the slowest modulation filters without a DFT bin. As in the toolbox,
+    their `mod_power` is then 0 and their `mod_C1` and `mod_C2` are NaN; `defined` marks both.
+    """
+
+    env_mean: Floats  # (32,)
+    env_var: Floats  # (32,) standard deviation over mean
+    env_skew: Floats  # (32,)
+    env_kurt: Floats  # (32,) 3 for a Gaussian
+    env_C: Floats  # (32, 32)
+    mod_power: Floats  # (32, 20)
+    mod_C1: Floats  # (32, 32, 6)
+    mod_C2: Floats  # (32, 6, 2) real, imaginary
+    subband_var: Floats  # (32,)
+    window: Window
+    duration_s: float
+
+    def __getitem__(self, statistic: str) -> Floats:
+        if statistic not in (*STATISTICS, "subband_var"):
+            raise KeyError(statistic)
+        values: Floats = getattr(self, statistic)
+        return values
+
+    def defined(self, statistic: str) -> NDArray[np.bool_]:
+        """Which entries of a statistic exist at this sound's length."""
+        values = self[statistic]
+        return values != 0 if statistic == "mod_power" else np.isfinite(values)
+
+    def entries(self, statistic: str) -> Floats:
+        """A statistic's distinct values, equally many at every length, with NaN if undefined."""
+        marked = np.where(self.defined(statistic), self[statistic], np.nan)
+        return np.asarray(marked[distinct_entries(statistic)])
+
+    def vector(self, components: str = "MC0PC1C2") -> Floats:
+        """The distinct, defined values of some components. See also `feature_matrix`."""
+        values = np.concatenate([self.entries(name) for name in statistics_of(components)])
+        return np.asarray(values[np.isfinite(values)])
+
+
+def measure(samples: ArrayLike, rate: float, window: Window = "tapered") -> Texture:
+    """Measure the texture of a whole mono clip.
+
+    The tapered window does not exist under 0.5 s. The flat one is used there, and the result's
+    `window` says so. Compare only textures that were measured with the same window.
+    """
+    if window not in ("tapered", "flat"):
+        raise OscineError(f"There is no window {window!r}. Use 'tapered' or 'flat'.")
+    spectrum = model_spectrum(to_model_rate(samples, rate))
+    return texture_of(cochlear_envelopes(spectrum), subband_variances(spectrum), window)
+
+
+def snr_db(target: Texture, other: Texture, statistics: tuple[str, ...]) -> dict[str, float]:
+    """Target power over error power for each class, over the entries that synthesis scores."""
+    scores = {}
+    for name in statistics:
+        entries = scored_entries(name, target.subband_var) & target.defined(name)
+        wanted = target[name][entries]
+        error = np.sum((wanted - other[name][entries]) ** 2)
+        with np.errstate(divide="ignore"):
+            scores[name] = float(10 * np.log10(np.sum(wanted**2) / error))
+    return scores
+
+
+def texture_of(envelopes: Floats, subband_var: Floats, window: Window) -> Texture:
+    """The statistics of (32, frames) cochlear envelopes."""
+    frames = envelopes.shape[1]
+    if frames < SHORTEST_TAPERED_FRAMES:
+        window = "flat"
+    plan = _plan(frames, window)
+    mean = envelopes @ plan.weights
+    deviation = envelopes - mean[:, None]
+    squared = deviation * deviation
+    variance = squared @ plan.weights
+    centred = envelopes - envelopes.mean(axis=1, keepdims=True)
+    modulations = fft.rfft(centred, norm="forward").astype(np.complex64)
+    octaves = analytic_octaves(modulations, plan.octaves)
+    weights = plan.weights.astype(np.float32)
+    with np.errstate(invalid="ignore"):  # 0 / 0 marks the filters that hold no bin
+        mod_c1 = [_correlations(np.ascontiguousarray(z.real), weights) for z in octaves[1:]]
+        mod_c2 = phase_correlations(kernels.all_phase_sums(octaves.view(np.float32), weights))
+    return Texture(
+        env_mean=mean,
+        env_var=np.sqrt(variance) / mean,
+        env_skew=(squared * deviation) @ plan.weights / variance**1.5,
+        env_kurt=(squared * squared) @ plan.weights / variance**2,
+        env_C=_correlations(centred, plan.weights),
+        mod_power=_modulation_power(modulations, plan) / variance[:, None],
+        mod_C1=np.stack(mod_c1, axis=-1),
+        mod_C2=mod_c2,
+        subband_var=subband_var,
+        window=window,
+        duration_s=frames / ENVELOPE_RATE_HZ,
+    )
+
+
+class _Plan(NamedTuple):
+    weights: Floats
+    bank: Singles
+    octaves: list[Band]
+    grids: list[Singles] | None  # the window on each filter's own time grid; None if it is flat
+
+
+@lru_cache(maxsize=128)  # a convergence curve meets the same 80 lengths in every bout
+def _plan(frames: int, window: Window) -> _Plan:
+    weights, bank = window_weights(frames, window), modulation_bank(frames).astype(np.float32)
+    grids = None if window == "flat" else _window_grids(weights, bank)
+    return _Plan(weights, bank, octave_bands(frames), grids)
+
+
+def _window_grids(weights: Floats, bank: Singles) -> list[Singles]:
+    """The window on the coarsest grid that still sums each filter's squared output exactly.
+
+    An output that ends at bin J has a square that ends at 2 J, so 4 J samples are enough.
+    """
+    transform, grids = fft.rfft(weights), []
+    for gains in bank:
+        top = int(np.flatnonzero(gains).max(initial=0))
+        size = 1 << (4 * top + 1).bit_length()
+        grid = weights if size >= weights.size else fft.irfft(transform[: 2 * top + 1], size)
+        grids.append(grid.astype(np.float32))
+    return grids
+
+
+def _modulation_power(modulations: Complexes, plan: _Plan) -> Floats:
+    if plan.grids is None:  # Parseval's theorem
+        power = (modulations.real**2 + modulations.imag**2) * one_sided_weights(plan.weights.size)
+        return np.asarray(power @ (plan.bank**2).T)
+    columns = []
+    for gains, grid in zip(plan.bank, plan.grids, strict=True):
+        bins = grid.size // 2 + 1
+        output = fft.irfft(modulations[:, :bins] * gains[:bins], norm="forward", overwrite_x=True)
+        columns.append(np.square(output, out=output) @ grid)
+    return np.stack(columns, axis=1, dtype=np.float64)
+
+
+def analytic_octaves(modulations: Complexes, octaves: list[Band]) -> Complexes:
+    """Half the analytic signal of each envelope in each octave, as (octave, band, frame)."""
+    frames = 2 * (modulations.shape[1] - 1)
+    spectra = np.zeros((len(octaves), BANDS, frames), dtype=np.complex64)
+    for rows, (bins, gain) in zip(spectra, octaves, strict=True):
+        np.multiply(modulations[:, bins], gain.astype(np.float32), out=rows[:, bins])
+    return np.asarray(fft.ifft(spectra, norm="forward", overwrite_x=True))
+
+
+def phase_correlations(sums: Floats) -> Floats:
+    """C2 from `kernels.all_phase_sums`."""
+    return np.asarray(sums[..., :2] / np.sqrt(sums[..., 2:3] * sums[..., 3:]))
+
+
+def _correlations(centred: Floats | Singles, weights: Floats | Singles) -> Floats:
+    """Only the numerator is windowed, as in the toolbox, so a tapered value can exceed 1."""
+    spread = np.sqrt(np.vecdot(centred, centred, dtype=centred.dtype) / centred.shape[1])
+    return np.asarray(((centred * weights) @ centred.T) / np.outer(spread, spread), np.float64)

@@ -1,0 +1,146 @@
+"""The search for a sound with a given texture: noise, then a sketch, then rounds of refinement.
+
+Progress is always judged by the exact measurement. An attempt that stalls is dropped for fresh
+noise. Work is counted in evaluations of the loss, not in seconds, so a seed fixes the result.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from analysis.texture.envelopes import cochlear_envelopes, model_spectrum, subband_variances
+from analysis.texture.filters import (
+    COMPRESSION,
+    FRAME,
+    RMS,
+    Floats,
+    Singles,
+    one_sided_weights,
+)
+from analysis.texture.kernels import Complexes
+from analysis.texture.statistics import Texture, snr_db, texture_of
+from analysis.texture.synthesis.loss import TextureLoss
+from analysis.texture.synthesis.refine import AddedCorrection, GainCorrection, Round
+from analysis.texture.synthesis.sketch import Scales, sketch_envelopes
+from analysis.texture.synthesis.subbands import Subbands
+
+GOAL_DB = 30.0
+
+_AIM_DB = GOAL_DB + 1  # the cheap model flatters a sound a little
+_ROUND_EVALUATIONS = 30
+_SKETCH_COST = 0.35  # of an evaluation on the sound
+_GAIN_PASSES = 8
+_GOOD_ROUND_DB = 1.5
+_STALL_ROUNDS, _STALL_DB = 6, 1.0
+
+
+class Candidate(NamedTuple):
+    sound: Floats  # at 20 kHz and the model's level
+    snrs_db: dict[str, float]  # the imposed classes
+
+    @property
+    def worst_db(self) -> float:
+        return min(self.snrs_db.values())
+
+
+class Search:
+    """`finish` is applied to every candidate before it is measured: ramps, for example."""
+
+    def __init__(
+        self,
+        original: Floats,
+        imposed: tuple[str, ...],
+        finish: Callable[[Floats], Floats],
+        rng: np.random.Generator,
+    ) -> None:
+        spectrum = model_spectrum(original)
+        self.target = texture_of(cochlear_envelopes(spectrum), subband_variances(spectrum), "flat")
+        self.evaluations = 0.0
+        self._dc = spectrum[0].real
+        self._imposed, self._finish, self._rng = imposed, finish, rng
+        self._model = Subbands(original.size // FRAME)
+        self._loss = TextureLoss(self.target, imposed, self._model.frames)
+        self._doubling = one_sided_weights(original.size)
+
+    def candidates(self) -> Iterator[Candidate]:
+        """The sound after each round, without end."""
+        while True:
+            yield from self._attempt()
+
+    def _attempt(self) -> Iterator[Candidate]:
+        spectrum, envelopes, noise, _ = self._measure(self._noise())
+        scales = Scales.of(self.target, noise, self._imposed, self._model.frames)
+        # Short sounds have few degrees of freedom and need a closer sketch, which costs little.
+        allowed = int(np.clip(70_000 / self._model.frames, 40, 250))
+        sketch, spent = sketch_envelopes(self._loss, envelopes, scales, allowed)
+        self.evaluations += _SKETCH_COST * spent
+        yield from self._refine(self._impose(sketch, spectrum), scales)
+
+    def _refine(self, spectrum: Complexes, scales: Scales) -> Iterator[Candidate]:
+        kinds: list[type[GainCorrection | AddedCorrection]] = [GainCorrection, AddedCorrection]
+        scores_db: list[float] = []
+        while len(scores_db) <= _STALL_ROUNDS or (
+            max(scores_db[-_STALL_ROUNDS:]) > max(scores_db[:-_STALL_ROUNDS]) + _STALL_DB
+            or max(scores_db) > GOAL_DB - _STALL_DB
+        ):
+            spectrum, envelopes, texture, sound = self._measure(spectrum)
+            candidate = Candidate(sound, snr_db(self.target, texture, self._imposed))
+            yield candidate
+            if scores_db:
+                self._favour_laggards(candidate.snrs_db)
+                if candidate.worst_db < scores_db[-1] + _GOOD_ROUND_DB:
+                    kinds.reverse()
+            scores_db.append(candidate.worst_db)
+            this_round = Round(self._model, self._loss, spectrum, envelopes)
+            spectrum, spent = this_round.run(kinds[0], scales, _ROUND_EVALUATIONS, _AIM_DB)
+            self.evaluations += spent + 2
+
+    def _noise(self) -> Complexes:
+        """Gaussian noise: pink, or with the target's spectrum if any class asks for it."""
+        size = self._doubling.size
+        noise = self._rng.standard_normal(2 * size, dtype=np.float32).view(np.complex64)
+        noise /= np.sqrt(np.arange(size, dtype=np.float32).clip(size / 500))
+        noise[[0, -1]] = 0
+        if "subband_var" not in self._imposed and "env_mean" not in self._imposed:
+            return noise
+        noise = self._with_target_spectrum(noise)
+        noise[0] = self._dc
+        return noise
+
+    def _with_target_spectrum(self, spectrum: Complexes) -> Complexes:
+        for _ in range(_GAIN_PASSES):
+            ratios = (self.target.subband_var + 1e-14 * RMS**2) / self._model.variances(spectrum)
+            spectrum[1:] *= np.exp(self._model.across_bins(np.log(ratios) / 2))[1:]
+        return spectrum
+
+    def _impose(self, sketch: Singles, spectrum: Complexes) -> Complexes:
+        """Bands overlap, so one pass of gains does not give them their envelopes. Repeat it."""
+        floor = np.full(self._model.size, 1e-30, dtype=np.float32)
+        lowest = 0.05 * sketch.mean(axis=1, keepdims=True)
+        for _ in range(_GAIN_PASSES):
+            subbands = self._model.split(spectrum)
+            envelopes = np.maximum(self._model.envelopes(subbands, floor)[0], lowest)
+            gains = (sketch / envelopes).clip(0.5, 2) ** (1 / COMPRESSION)
+            spectrum[1:-1] = self._model.merge(self._model.modulate(subbands, gains))[1:-1]
+        if "subband_var" in self._imposed and "env_mean" not in self._imposed:
+            return self._with_target_spectrum(spectrum)
+        return spectrum
+
+    def _measure(self, spectrum: Complexes) -> tuple[Complexes, Floats, Texture, Floats]:
+        """The spectrum at the model's level; the finished sound's envelopes, texture and samples."""
+        sound = self._finish(fft.irfft(spectrum / self._doubling, norm="forward"))
+        gain = RMS / float(np.sqrt(np.mean(sound**2)))
+        finished = model_spectrum(sound)
+        envelopes = cochlear_envelopes(finished)
+        texture = texture_of(envelopes, subband_variances(finished), "flat")
+        return spectrum * np.float32(gain), envelopes, texture, sound * gain
+
+    def _favour_laggards(self, snrs_db: dict[str, float]) -> None:
+        par_db = min(float(np.median(list(snrs_db.values()))), _AIM_DB)
+        for name, value_db in snrs_db.items():
+            factor = 10 ** np.clip((par_db - value_db) / 20, -0.3, 0.5)
+            self._loss.emphasis[name] = float(
+                np.clip(self._loss.emphasis[name] * factor, 0.03, 100)
+            )
