@@ -43,6 +43,11 @@ def use_workers(*, jobs: int | None = None, scheduler: str | None = None) -> Ite
             _workers.reset(before)
 
 
+def job_limit() -> int | None:
+    """The cores that `use_workers` allows, for code with threads of its own. None is all."""
+    return _workers.get().jobs
+
+
 def parallel_map(
     function: Callable[[Item], Mapping[str, Any]],
     items: Iterable[Item],

@@ -13,11 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.identity.arrays import CallError, Floats, Indices
+from oscine.parallel import job_limit
 
 METRICS = ("euclidean", "manhattan")
 MAX_SPECTROGRAMS = 10_000
 
 _SHIFTS_AT_ONCE = 9  # With their operands, nine sums fill the vector registers.
+_ROWS_AT_ONCE = 6  # Clips that meet each other clip while it is in the cache.
 _LANES = 8  # Frames start on a whole vector of 32 bytes.
 _RUN = 4096  # Values summed in single precision before they join a double.
 _WEIGHT = np.float32(-2)  # Of the shared term, in both metrics.
@@ -34,7 +36,8 @@ def distances(
     """The n x n distances between (frequency, time) arrays, which may differ in length.
 
     Each is the least over shifts of up to `max_shift` frames either way. It is summed over
-    the whole of both clips, and outside a clip is 0. `threads` defaults to numba's count.
+    the whole of both clips, and outside a clip is 0. `threads` defaults to the limit of
+    `use_workers`, or else to numba's count.
     """
     if metric not in METRICS:
         raise CallError(f"There is no metric '{metric}'. Choose {' or '.join(METRICS)}.")
@@ -56,11 +59,11 @@ def distances(
         _sum_frames(packed[span], squared, inside[span], outside[span])
 
     def fill(row: int) -> None:
-        _fill_row(packed, starts, frames, inside, outside, reach, squared, _WEIGHT, row, upper[row])
+        _fill_rows(packed, starts, frames, inside, outside, reach, squared, _WEIGHT, row, upper)
 
-    with ThreadPoolExecutor(threads or numba.get_num_threads()) as pool:
+    with ThreadPoolExecutor(threads or job_limit() or numba.get_num_threads()) as pool:
         list(pool.map(pack, range(len(clips))))
-        list(pool.map(fill, range(len(clips))))
+        list(pool.map(fill, range(0, len(clips), _ROWS_AT_ONCE)))
     place = np.argsort(order)
     sums = (upper + upper.T)[np.ix_(place, place)]
     return np.sqrt(sums) if squared else sums
@@ -104,7 +107,7 @@ def _sum_frames(clip: Floats, squared: bool, inside: Floats, outside: Floats) ->
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _fill_row(
+def _fill_rows(
     packed: Floats,
     starts: Indices,
     frames: Indices,
@@ -113,33 +116,37 @@ def _fill_row(
     reach: int,
     squared: bool,
     weight: np.float32,
-    row: int,
-    result: Floats,
+    first_row: int,
+    upper: Floats,
 ) -> None:
     flat, width = packed.reshape(-1), packed.shape[1]
-    start, length = starts[row], frames[row]
-    clip = flat[start * width : (start + length) * width]
-    own = inside[start : start + length].sum()
     shared = np.empty(_SHIFTS_AT_ONCE)
-    for column in range(row + 1, len(starts)):
+    for column in range(first_row + 1, len(starts)):
         begin, end = starts[column], starts[column] + frames[column]
-        whole = outside[begin:end].sum()
-        for step in range(2 * reach + 1):
-            first = begin - reach + step
-            if step % _SHIFTS_AT_ONCE == 0:
-                _shared_terms(clip, flat[first * width :], width, squared, weight, shared)
-            met = uncovered = 0.0
-            for frame in range(first, first + length):
-                met += inside[frame]
-                uncovered -= outside[frame]
-            total = own + met + (whole + uncovered) + shared[step % _SHIFTS_AT_ONCE]
-            if total < _CANCELLATION * whole:
-                total = _direct_sum(clip, flat[first * width :], squared)
-                for frame in range(begin, end):
-                    if not first <= frame < first + length:
-                        total += outside[frame]
-            if step == 0 or total < result[column]:
-                result[column] = total
+        whole = _total(outside, begin, end)
+        for row in range(first_row, min(first_row + _ROWS_AT_ONCE, column)):
+            start, length = starts[row], frames[row]
+            clip = flat[start * width : (start + length) * width]
+            own = _total(inside, start, start + length)
+            for step in range(2 * reach + 1):
+                first = begin - reach + step
+                last = first + length
+                if step % _SHIFTS_AT_ONCE == 0:
+                    _shared_terms(clip, flat[first * width :], width, squared, weight, shared)
+                met = own + _total(inside, first, last) + shared[step % _SHIFTS_AT_ONCE]
+                unmet = _total(outside, begin, first) + _total(outside, last, end)
+                if met + unmet < _CANCELLATION * whole:
+                    met = _direct_sum(clip, flat[first * width :], squared)
+                if step == 0 or met + unmet < upper[row, column]:
+                    upper[row, column] = met + unmet
+
+
+@numba.njit(cache=True, fastmath=True)
+def _total(values: Floats, start: int, stop: int) -> float:
+    total = 0.0
+    for index in range(np.uint64(start), np.uint64(stop)):
+        total += values[index]
+    return total
 
 
 @numba.njit(cache=True, fastmath=True)

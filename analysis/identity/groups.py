@@ -4,14 +4,13 @@ import re
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
-from analysis.corpus import Corpus, read_corpus
+from analysis.corpus import Corpus
 from analysis.identity.arrays import CallError
 from oscine.tables import column_name
 
 # In order of preference: the coarser the group, the more honest the test.
 GROUP_COLUMNS = ("day", "date", "session", "recording", "group", "subfolder")
 NO_GROUPS = "none"
-_MANIFEST = "manifest.csv"
 
 
 class Groups(NamedTuple):
@@ -30,7 +29,7 @@ def find_groups(
     if column is not None and column_name(column) == NO_GROUPS:
         return None
     wanted = GROUP_COLUMNS if column is None else (column_name(column),)
-    columns = _manifest_columns(corpus) | corpus.columns
+    columns = corpus.columns
     for name in wanted:
         if any(columns.get(name, ())):
             return Groups(name, _without_gaps(corpus, name, columns[name]))
@@ -40,19 +39,6 @@ def find_groups(
             "Name one of those, or use --group-pattern."
         )
     return None
-
-
-def _manifest_columns(corpus: Corpus) -> dict[str, list[str]]:
-    """What a folder's own manifest says about the folder's files; empty for those it omits."""
-    if not (corpus.source / _MANIFEST).is_file():
-        return {}
-    manifest = read_corpus(corpus.source / _MANIFEST)
-    row_of = {path.resolve(): row for row, path in enumerate(manifest.paths)}
-    rows = [row_of.get(path.resolve()) for path in corpus.paths]
-    return {
-        name: ["" if row is None else values[row] for row in rows]
-        for name, values in manifest.columns.items()
-    }
 
 
 def _from_pattern(corpus: Corpus, pattern: str) -> list[str]:

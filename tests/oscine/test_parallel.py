@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from oscine.errors import OscineError
-from oscine.parallel import parallel_map, parallel_outcomes
+from oscine.parallel import job_limit, parallel_map, parallel_outcomes, use_workers
 
 calls = []
 
@@ -63,3 +63,9 @@ def test_the_cache_keeps_to_its_limit(files, tmp_path, monkeypatch):
     monkeypatch.setenv("OSCINE_CACHE_GB", "0.00002")
     assert values(scaled, files) == [1, 2, 3]
     assert len(list((tmp_path / "cache").rglob("*.npz"))) == 2
+
+
+def test_the_job_limit_holds_inside_its_block_alone():
+    with use_workers(jobs=3):
+        assert job_limit() == 3
+    assert job_limit() is None

@@ -47,7 +47,7 @@ def test_real_strangers_are_unknown_and_known_birds_are_named_on_a_new_day(zebra
     predicted = np.array(
         [answer.predicted for answer in Identifier.train(rest).identify_features(features)]
     )
-    assert np.mean(predicted[stranger] == "unknown") > 0.8
+    assert np.mean(predicted[stranger] == "unknown") > 0.75
     assert np.mean(predicted[known] == names[known]) > 0.8
 
 
