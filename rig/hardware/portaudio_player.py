@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oscine.audio import resample
-from oscine.speaker import STALL_LIMIT_S, SpeakerError, rescan_devices
+from oscine.speaker import STALL_LIMIT_S, Speaker, SpeakerError, rescan_devices
 from rig.hardware.calibration import Calibration
 from rig.hardware.clock import NEVER, Bell
-from rig.hardware.lasting_speaker import LastingSpeaker
 from rig.hardware.levels import CEILING_DB_SPL, playback_gain
 from rig.hardware.player import Clip, Ended, Failed, Player, Report, Samples, Started
 from rig.hardware.wiring import SpeakerWiring
@@ -57,7 +56,7 @@ class PortAudioPlayer(Player):
         self._playbacks: list[_Playback] = []
         self._lock = threading.Lock()
         self._bell = Bell()
-        self._stream: LastingSpeaker | None = None
+        self._stream: Speaker | None = None
         self._opener: threading.Thread | None = None
         self._underruns = 0
         self._filled_s = NEVER
@@ -179,7 +178,7 @@ class PortAudioPlayer(Player):
 
     def _open(self, rate: int | None) -> None:
         device, block_frames = self._wiring.device, self._wiring.block_frames
-        stream = LastingSpeaker(self._fill, device=device, rate=rate, block_frames=block_frames)
+        stream = Speaker(self._fill, device=device, rate=rate, block_frames=block_frames)
         if rate not in (None, stream.rate):
             stream.close()
             raise SpeakerError(f"The speaker runs at {stream.rate} Hz. Set that under [speaker].")

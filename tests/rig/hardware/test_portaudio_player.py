@@ -50,7 +50,7 @@ class Crank:
 @pytest.fixture
 def crank(monkeypatch):
     crank = Crank()
-    monkeypatch.setattr(portaudio_player, "LastingSpeaker", crank)
+    monkeypatch.setattr(portaudio_player, "Speaker", crank)
     monkeypatch.setattr(portaudio_player, "rescan_devices", lambda: None)
     monkeypatch.setattr(portaudio_player, "time", SimpleNamespace(monotonic=lambda: crank.now_s))
     return crank
