@@ -102,7 +102,7 @@ FAULTS = (
 )
 
 
-def months(days: int, folder: Path, pace_s: float = 120.0) -> dict[str, Any]:
+def months(days: int, folder: Path, pace_s: float = 90.0) -> dict[str, Any]:
     bird = {"pace_s": pace_s}
     rig = Troubled(write_folder(folder, simulated_bird=bird, welfare={"daily_food_s": 200}))
     rng, process, start_s = random.Random(1), psutil.Process(), rig.clock.now()

@@ -1,7 +1,7 @@
 """Which alerts are open, and which are due to be sent. No floods, and none forgotten."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from rig.schedule import HOUR_S
@@ -57,7 +57,7 @@ class Alerts:
         self._log = log
 
     def saved(self) -> list[dict[str, Any]]:
-        return [asdict(alert) for alert in self._alerts.values()]
+        return [vars(alert) for alert in self._alerts.values()]
 
     def open(self) -> list[Alert]:
         return [alert for alert in self._alerts.values() if alert.is_open]

@@ -1,7 +1,6 @@
 """One box, from a start to a stop: its parts, and the choice of what it does when."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 from oscine import __version__
@@ -291,7 +290,7 @@ class Box:
         if runner is None or runner.broken:
             return self._last_run.get("study")
         try:
-            return plain(asdict(runner.study.status()))
+            return plain(vars(runner.study.status()))
         except Exception as error:  # noqa: BLE001 (a protocol must not stand in the way of saving)
             return {"progress": f"unknown: {error!r}"}
 

@@ -113,10 +113,11 @@ class Simulation(Host):
         self.bird.eat(seconds)
 
     def _peck(self) -> None:
-        if self.panel.broken_since(self._port) is None:
+        broken_s = self.panel.broken_since(self._port)
+        if broken_s is None:
             self.panel.peck(self._port)
-        else:  # The beam has to clear first.
-            self.box.loop.call_later(PECK_AGAIN_S, self._peck)
+        else:  # The longer a port has been blocked, the less often the bird tries it.
+            self.box.loop.call_later(PECK_AGAIN_S + (self.clock.now() - broken_s) / 20, self._peck)
 
 
 def simulate(

@@ -32,12 +32,14 @@ def describe(state: Mapping[str, str], settings: ExperimentFile, running: bool) 
         return None if wall_s is None else schedule.local(wall_s).isoformat(timespec="seconds")
 
     mode = box.get("mode", "not started")
+    if not running and mode not in ("stopped", "not started"):
+        mode = "simulation under way or cut short" if box["simulated"] else "died"
     study, today, history = box.get("study") or {}, care.today, care.history
     return {
         "bird": settings.bird,
         "simulated": box.get("simulated"),
         "running": running,
-        "mode": mode if running or mode in ("stopped", "not started") else "died",
+        "mode": mode,
         "paused": history.paused,
         "time": local(box.get("time")),
         "trials": study.get("trials", 0),

@@ -267,8 +267,8 @@ def test_a_failed_alert_stops_nothing_and_is_tried_again(bench):
     assert b"hunter2" not in (bench.folder / "records.sqlite").read_bytes()
 
 
-def test_days_of_faults_leave_no_bird_unfed_in_silence_and_leak_nothing(tmp_path):
-    result = months(days=5, folder=tmp_path, pace_s=300.0)
+def test_days_of_faults_leave_no_bird_unfed_in_silence_and_leak_nothing(make_folder):
+    result = months(days=5, folder=make_folder(), pace_s=300.0)
     assert result["faults"] >= 3 and result["most_alert_messages_a_day"] >= 1
     assert result["days_short_of_food_without_an_alert"] == 0
     assert result["trials_missing_or_doubled"] == 0
