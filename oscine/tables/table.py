@@ -113,6 +113,8 @@ class Table:
     def labels(self, column: str) -> list[str]:
         """Cells for grouping rows: as typed, but with one spelling for each date."""
         cells = self.text(column)
+        if cells and _date_readings(cells[:1]) == [[None], [None]]:
+            return cells  # Trying every spelling on every cell of a long column takes seconds.
         whole = [reading for reading in _date_readings(cells) if None not in reading]
         if not whole:
             return cells
