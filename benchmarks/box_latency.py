@@ -163,7 +163,12 @@ def idle_cost(folder: Path, seconds: float) -> str:
             shown += os.read(screen, 4096)
         threading.Thread(target=_drain, args=(screen,), daemon=True).start()
         percent = box.cpu_percent(seconds)
-        return f"{box.memory_info().rss / 1e6:.0f} MB and {percent:.1f}% of a core"
+        jack_mb = sum(part.rss for part in box.memory_maps() if "/shm/jack" in part.path) / 1e6
+        own_mb = box.memory_info().rss / 1e6 - jack_mb
+        return (
+            f"{percent:.1f}% of a core and {own_mb:.0f} MB resident, "
+            f"beside {jack_mb:.0f} MB of the JACK server's shared memory"
+        )
     finally:
         box.terminate()
         box.wait()

@@ -208,7 +208,8 @@ class Box:
         self.loop.watch(self.host.player, self._read_player)
         self.journal.log("start", f"Oscine {__version__} started.", simulated=self.plan.simulated)
         self._report_last_stop()
-        self.journal.log_settings()
+        self.journal.store_settings()
+        self.journal.log_edits()
         wall_s = self.time.wall()
         self.lights.set_daytime(self.schedule.day_at(wall_s).at(wall_s).lit)
         self.health.start()
@@ -268,6 +269,8 @@ class Box:
 
     def _records_failed(self, problem: str | None) -> None:
         self.faults.set("records", problem)
+        if problem is None:  # A backup that was put back may be older than the last edit.
+            self.journal.store_settings()
 
     def _state_to_save(self) -> dict[str, str]:
         # A box that could not read its records knows less than they do.
@@ -277,6 +280,7 @@ class Box:
         state = {
             "time": self.time.wall(),
             "mode": self.mode,
+            "phase": self.runner.study.phase if self.runner and self.runner.active else None,
             "simulated": self.plan.simulated,
             "was_synchronised": self.health.was_synchronised,
             "study": self._study_status(),

@@ -35,15 +35,19 @@ class Journal:
         self._recorder.add_event(event_row(round(wall_s, 6), kind, message, **details))
         self._tell(self._local(wall_s), f"ALERT: {message}" if kind == "alert" else message)
 
-    def log_settings(self) -> None:
-        """Store the settings that trials will point to, and what changed since the last ones."""
+    def store_settings(self) -> None:
+        """Store the settings that trials will point to, unless the records have them."""
         plan, batch = self._plan, self._recorder.batch
-        if plan.design is None or not plan.documents:
+        if plan.design is None:
             return
         batch.documents.update(plan.documents)
         batch.state.update(
             settings=plan.settings_id, design=plan.design.fingerprint, seed=json.dumps(plan.seed)
         )
+        self._recorder.save()
+
+    def log_edits(self) -> None:
+        plan = self._plan
         if plan.earlier_settings:
             old, new = map(json.loads, (plan.earlier_settings, plan.documents[plan.settings_id]))
             changed = [name for name in new if old[name] != new[name]]

@@ -169,13 +169,10 @@ def _describe(plan: Plan) -> None:
     }
     document = json.dumps(plain(description))
     plan.settings_id = hashlib.sha256(document.encode()).hexdigest()
+    plan.documents = {plan.settings_id: document, plan.design.fingerprint: plan.design.to_json()}
     earlier_id = plan.saved.get("settings")
-    if earlier_id != plan.settings_id:
-        plan.documents = {
-            plan.settings_id: document,
-            plan.design.fingerprint: plan.design.to_json(),
-        }
-        plan.earlier_settings = read_document(plan.folder, earlier_id) if earlier_id else None
+    if earlier_id not in (None, plan.settings_id):
+        plan.earlier_settings = read_document(plan.folder, str(earlier_id))
 
 
 def _levels_changed(plan: Plan) -> bool:

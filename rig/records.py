@@ -182,6 +182,11 @@ def create_records(folder: Path) -> None:
     """Make empty records, unless the folder has some. The file appears whole or not at all."""
     if has_records(folder):
         return
+    if (leftover := folder / f"{RECORDS_FILE}-wal").exists():
+        raise RecordsFault(
+            f"{folder} has {leftover.name} but no {RECORDS_FILE}. Put the records back, or "
+            "remove that file to begin a new study."
+        )
     tables = "".join(
         f"CREATE TABLE {table} (seq INTEGER PRIMARY KEY, id TEXT, {_declared(columns)});"
         for table, columns in COLUMNS.items()

@@ -40,6 +40,7 @@ def describe(state: Mapping[str, str], settings: ExperimentFile, running: bool) 
         "simulated": box.get("simulated"),
         "running": running,
         "mode": mode,
+        "phase": box.get("phase") if running else None,
         "paused": history.paused,
         "time": local(box.get("time")),
         "trials": study.get("trials", 0),

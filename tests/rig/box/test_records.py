@@ -13,7 +13,7 @@ from oscine.audio import write_sound
 from oscine.errors import OscineError
 from oscine.files import sha256_of
 from rig import read_pecks, read_trials, simulate
-from rig.export import back_up
+from rig.export import back_up, export_csv
 from rig.records import Batch, Records, event_row, read_state, store
 from tests.rig.box.conftest import Bench, events_of
 
@@ -141,6 +141,19 @@ def test_spoilt_records_are_refused_and_never_restart_the_study(make_folder, spo
     for use in (read_trials, simulate):
         with pytest.raises(OscineError, match=cause):
             use(folder)
+
+
+def test_a_backup_from_before_an_edit_can_be_put_under_a_running_box(make_folder, tmp_path):
+    folder = Bench(make_folder()).run("07:10").folder
+    back_up(folder, tmp_path / "backup.sqlite")
+    bench = Bench(make_folder(trial={"feed_s": 3}))
+    bench.trials_per_batch = 0
+    bench.at("07:20", lambda: [path.unlink() for path in folder.glob("records.sqlite*")])
+    bench.at("07:30", shutil.copy, tmp_path / "backup.sqlite", folder / "records.sqlite")
+    bench.run("07:40")
+    numbers = Bench(folder).run("07:50").trials()["trial"]
+    assert np.count_nonzero(np.diff(numbers) != 1) == 1 and (np.diff(numbers) > 0).all()
+    assert export_csv(folder, tmp_path / "csv")["trials"] == len(numbers)
 
 
 def test_an_edit_is_recorded_and_keeps_the_progress(make_folder):

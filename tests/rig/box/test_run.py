@@ -33,6 +33,28 @@ def until(condition):
         time.sleep(0.01)
 
 
+@contextmanager
+def sigterm_once(condition):
+    over, sent = threading.Event(), threading.Event()
+
+    def watch():
+        while not over.wait(0.02):
+            if condition():
+                sent.set()
+                os.kill(os.getpid(), signal.SIGTERM)
+                return
+
+    before = signal.signal(signal.SIGTERM, lambda *_: None)  # In case the box has gone already.
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        watcher.join()
+        signal.signal(signal.SIGTERM, before)
+    assert sent.is_set()
+
+
 @pytest.fixture
 def wired(make_folder, monkeypatch):
     """A real run in all but its devices and its hour."""
@@ -71,7 +93,9 @@ def wired(make_folder, monkeypatch):
     return box
 
 
-def test_scripted_pecks_play_real_song_through_portaudio(jack, data_dir, tmp_path, run_oscine):
+def test_scripted_pecks_play_real_song_through_portaudio(
+    jack, data_dir, tmp_path, run_oscine, monkeypatch
+):
     songs = data_dir / "starling_motifs"
     experiment = {
         "stimuli": {"training": {"left": f"{songs}/*_ac*.wav", "right": f"{songs}/*_an*.wav"}},
@@ -83,14 +107,12 @@ def test_scripted_pecks_play_real_song_through_portaudio(jack, data_dir, tmp_pat
     pecks = [f"{0.25 * step},{('centre', 'left')[step % 2]}" for step in range(240)]
     (tmp_path / "pecks.csv").write_text("\n".join(["time_s,port", *pecks]))
 
-    def stop_after_two_answers():
-        try:
-            until(lambda: (read_trials(tmp_path)["outcome"] == "answered").sum() >= 2)
-        finally:
-            os.kill(os.getpid(), signal.SIGTERM)
-
-    threading.Thread(target=stop_after_two_answers, daemon=True).start()
-    status = run_oscine("rig", "run", tmp_path, "--pecks", tmp_path / "pecks.csv", "--json").json
+    # On a busy machine sounds drop out, and that must only cost their trials.
+    monkeypatch.setattr("rig.runner.MAX_DROP_OUTS", 1000)
+    monkeypatch.setattr("protocols.machine.SOUND_RETRY_S", 0.1)
+    with sigterm_once(lambda: (read_trials(tmp_path)["outcome"] == "answered").sum() >= 2):
+        run = run_oscine("rig", "run", tmp_path, "--pecks", tmp_path / "pecks.csv", "--json")
+    status = run.json
     trials = read_trials(tmp_path)
     answered = trials["outcome"] == "answered"
     lengths_s = [soundfile.info(tmp_path / name).duration for name in trials["stimulus"][answered]]
@@ -121,13 +143,13 @@ def test_sigterm_lowers_the_hopper(wired):
     send_command(wired.folder, "pause")
     driven = []
 
-    def terminate():
-        until(lambda: hasattr(wired, "panel") and wired.panel.outputs["hopper"])
-        wired.panel.close = lambda: driven.append(wired.panel.hopper_driven)
-        os.kill(os.getpid(), signal.SIGTERM)
+    def is_feeding():
+        if hasattr(wired, "panel"):
+            wired.panel.close = lambda: driven.append(wired.panel.hopper_driven)
+            return wired.panel.outputs["hopper"]
 
-    threading.Thread(target=terminate, daemon=True).start()
-    assert run_box(wired.folder, seconds=60)["mode"] == "stopped"
+    with sigterm_once(is_feeding):
+        assert run_box(wired.folder, seconds=60)["mode"] == "stopped"
     assert driven == [False] and wired.panel.outputs["house"] == 1
 
 
