@@ -23,6 +23,7 @@ from oscine.parallel import parallel_outcomes
 from oscine.tables import write_table
 
 _OWN_COLUMNS = ("path", "recording", "bout", "onset_s", "offset_s", "label")
+_SECONDS_PER_BYTE = 3e-8
 _END_SLACK_S = 0.01  # annotation programs round the end of a file
 
 
@@ -53,7 +54,10 @@ def segment_recordings(
         if not isinstance(mark, OscineError)
     }
     work = partial(_find, settings=settings)
-    outcomes = parallel_outcomes(work, jobs.values(), description="Segmenting", threads=True)
+    seconds_each = _SECONDS_PER_BYTE * _mean_bytes(corpus.paths)
+    outcomes = parallel_outcomes(
+        work, jobs.values(), description="Segmenting", seconds_each=seconds_each
+    )
     recordings = []
     for (row, (path, mark)), found in zip(jobs.items(), outcomes, strict=True):
         if isinstance(found, OscineError):
@@ -64,6 +68,10 @@ def segment_recordings(
         threshold_db, strays = float(found["threshold_db"]), int(found["strays"])
         recordings.append(Recording(row, path, intervals_s, labels, threshold_db, strays))
     return recordings, failed
+
+
+def _mean_bytes(paths: list[Path]) -> float:
+    return sum(path.stat().st_size for path in paths if path.is_file()) / len(paths)
 
 
 def _find(job: tuple[Path, Annotation | None], settings: SegmentSettings) -> dict[str, Any]:
@@ -107,14 +115,10 @@ def segment_corpus(
         stems = _stems(corpus)
         jobs = [(each, stems[each.row]) for each in recordings]
         work = partial(_write_sounds, folder=folder, channel=settings.channel)
-        written = list(
-            parallel_outcomes(work, jobs, description="Cutting", cached=False, threads=True)
-        )
-        failed += [str(each) for each in written if isinstance(each, OscineError)]
+        outcomes = parallel_outcomes(work, jobs, description="Cutting", cached=False, threads=True)
+        written, _, unreadable = results.sort_outcomes(outcomes)
+        recordings, failed = [recordings[index] for index in written], failed + unreadable
         results.refuse_if_all_failed(failed, len(corpus))
-        recordings = [
-            each for each, done in zip(recordings, written, strict=True) if isinstance(done, dict)
-        ]
         for kind in KINDS:
             write_table(folder / f"{kind}.csv", _columns(kind, corpus, recordings, stems))
         write_table(folder / "recordings.csv", _recording_columns(corpus, recordings))

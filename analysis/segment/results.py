@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from oscine.audio import sound_info
+from oscine.cache import Arrays
 from oscine.console import print_json, say
 from oscine.errors import OscineError
 from oscine.files import PathLike, claim_output
@@ -97,9 +98,23 @@ def channel_notes(paths: Iterable[Path], channel: int) -> list[str]:
     return [f"{note} --channel picks another."] if count else []
 
 
+def sort_outcomes(
+    outcomes: Iterable[Arrays | OscineError],
+) -> tuple[list[int], list[Arrays], list[str]]:
+    """The places of the items that finished, their results, and the messages of the others."""
+    rows, found, failed = [], [], []
+    for row, outcome in enumerate(outcomes):
+        if isinstance(outcome, OscineError):
+            failed.append(str(outcome))
+        else:
+            rows.append(row)
+            found.append(outcome)
+    return rows, found, failed
+
+
 def refuse_if_all_failed(failed: Sequence[str], total: int) -> None:
     if len(failed) == total:
-        raise OscineError("\n".join(failed))
+        raise OscineError("\n".join(dict.fromkeys(failed)))
 
 
 def announce(summary: Mapping[str, Any], text: str, json: bool) -> int:

@@ -1,0 +1,254 @@
+"""`oscine analysis texture`, `synthesize`, `singers` and `stimuli`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from analysis.segment.cli import Input
+
+Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+def texture(
+    source: Input,
+    /,
+    *,
+    out: Path,
+    window: Literal["tapered", "flat"] | None = None,
+    channel: int = 0,
+    overwrite: bool = False,
+    json: bool = False,
+) -> int:
+    """Measure the sound texture of each clip.
+
+    Parameters
+    ----------
+    source
+        The folder that `segment` wrote (for its clips), one of its tables, or any folder, table
+        or file of sounds. Each is measured whole.
+    out
+        The folder for textures.npz and textures.csv.
+    window
+        By default tapered, or flat if any sound is under 0.5 s.
+    channel
+        The channel to use of files with several, counted from 0.
+    overwrite
+        Replace earlier results in the folder.
+    json
+        Print the summary as JSON.
+    """
+    from analysis.segment.results import announce
+    from analysis.texture.batch import measure_corpus
+
+    summary = measure_corpus(source, out, window=window, channel=channel, overwrite=overwrite)
+    text = f"Measured {summary['measured']} sounds with the {summary['window']} window."
+    return announce(summary, f"{text}\nWrote {out}", json)
+
+
+def synthesize(
+    source: Input,
+    /,
+    *,
+    out: Path,
+    components: Names = None,
+    no_spectrum: bool = False,
+    seed: int = 0,
+    max_evaluations: int | None = None,
+    channel: int = 0,
+    overwrite: bool = False,
+    json: bool = False,
+) -> int:
+    """Make noise that has a sound's texture.
+
+    Parameters
+    ----------
+    source
+        A sound file, a folder or table of them, or the folder that `segment` wrote.
+    out
+        The folder for the sounds and synthetic.csv.
+    components
+        One or more sets of M, C0, P, C1 and C2, such as MC0P, or `thesis` for its eight.
+        The default is MC0PC1C2.
+    no_spectrum
+        Do not impose each band's variance as well.
+    seed
+        The first sound's seed. The others count up from it.
+    max_evaluations
+        The work after which a sound is given up (1300 by default; song needs about 100).
+    channel
+        The channel to use of files with several, counted from 0.
+    overwrite
+        Replace earlier results in the folder.
+    json
+        Print the summary as JSON.
+    """
+    from analysis.segment.results import announce
+    from analysis.texture.batch import CLASSES, MAX_EVALUATIONS, synthesize_corpus
+
+    summary = synthesize_corpus(
+        source,
+        out,
+        _component_sets(components) or ["MC0PC1C2"],
+        seed=seed,
+        spectrum=not no_spectrum,
+        max_evaluations=MAX_EVALUATIONS if max_evaluations is None else max_evaluations,
+        channel=channel,
+        overwrite=overwrite,
+    )
+    lines = ["Match to the original in dB, imposed or not:", _line(CLASSES, "")]
+    for sound in summary["sounds"]:
+        lines.append(_line([sound[f"snr_db_{name}"] for name in CLASSES], sound["path"], ".1f"))
+    return announce(summary, "\n".join([*lines, f"Wrote {out}"]), json)
+
+
+def singers(
+    source: Input,
+    /,
+    *,
+    out: Path,
+    group_by: str | None = None,
+    vgg_weights: Path | None = None,
+    per_singer: int | None = None,
+    no_clustering: bool = False,
+    channel: int | None = None,
+    seed: int | None = None,
+    settings: Path | None = None,
+    overwrite: bool = False,
+    json: bool = False,
+) -> int:
+    """Cluster and classify singers by texture, and find the stable length of their song.
+
+    Parameters
+    ----------
+    source
+        The folder that `segment` wrote, or a folder or table of sounds by individual.
+    out
+        The folder for report.html and its tables.
+    group_by
+        The column whose groups stay in one fold, or `none` for the thesis's random split.
+        By default the day, or else the recording.
+    vgg_weights
+        A file of ImageNet weights, for the VGG19 baseline.
+    per_singer
+        The most syllables, and the most bouts, to draw from each singer (500 by default).
+    no_clustering
+        Leave out UMAP, which is slow to start.
+    channel
+        The channel to use of files with several, counted from 0.
+    seed
+        For the draw, the folds, UMAP and the networks.
+    settings
+        A TOML file of further settings, such as folds or convergence_bouts.
+    overwrite
+        Replace earlier results in the folder.
+    json
+        Print the summary as JSON.
+    """
+    from analysis.segment.results import announce, chosen_settings
+    from analysis.texture.singers.settings import SingerSettings
+    from analysis.texture.singers.study import study_singers
+
+    chosen = chosen_settings(
+        SingerSettings,
+        settings,
+        group_by=group_by,
+        vgg_weights=vgg_weights,
+        per_singer=per_singer,
+        clustering=False if no_clustering else None,
+        channel=channel,
+        seed=seed,
+    )
+    summary = study_singers(source, out, chosen, overwrite=overwrite).summary()
+    lines = []
+    for kind, scores in summary["scores"].items():
+        heading = f"{summary['sounds'][kind]} {kind}, chance {summary['chance'][kind]:.3f}"
+        lines.append(_line(["balanced", "AMI"], heading))
+        for feature, found in scores.items():
+            lines.append(_line([found["balanced_accuracy"], found["ami"]], feature, ".3f"))
+    if summary["stable_length_s"]:
+        lines.append(f"The stable length is {summary['stable_length_s']:.3g} s.")
+    return announce(summary, "\n".join([*lines, f"Wrote {out / 'report.html'}"]), json)
+
+
+def stimuli(
+    source: Input,
+    /,
+    *,
+    out: Path,
+    singers: Names = None,
+    components: Names = None,
+    no_spectrum: bool = False,
+    level_db: float | None = None,
+    clip_s: float | None = None,
+    channel: int | None = None,
+    seed: int | None = None,
+    settings: Path | None = None,
+    overwrite: bool = False,
+    json: bool = False,
+) -> int:
+    """Make the stimulus sets and experiment for a singer study.
+
+    Parameters
+    ----------
+    source
+        The folder that `segment` wrote, or a folder or table of recordings by individual.
+    out
+        The folder for the sets and experiment.toml. `oscine rig check` and `simulate` take it.
+    singers
+        The left singer and the right one. Needed if there are more than two.
+    components
+        The sets of components to synthesise. The default is the thesis's eight.
+    no_spectrum
+        Do not impose each band's variance on the synthetic sounds.
+    level_db
+        The RMS level of every file, in dB of full scale (-30 by default).
+    clip_s
+        The length of the clips to cut from recordings (4.4 by default).
+    channel
+        The channel to use of recordings with several, counted from 0.
+    seed
+        For the choice of clips, the shuffles and the noise.
+    settings
+        A TOML file of further settings, such as probes, parents or background_db.
+    overwrite
+        Replace earlier sets in the folder, unless it holds trials.
+    json
+        Print the summary as JSON.
+    """
+    from analysis.segment.results import announce, chosen_settings
+    from analysis.texture.stimuli.sets import make_stimuli
+    from analysis.texture.stimuli.settings import StimulusSettings
+
+    chosen = chosen_settings(
+        StimulusSettings,
+        settings,
+        components=_component_sets(components) or None,
+        spectrum=False if no_spectrum else None,
+        level_db=level_db,
+        seed=seed,
+    )
+    given = {"clip_s": clip_s, "channel": channel}
+    cutting = chosen.segment.changed(**{k: v for k, v in given.items() if v is not None})
+    summary = make_stimuli(
+        source, out, singers, chosen.changed(segment=cutting), overwrite=overwrite
+    )
+    lines = [_line(summary["singers"], "")]
+    lines += [_line(counts, name) for name, counts in summary["numbers"].items()]
+    lines.append(f"Wrote {out}. Look at stimuli.html there, then run: oscine rig check {out}")
+    return announce(summary, "\n".join(lines), json)
+
+
+def _component_sets(typed: list[str] | None) -> list[str]:
+    from analysis.texture.components import THESIS_SETS
+
+    return [
+        name
+        for word in typed or []
+        for name in (THESIS_SETS if word.lower() == "thesis" else [word])
+    ]
+
+
+def _line(cells: Any, label: str, style: str = "") -> str:
+    texts = ("-" if cell is None else format(cell, style) for cell in cells)
+    return " ".join(f"{text:>11}" for text in texts) + f"  {label}"

@@ -1,0 +1,60 @@
+"""The demo's section on textures: three synthetic singers, from recordings to matched noise."""
+
+from pathlib import Path
+
+from analysis.segment.batch import segment_corpus
+from analysis.segment.folder import SegmentFolder
+from analysis.segment.settings import SegmentSettings
+from analysis.texture.singers.settings import SingerSettings
+from analysis.texture.singers.study import study_singers
+from analysis.texture.synthesis.api import synthesize
+from oscine import report
+from oscine.audio import read_sound, write_sound
+from oscine.synthetic import Singer
+
+_SINGERS, _RECORDINGS = 3, 4
+_CLIP_S = 2.0
+_COMPONENTS = ("M", "MC0P", "MC0PC1C2")
+
+
+def section(out: Path) -> report.Section:
+    for seed in range(_SINGERS):
+        singer = Singer(seed)
+        for number in range(_RECORDINGS):
+            song = singer.sing(bouts=1, motifs_per_bout=8, noise_rms=2e-3)
+            write_sound(
+                out / f"recordings/singer{seed + 1}/{number + 1}.wav", song.samples, song.rate
+            )
+    found = segment_corpus(out / "recordings", out / "segments", SegmentSettings(clip_s=_CLIP_S))
+    # UMAP is left out, since its first use compiles for longer than the whole demo takes.
+    small = SingerSettings(
+        folds=2, per_singer=16, convergence_bouts=2, max_epochs=8, clustering=False
+    )
+    _, convergence, classification = study_singers(
+        out / "segments", out / "singers", small
+    ).sections()
+    opening = (
+        f"{found['recordings']} recordings of {_SINGERS} synthetic singers were cut into "
+        f"{found['syllables']} syllables and {found['clips']} clips. Each noise below matches some "
+        "components of the first clip's texture to 30 dB, and has none of its syllables."
+    )
+    clip = SegmentFolder(out / "segments").corpus("clips").paths[0]
+    parts = [report.paragraph(opening), *_matched_noises(clip)]
+    return report.Section(
+        "Sound textures", [*parts, *convergence.parts[:2], *classification.parts[:2]]
+    )
+
+
+def _matched_noises(clip: Path) -> list[report.Html]:
+    samples, rate, _ = read_sound(clip)
+    sounds = {"Song": samples.astype(float)}
+    sounds |= {name: synthesize(samples, rate, name).samples for name in _COMPONENTS}
+    drawing = report.new_figure(9, 4.5)
+    for index, (name, sound) in enumerate(sounds.items()):
+        report.draw_spectrogram(axes := drawing.add_subplot(2, 2, index + 1), sound, rate, name)
+        axes.label_outer()
+    players = [report.audio(sound, rate, name) for name, sound in sounds.items()]
+    return [
+        report.figure(drawing, "A clip, and noise with more and more of its texture."),
+        *players,
+    ]

@@ -1,0 +1,1 @@
+"""Telling singers apart by texture: clustering, classification and their report."""

@@ -1,0 +1,103 @@
+"""The thesis's singer classifier: four hidden layers with dropout."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+from oscine.errors import OscineError
+from oscine.training import Schedule, best_device, fit, seeded
+
+_DROPOUT = 0.2
+_BATCH = 64
+_LEAST_BATCHES = 8  # in an epoch, so that patience means the same for a small corpus
+_VALIDATION_SHARE = 0.15
+_PATIENCE = 5
+_NEGLIGIBLE_LOSS = 0.01  # on separable data the loss falls for ever
+
+
+class TextureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A feed-forward network that stops early on a part of its own training data.
+
+    Inputs are centred, and scaled one by one, or all by one factor if `scale_each` is false
+    (which suits principal components).
+    """
+
+    def __init__(
+        self,
+        hidden: tuple[int, ...] = (256, 128, 64, 32),
+        max_epochs: int = 500,
+        scale_each: bool = True,
+        random_state: int = 0,
+    ) -> None:
+        self.hidden, self.max_epochs = hidden, max_epochs
+        self.scale_each, self.random_state = scale_each, random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        features = np.asarray(X, dtype=np.float32)
+        self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
+        if features.ndim != 2 or len(features) != len(codes) or not np.isfinite(features).all():
+            raise OscineError("The classifier needs one row of finite features for each label.")
+        self.mean_, spread = features.mean(axis=0), features.std(axis=0)
+        if not self.scale_each:
+            spread[:] = np.sqrt(np.mean(spread**2))
+        # Rounding noise in a constant feature must not be blown up to unit size.
+        self.scale_ = np.where(spread > 1e-5 * np.abs(self.mean_), spread, np.float32(np.inf))
+        inputs, labels = self._tensor(features), torch.as_tensor(codes, device=best_device())
+        held = _validation_rows(codes, np.random.default_rng(self.random_state))
+        training = np.flatnonzero(~held)
+        validation = torch.as_tensor(np.flatnonzero(held) if held.any() else training)
+        with seeded(self.random_state):
+            network = _network([features.shape[1], *self.hidden], len(self.classes_))
+
+        def batches(rng: np.random.Generator) -> Iterator[torch.Tensor]:
+            passes = -(-_LEAST_BATCHES * _BATCH // len(training))
+            rows = np.concatenate([rng.permutation(training) for _ in range(passes)])
+            yield from torch.as_tensor(rows).split(_BATCH)
+
+        def loss(rows: torch.Tensor) -> torch.Tensor:
+            return cross_entropy(network(inputs[rows]), labels[rows])
+
+        fit(
+            network,
+            Schedule(epochs=self.max_epochs, patience=_PATIENCE, seed=self.random_state),
+            batches=batches,
+            loss=loss,
+            validate=lambda: max(round(float(loss(validation)), 3), _NEGLIGIBLE_LOSS),
+            description="",
+        )
+        self.network_ = network
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float32]:
+        with torch.no_grad():
+            return np.asarray(self.network_(self._tensor(X)).softmax(dim=1).cpu())
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+
+    def _tensor(self, features: ArrayLike) -> torch.Tensor:
+        scaled = np.asarray(features, dtype=np.float32) - self.mean_
+        scaled /= self.scale_
+        return torch.as_tensor(scaled, device=best_device())
+
+
+def _network(widths: list[int], classes: int) -> nn.Module:
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(_DROPOUT)]
+    return nn.Sequential(*layers, nn.Linear(widths[-1], classes)).to(best_device())
+
+
+def _validation_rows(codes: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.bool_]:
+    held = np.zeros(len(codes), dtype=bool)
+    for code in range(codes.max() + 1):
+        rows = rng.permutation(np.flatnonzero(codes == code))
+        held[rows[: round(_VALIDATION_SHARE * len(rows))]] = True
+    return held

@@ -1,0 +1,71 @@
+"""UMAP and agglomerative clustering. Nothing here ever sees a singer's name."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import fcluster, ward
+from sklearn.metrics import silhouette_score
+
+from analysis.texture.filters import Singles
+
+NEIGHBOURS = 20
+FEWEST_SOUNDS = 30  # with fewer, nearly every sound is every other's neighbour
+MOST_SOUNDS = 15_000  # the tree needs all pairwise distances: 1 GB here
+MOST_CLUSTERS = 50
+
+_SOUNDS_PER_CLUSTER = 5
+_SILHOUETTE_SAMPLE = 1500
+
+
+def umap_layout(features: Singles, seed: int, epochs: int | None = None) -> Singles:
+    """Two dimensions, with the thesis's settings: 20 neighbours, cosine distance."""
+    from umap import UMAP  # compiles for a long time on import
+
+    with warnings.catch_warnings():
+        # It remarks that exact neighbours allow no `transform`, and that its defaults will move.
+        warnings.filterwarnings("ignore", module="umap")
+        reducer = UMAP(
+            n_neighbors=NEIGHBOURS,
+            min_dist=0.1,
+            metric="cosine",
+            n_epochs=epochs,
+            precomputed_knn=cosine_neighbours(features),
+            force_approximation_algorithm=True,
+            random_state=seed,
+            n_jobs=1,
+        )
+        return np.asarray(reducer.fit_transform(features))
+
+
+def cosine_neighbours(features: Singles) -> tuple[NDArray[np.intp], Singles]:
+    """Each row's nearest rows, itself first. Exact search beats UMAP's own at these sizes."""
+    unit = features / np.linalg.norm(features, axis=1, keepdims=True)
+    # Rows can be nearly parallel. Centring keeps their small distances above rounding error.
+    unit -= unit.mean(axis=0)
+    halves = np.vecdot(unit, unit) / 2
+    indices, distances = [], []
+    for rows in np.array_split(np.arange(len(unit)), len(unit) // 1000 + 1):
+        block = (halves[rows, None] + halves - unit[rows] @ unit.T).clip(0)
+        block[np.arange(len(rows)), rows] = -1
+        nearest = np.argpartition(block, NEIGHBOURS - 1)[:, :NEIGHBOURS]
+        order = np.take_along_axis(block, nearest, axis=1).argsort()
+        indices.append(np.take_along_axis(nearest, order, axis=1))
+        distances.append(np.take_along_axis(block, indices[-1], axis=1).clip(0))
+    return np.concatenate(indices), np.concatenate(distances)
+
+
+def cluster(points: Singles, seed: int = 0) -> NDArray[np.int32]:
+    """Ward's tree, cut at the number of clusters that has the best mean silhouette."""
+    tree = ward(points)
+    most = max(2, min(MOST_CLUSTERS, len(points) // _SOUNDS_PER_CLUSTER))
+    sample = np.random.default_rng(seed).permutation(len(points))[:_SILHOUETTE_SAMPLE]
+    distances = np.linalg.norm(points[sample, None] - points[sample], axis=2)
+
+    def silhouette(labels: NDArray[np.int32]) -> float:
+        if len(set(labels[sample])) < 2:
+            return -1.0
+        return float(silhouette_score(distances, labels[sample], metric="precomputed"))
+
+    cuts = (np.asarray(fcluster(tree, count, "maxclust")) for count in range(2, most + 1))
+    return max(cuts, key=silhouette)

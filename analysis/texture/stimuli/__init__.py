@@ -1,0 +1,1 @@
+"""The stimulus sets of a singer-recognition study, and its experiment file."""

@@ -1,0 +1,134 @@
+"""Finding two singers' clips, and dealing them to training and probes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from analysis.corpus import Corpus, read_corpus
+from analysis.segment.batch import segment_recordings
+from analysis.segment.editing import Floats, find_bouts
+from analysis.segment.folder import SegmentFolder, is_segment_folder, within
+from analysis.segment.settings import SegmentSettings
+from analysis.texture.filters import RATE_HZ
+from oscine.audio import read_sound, resample, sound_info
+from oscine.errors import OscineError, did_you_mean
+from oscine.files import PathLike
+
+FEWEST_CLIPS = 3  # two to train on and one to probe with
+_PROBE_SHARE = 1 / 3  # of a singer's clips, at most
+_SEPARATE_S = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """`length_s` of one channel of a file, from `start_s`; `onset_s` is that in the recording."""
+
+    singer: str
+    recording: str
+    onset_s: float
+    path: Path
+    channel: int
+    start_s: float
+    length_s: float
+    syllables_s: Floats
+
+    def read(self) -> Floats:
+        """At 20 kHz, and exactly as long as every other clip of this length."""
+        rate = sound_info(self.path).rate
+        start = round(self.start_s * rate)
+        stop = start + round(self.length_s * rate)
+        samples = read_sound(self.path, self.channel, start=start, stop=stop).samples
+        if not samples.any() or samples.size < stop - start - 2:
+            raise OscineError(f"{self.path} is silent or too short at {self.start_s:.3f} s.")
+        length = round(self.length_s * RATE_HZ)
+        sound = resample(samples, rate, RATE_HZ)[:length].astype(np.float64)
+        return np.pad(sound, (0, length - sound.size))
+
+
+def find_clips(
+    source: PathLike, singers: list[str] | None, settings: SegmentSettings
+) -> tuple[list[str], list[Clip], list[str]]:
+    """The two singers, their clips, and a message for each recording that failed."""
+    if is_segment_folder(source):
+        corpus = (folder := SegmentFolder(source)).corpus("clips")
+        pair, (recordings, spans_s) = _pair(corpus, singers), folder.intervals_s("clips")
+        length_s = round(float(np.median(np.diff(spans_s))), 4)
+        if settings != SegmentSettings() and settings != SegmentSettings(clip_s=length_s):
+            raise OscineError(
+                f"{source} is already cut, into clips of {length_s:g} s. Give the channel, the "
+                "length and other segmenting settings to `oscine analysis segment`."
+            )
+        rows = zip(corpus.individuals, recordings, spans_s[:, 0], corpus.paths, strict=True)
+        clips = [
+            Clip(*row, 0, 0.0, length_s, syllables_s)
+            for row, syllables_s in zip(rows, folder.syllables_within("clips"), strict=True)
+        ]
+        failed: list[str] = []
+    else:
+        pair = _pair(corpus := read_corpus(source), singers)
+        clips, failed = _from_recordings(corpus, pair, settings)
+    shuffleable = [clip for clip in clips if len(find_bouts(clip.syllables_s, _SEPARATE_S)) > 1]
+    return pair, [clip for clip in shuffleable if clip.singer in pair], failed
+
+
+def _pair(corpus: Corpus, singers: list[str] | None) -> list[str]:
+    known = list(dict.fromkeys(corpus.individuals))
+    for name in set(singers or []) - set(known):
+        raise OscineError(f"{corpus.source} has no clip of '{name}'.{did_you_mean(name, known)}")
+    pair = singers or known
+    if len(pair) != 2 or pair[0].casefold() == pair[1].casefold():
+        raise OscineError(
+            f"Name two singers with --singers A B. {corpus.source} has: {', '.join(known)}."
+        )
+    return pair
+
+
+def _from_recordings(
+    corpus: Corpus, pair: list[str], settings: SegmentSettings
+) -> tuple[list[Clip], list[str]]:
+    singer_of = dict(zip(corpus.paths, corpus.individuals, strict=True))
+    name_of = dict(zip(corpus.paths, corpus.names, strict=True))
+    paths = [path for path, singer in singer_of.items() if singer in pair]
+    chosen = Corpus(corpus.source, paths, [name_of[path] for path in paths], {})
+    recordings, failed = segment_recordings(chosen, settings)
+    clips = []
+    for each in recordings:
+        for start_s, stop_s in each.intervals_s["clips"].tolist():
+            place = (singer_of[each.path], name_of[each.path], start_s, each.path, settings.channel)
+            syllables_s = within(each.intervals_s["syllables"], start_s, stop_s)
+            clips.append(Clip(*place, start_s, settings.clip_s, syllables_s))
+    return clips, failed
+
+
+def deal(
+    pair: list[str], clips: list[Clip], training: int, probes: int, rng: np.random.Generator
+) -> tuple[list[list[Clip]], list[list[Clip]]]:
+    """Each singer's training clips and probe clips, equally many for both singers."""
+    owned = [[clip for clip in clips if clip.singer == singer] for singer in pair]
+    for singer, own in zip(pair, owned, strict=True):
+        if len(own) < FEWEST_CLIPS:
+            raise OscineError(
+                f"{singer} has {len(own)} usable clips, and needs at least {FEWEST_CLIPS}. "
+                "Add recordings, or cut shorter clips with --clip-s."
+            )
+    probes = min(probes, int(min(map(len, owned)) * _PROBE_SHARE))
+    splits = [_split(own, probes, rng) for own in owned]
+    training = min(training, *(len(rest) for rest, _ in splits))
+    return [rest[:training] for rest, _ in splits], [held for _, held in splits]
+
+
+def _split(own: list[Clip], probes: int, rng: np.random.Generator) -> tuple[list[Clip], list[Clip]]:
+    """Hold out whole recordings, unless that would cost over half of the training clips."""
+    by_recording = defaultdict(list)
+    for index in rng.permutation(len(own)):
+        by_recording[own[index].recording].append(own[index])
+    recordings = list(by_recording.values())
+    held: list[Clip] = []
+    while len(held) < probes:
+        held += recordings.pop()  # the last to be drawn, which tend to be small
+    rest = [clip for recording in recordings for clip in recording]
+    if len(rest) < max(2, (len(own) - probes) / 2):
+        rest += held[probes:]
+    return [rest[index] for index in rng.permutation(len(rest))], held[:probes]

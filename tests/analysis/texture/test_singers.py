@@ -1,0 +1,116 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.metrics import adjusted_rand_score
+
+from analysis.corpus import Corpus
+from analysis.texture import TextureClassifier
+from analysis.texture.singers import baselines, clustering
+from analysis.texture.singers.folds import assign_folds, choose_groups
+from oscine.errors import OscineError
+from oscine.tables import read_table
+
+
+def blobs(count, each, dimensions):
+    rng, labels = np.random.default_rng(count), np.repeat(np.arange(count), each)
+    centres = 20 * rng.permutation(np.indices((5, 5)).reshape(2, -1).T)[:count] - 50
+    points = centres[labels] @ np.eye(2, dimensions) + rng.standard_normal(
+        (len(labels), dimensions)
+    )
+    return points.astype(np.float32), labels
+
+
+@pytest.mark.parametrize("count", [2, 5, 14])
+def test_the_number_of_clusters_is_found_without_labels(count):
+    points, labels = blobs(count, 12, 2)
+    assert adjusted_rand_score(labels, clustering.cluster(points)) == 1
+
+
+def test_neighbours_are_exact_even_for_nearly_parallel_rows():
+    rows = (1 + 1e-3 * np.random.default_rng(0).standard_normal((60, 30))).astype(np.float32)
+    indices, distances = clustering.cosine_neighbours(rows)
+    np.testing.assert_array_equal(indices[:, 0], np.arange(60))
+    expected = np.sort(cdist(rows, rows, "cosine"))[:, :20]
+    np.testing.assert_allclose(distances, expected, rtol=1e-2, atol=1e-12)
+
+
+def test_umap_keeps_planted_groups_apart():
+    # Uncompiled, since UMAP's first compilation takes a minute and this small job two seconds.
+    script = """
+import numpy as np
+from analysis.texture.singers.clustering import cluster, umap_layout
+rows = 9 * np.eye(2, 6).repeat(22, axis=0) + np.random.default_rng(0).standard_normal((44, 6))
+print(*cluster(umap_layout(rows.astype(np.float32), seed=0, epochs=30)))
+"""
+    environment = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert adjusted_rand_score(np.arange(44) // 22, done.stdout.split()) == 1
+
+
+def test_the_classifier_learns_what_is_there_and_nothing_else():
+    points, labels = blobs(3, 60, 5)
+    points[:, 4] = 7
+    names = np.array(["x", "y", "z"])[labels]
+    model = TextureClassifier(max_epochs=15).fit(points[::2], names[::2])
+    assert model.score(points[1::2], names[1::2]) > 0.95
+    scrambled = np.random.default_rng(0).permutation(names)
+    assert model.fit(points[::2], scrambled[::2]).score(points[1::2], scrambled[1::2]) < 0.5
+
+
+def test_groups_fall_back_from_day_to_recording_for_each_singer():
+    columns = {
+        "individual": list("aaabbbcc"),
+        "day": ["1", "1", "2", "1", "1", "1", "", ""],
+        "recording": list("pqrsstuv"),
+    }
+    corpus = Corpus(Path("t.csv"), [Path(str(i)) for i in range(8)], list("01234567"), columns)
+    groups, used = choose_groups(corpus, None)
+    assert used == {"a": "day", "b": "recording", "c": "recording"}
+    folds = assign_folds(columns["individual"], groups, 5, seed=0)
+    assert folds[0] == folds[1] != folds[2] and folds[3] == folds[4] != folds[5]
+    assert len(set(choose_groups(corpus, "none")[0])) == 8
+    with pytest.raises(OscineError, match="sounds of b fall in one fold"):
+        assign_folds(list("aabb"), list("pqrr"), 5, seed=0)
+
+
+def test_the_study_from_segments_to_report(segments, tmp_path, run_oscine, monkeypatch):
+    # UMAP and the VGG19 trunk have tests of their own; these stand-ins keep this one quick.
+    monkeypatch.setattr(clustering, "umap_layout", lambda rows, seed: first_two_components(rows))
+    monkeypatch.setattr(baselines, "_trunk", lambda *_: lambda images: images.mean(dim=2))
+    (tmp_path / "vgg.pth").touch()
+    (tmp_path / "small.toml").write_text("folds = 2\nmax_epochs = 3\nconvergence_bouts = 1\n")
+    summary = run_oscine(
+        *("analysis", "singers", segments, "--out", tmp_path / "out", "--per-singer", 16, "--json"),
+        *(
+            "--settings",
+            tmp_path / "small.toml",
+            "--vgg-weights",
+            tmp_path / "vgg.pth",
+            "--jobs",
+            1,
+        ),
+    ).json
+    bouts = summary["scores"]["bouts"]
+    assert {"M", "C0", "P", "C1", "C2", "all", "spectrogram PCA", "VGG19"} <= set(bouts)
+    assert bouts["all"]["accuracy"] == bouts["VGG19"]["accuracy"] == 1
+    assert bouts["env_mean"]["ami"] == 1
+    assert summary["scores"]["syllables"]["all"]["accuracy"] > 0.9
+    assert 0.5 < summary["stable_length_s"] < 4
+    table = read_table(tmp_path / "out/predictions.csv")
+    rows = zip(table.text("kind"), table.paths("path"), table.text("fold"), strict=True)
+    places = {(kind, path.stem.rpartition("_")[0], fold) for kind, path, fold in rows}
+    assert len(places) == len({place[:2] for place in places})  # no recording is in two folds
+    assert (tmp_path / "out/report.html").read_text().count("<img") == 5
+
+
+def first_two_components(rows):
+    left, sizes, _ = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+    return left[:, :2] * sizes[:2]

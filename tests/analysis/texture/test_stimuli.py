@@ -1,0 +1,119 @@
+import shutil
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.signal import welch
+
+from analysis.segment import SegmentSettings
+from analysis.texture import make_stimuli, synthesize
+from analysis.texture.stimuli import sets
+from analysis.texture.stimuli.choosing import Clip, deal
+from analysis.texture.stimuli.settings import StimulusSettings
+from oscine.audio import read_sound
+from oscine.errors import OscineError
+from oscine.tables import read_table
+from rig import read_trials
+from tests.analysis.texture import oracle
+
+SMALL = StimulusSettings(probes=2, parents=1, components=("P", "MC0P"))
+
+
+@pytest.fixture(scope="module")
+def made(recordings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stimuli") / "bird"
+    summary = make_stimuli(
+        recordings, folder, None, SMALL.changed(segment=SegmentSettings(clip_s=1.2))
+    )
+    assert summary["failed"] == []
+    table = read_table(folder / "stimuli.csv")
+    columns = [table.text(name, allow_empty=True) for name in table.columns]
+    rows = [dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    return folder, rows, {row["path"]: read_sound(folder / row["path"]).samples for row in rows}
+
+
+def test_sets_are_balanced_and_probes_come_from_other_recordings(made):
+    _, rows, _ = made
+    a, b = (Counter(row["set"] for row in rows if row["singer"] == name) for name in "ab")
+    assert a == b and [a[name] for name in ("novel", "shuffled", "synthetic", "noise")] == [
+        2,
+        2,
+        2,
+        1,
+    ]
+    trained = {row["recording"] for row in rows if row["set"] == "training"}
+    assert not trained & {row["recording"] for row in rows if row["set"] != "training"}
+
+
+def test_synthetic_files_match_their_shuffled_parents(made):
+    _, rows, sounds = made
+    for row in (row for row in rows if row["condition"] == "MC0P"):
+        assert "/shuffled/" in row["parent"] and row["spectrum_imposed"] == "True"
+        pair = [oracle.measure(sounds[row[key]], 20_000, "flat") for key in ("parent", "path")]
+        scores = oracle.snr_db(*pair)
+        assert {name for name in scores if scores[name] < 30} == {"mod_C1", "mod_C2"}
+
+
+def test_level_length_ramps_bandwidth_and_background_give_no_cue(made):
+    _, rows, sounds = made
+    stacked = np.array(list(sounds.values()))
+    np.testing.assert_allclose(10 * np.log10(np.mean(stacked**2, axis=1)), -30, atol=0.01)
+    assert np.abs(stacked[:, [0, -1]]).max() < 1e-4
+    frequency_hz, power = welch(stacked, 20_000, nperseg=1024)
+    for low_hz, high_hz in ((100, 400), (9300, 9900)):  # outside the song's band
+        outside_db = 10 * np.log10(
+            power[:, (frequency_hz > low_hz) & (frequency_hz < high_hz)].mean(1)
+        )
+        assert np.ptp(outside_db) < 3
+    songs = stacked[[row["condition"] in ("natural", "shuffled") for row in rows]]
+    frames = np.diff(songs[:, 199:-200]).reshape(len(songs), -1, 200)
+    assert np.ptp(20 * np.log10(np.percentile(frames.std(axis=2), 5, axis=1))) < 1.5
+
+
+def test_the_noise_control_has_its_parents_spectrum_and_no_rhythm(made):
+    _, rows, sounds = made
+    row = next(row for row in rows if row["set"] == "noise")
+    scores = oracle.snr_db(
+        *(oracle.measure(sounds[row[key]], 20_000, "flat") for key in ("parent", "path"))
+    )
+    assert scores["subband_var"] > 30 and scores["env_var"] < 10
+
+
+def test_the_rig_accepts_and_runs_the_experiment(made, segments, tmp_path, run_oscine):
+    bird = shutil.copytree(made[0], tmp_path / "bird")
+    assert run_oscine("rig", "check", bird).status == 0
+    experiment = bird / "experiment.toml"
+    experiment.write_text('start_at = "probes"\n' + experiment.read_text())
+    assert run_oscine("rig", "simulate", bird, "--days", 1, "--seed", 1).status == 0
+    assert set(read_trials(bird)["probe_set"]) >= {"novel", "shuffled", "synthetic", "noise"}
+    with pytest.raises(OscineError, match="holds a bird's trials"):
+        make_stimuli(segments, bird, None, SMALL, overwrite=True)
+
+
+def test_a_large_corpus_gives_the_numbers_of_the_thesis():
+    none, defaults = np.empty((0, 2)), StimulusSettings()
+    clips = [Clip(s, f"{s}{i // 7}", i, Path(), 0, 0, 4.4, none) for s in "ab" for i in range(600)]
+    training, probes = deal(
+        ["a", "b"], clips, defaults.training, defaults.probes, np.random.default_rng(0)
+    )
+    assert [len(each) for each in training + probes] == [500, 500, 20, 20]
+    assert (defaults.parents, len(defaults.components)) == (5, 8)
+
+
+def test_a_sound_that_did_not_converge_is_no_stimulus(segments, tmp_path, run_oscine, monkeypatch):
+    monkeypatch.setattr(sets, "synthesize", partial(synthesize, max_evaluations=1))
+    (tmp_path / "few.toml").write_text("parents = 1\ncomponents = ['all']\nprobes = 1\n")
+    done = run_oscine(
+        "analysis",
+        "stimuli",
+        segments,
+        "--out",
+        tmp_path / "b",
+        "--settings",
+        tmp_path / "few.toml",
+    )
+    assert done.status == 1 and "did not converge" in done.err
+    assert "synthetic" not in read_table(tmp_path / "b/stimuli.csv").text("set")
+    assert not (tmp_path / "b/stimuli/synthetic").exists()
