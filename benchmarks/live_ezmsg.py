@@ -18,7 +18,6 @@ from stream.vocoder import Vocoder
 
 def run_graph(model: Model, address: str, seconds: float) -> list[tuple]:
     """For each block: where it ends, when it was taken in, and when its sound was ready."""
-    torch.set_num_threads(1)
     logging.getLogger("ezmsg").setLevel(logging.ERROR)
     source, vocoder = OpenEphysSource(model.settings, Faults()), Vocoder(model.settings.mel)
     network, times = network_from(model).eval(), []

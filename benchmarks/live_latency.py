@@ -9,6 +9,7 @@ in torch. Spikes are random and the model is never silent, which is the vocoder'
 import argparse
 import itertools
 import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
@@ -124,6 +125,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--raw", type=int, metavar="CHANNELS", help="send voltage, not spikes")
     options = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"  # Torch is quickest on one thread at this size.
     load = (options.raw or UNITS, bool(options.raw))
     with tempfile.TemporaryDirectory() as folder:
         model = save_model(Path(folder) / "random.model", *load)

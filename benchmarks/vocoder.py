@@ -24,7 +24,7 @@ DATA = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
 MEL = MelSettings(range_db=100)
 ANALYSIS = {"sr": MEL.rate, "n_fft": MEL.window, "hop_length": MEL.hop}
 ANALYSIS |= {"fmin": MEL.low_hz, "fmax": MEL.high_hz}
-CLIPS, CLIP_S = 4, 0.6
+CLIPS, CLIP_S = 6, 0.6
 LIBROSA_GAINS = (1.0, 1e4)
 
 

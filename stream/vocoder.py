@@ -9,10 +9,8 @@ from stream.vocoder_kernel import Floats, Plan, State, invert_frames
 
 LOOK_AHEAD_FRAMES = 2
 ITERATIONS = 5
-# Overshooting each correction gains about 2 dB of spectral convergence for the same work.
-RELAXATION = 1.7
 # The fading end of the mix is amplified by at most the inverse of this.
-LEAST_OVERLAP = 0.3
+LEAST_OVERLAP = 0.2
 
 _NOISE_SAMPLES = 2**14
 _NOISE_LEVEL = 1e-7
@@ -39,7 +37,7 @@ class Vocoder:
         mel, pending = self.mel, len(self._plan.analysis)
         self._state = State(
             mix=np.zeros(mel.window + (pending - 1) * mel.hop, np.float32),
-            pending=np.zeros((pending, mel.window), np.float32),
+            pending=np.zeros((pending, 2, mel.window), np.float32),
             targets=np.zeros((pending, mel.bands), np.float32),
             frames_seen=np.zeros(1, np.int64),
             buffers=np.zeros((3, 2, mel.window // 2), np.float32),
@@ -77,7 +75,6 @@ def _plan(mel: MelSettings, pending: int, iterations: int) -> Plan:
     return Plan(
         hop=mel.hop,
         iterations=iterations,
-        relaxation=RELAXATION,
         order=np.array([int(f"{k:0{stages}b}"[::-1], 2) for k in range(half)], np.uint32),
         twiddles=np.array([_unit_circle(step / half) for step in steps]),
         turns=_unit_circle(np.arange(half) / size),

@@ -20,6 +20,9 @@ _ZERO, _HALF = np.float32(0), np.float32(0.5)
 _NO_POWER = np.float32(1e-20)
 # A stride through the noise table that has no common factor with its length.
 _NOISE_STRIDE = 211
+# Overshooting each correction, and carrying on a part of the last change, gain about 3 dB of
+# spectral convergence for the same work. Much more of either makes the frames ring.
+_RELAXATION, _MOMENTUM = np.float32(1.75), np.float32(0.3)
 
 
 class Plan(NamedTuple):
@@ -27,7 +30,6 @@ class Plan(NamedTuple):
 
     hop: int
     iterations: int
-    relaxation: float
     order: Indices  # The bit reversal.
     twiddles: Floats  # (stages, 2, window / 4)
     turns: Floats  # (2, window / 2): the factors that part even samples from odd ones.
@@ -42,7 +44,7 @@ class State(NamedTuple):
     """What is carried from frame to frame, and scratch space."""
 
     mix: Floats  # The overlap-add of all frames, from the start of the oldest pending one.
-    pending: Floats  # (pending, window): what each of them now adds to `mix`.
+    pending: Floats  # (pending, 2, window): what each now adds to `mix`, and its last estimate.
     targets: Floats  # (pending, bands): their mel power.
     frames_seen: NDArray[np.int64]
     buffers: Floats  # (3, 2, window / 2)
@@ -107,10 +109,10 @@ def _match_bands(plan: Plan, spectrum: Floats, target: Floats, gains: Floats) ->
 
 
 @_kernel
-def _refine(plan: Plan, state: State, frame: int, relaxation: np.float32) -> None:
-    """One over-relaxed Griffin-Lim step on one pending frame, applied to the mix at once."""
+def _refine(plan: Plan, state: State, frame: int, first_guess: bool) -> None:
+    """One accelerated Griffin-Lim step on one pending frame, applied to the mix at once."""
     buffers, synthesis = state.buffers, plan.synthesis
-    mix, own, window = state.mix[frame * plan.hop :], state.pending[frame], plan.analysis[frame]
+    mix, window = state.mix[frame * plan.hop :], plan.analysis[frame]
     noise = plan.noise[state.frames_seen[0] * _NOISE_STRIDE % (len(plan.noise) - len(window)) :]
     even, odd = buffers[2, 0], buffers[2, 1]
     for i in range(len(even)):
@@ -124,10 +126,14 @@ def _refine(plan: Plan, state: State, frame: int, relaxation: np.float32) -> Non
     even, odd, refined = buffers[0, 0], buffers[0, 1], buffers[1].reshape(-1)
     for i in range(len(even)):
         refined[2 * i], refined[2 * i + 1] = even[i], -odd[i]
+    own, last = state.pending[frame, 0], state.pending[frame, 1]
+    relaxation, momentum = (np.float32(1), _ZERO) if first_guess else (_RELAXATION, _MOMENTUM)
     for i in range(len(own)):
-        change = relaxation * (refined[i] * synthesis[i] - own[i])
+        estimate = refined[i] * synthesis[i]
+        change = relaxation * (estimate - own[i]) + momentum * (estimate - last[i])
         mix[i] += change
         own[i] += change
+        last[i] = estimate
 
 
 @_kernel
@@ -153,7 +159,7 @@ def _is_silent(power: Floats) -> bool:
 def invert_frames(plan: Plan, state: State, power: Floats, sound: Floats) -> None:
     """Fill `sound`, (frames, hop), from the mel `power`, (frames, bands)."""
     newest = len(state.pending) - 1
-    silence = state.buffers[0].reshape(-1)
+    silence = state.buffers[:2].reshape(-1)
     for index in range(len(power)):
         for i in range(len(silence)):
             silence[i] = _ZERO
@@ -162,9 +168,8 @@ def invert_frames(plan: Plan, state: State, power: Floats, sound: Floats) -> Non
         _push(state.targets.reshape(-1), power[index])
         for iteration in range(plan.iterations):
             for frame in range(newest, -1, -1):
-                first_guess = iteration == 0 and frame == newest
                 if not _is_silent(state.targets[frame]):
-                    _refine(plan, state, frame, np.float32(1 if first_guess else plan.relaxation))
+                    _refine(plan, state, frame, iteration == 0 and frame == newest)
         for i in range(plan.hop):
             sound[index, i] = state.mix[i]
         state.frames_seen[0] += 1

@@ -4,7 +4,6 @@ The sample for acquisition time t is played at t + delay, whatever happened befo
 misses its moment is dropped, so the delay cannot grow.
 """
 
-import statistics
 import threading
 from collections import deque
 
@@ -105,12 +104,13 @@ class Playout:
             self._errors.clear()
             return due, 0.0
         self._errors.append((due - self._position) / self._rate)
-        # One late callback says little about the card's clock.
-        self.error_s = statistics.median(self._errors)
+        # A callback can be late but never early, so the least error is the card's own.
+        self.error_s = min(self._errors)
         if len(self._errors) < _ERRORS_KEPT or abs(self.error_s) < JUMP_ABOVE_S:
             return self._position, max(-MAX_SLEW, min(MAX_SLEW, self.error_s / SLEW_TIME_S))
         position = self._position + self.error_s * self._rate
         if self._position < self._written:
+            self.lost_samples += int(max(min(position, self._written) - self._position, 0))
             self._faults.add("resyncs", f"playback jumped by {self.error_s * 1e3:+.0f} ms")
         # After a jump back there is a pause, so that nothing is heard twice.
         passed = min(int(max(position, self._position)), self._written)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from oscine.errors import OscineError
-from stream.binning import Binner, Counts
+from stream.binning import Binner, Counts, Integers
 from stream.detection import Detector, DetectorSettings
 from stream.live import protocol, wire
 from stream.live.faults import BadMessage, Fault, Faults
@@ -65,7 +65,7 @@ class OpenEphysSource:
         self._unit_of_channel = np.array([settings.units.index(c) for c in channels], np.int64)
         self._matcher = UnitMatcher(settings.units, unit_map, faults)
         self._binner = Binner(len(settings.units), 1)
-        self._wait_samples = self._run_start = 0
+        self._wait_samples = self._first_bin = 0
 
     def feed(self, message: wire.Message) -> Bins | None:
         block = self._assembler.feed(message)
@@ -73,15 +73,18 @@ class OpenEphysSource:
             return None
         if not block.follows:
             self._start_run(block)
-        if self._detector:
-            samples, channels = self._detector.process(block.voltage)
-            self._binner.add(samples, self._unit_of_channel[channels])
-        else:
-            self._add_sorted(block)
         first_bin, rate_hz = self._binner.next_bin, block.rate_hz
+        counts, late = self._binner.advance(
+            self._spikes_in(block), block.end_sample - self._wait_samples
+        )
+        # The first blocks of a run bring spikes from before it.
+        if late and first_bin > self._first_bin:
+            self._faults.add("late_spikes", "spikes came after their bin was closed", late)
+            # This sender holds spikes back longer than most: from now on, wait a whole block.
+            self._wait_samples = max(self._wait_samples, len(block.voltage) + SPIKE_WAIT_SAMPLES)
         return Bins(
             first_bin=first_bin,
-            counts=self._binner.close(block.end_sample - self._wait_samples),
+            counts=counts,
             follows=block.follows,
             end_s=block.end_sample / rate_hz,
             block_s=len(block.voltage) / rate_hz,
@@ -98,7 +101,7 @@ class OpenEphysSource:
     def _start_run(self, block: Block) -> None:
         samples_per_bin = block.rate_hz * self._settings.mel.hop / self._settings.mel.rate
         self._binner = Binner(len(self._settings.units), samples_per_bin, block.first_sample)
-        self._run_start = block.first_sample
+        self._first_bin = self._binner.next_bin
         if self._raw and self._detector:
             self._raw.check_rate(block.rate_hz)
             self._detector.reset(block.first_sample)
@@ -107,13 +110,11 @@ class OpenEphysSource:
             asked = round(self._least_wait_s * block.rate_hz)
             self._wait_samples = max(self._wait_samples, SPIKE_WAIT_SAMPLES, asked)
 
-    def _add_sorted(self, block: Block) -> None:
-        samples, units = self._matcher.match(block.spikes)
-        ours = samples >= self._run_start
-        if late := self._binner.add(samples[ours], units[ours]):
-            self._faults.add("late_spikes", "spikes came after their bin was closed", late)
-            # This sender holds spikes back longer than most: from now on, wait a whole block.
-            self._wait_samples = max(self._wait_samples, len(block.voltage) + SPIKE_WAIT_SAMPLES)
+    def _spikes_in(self, block: Block) -> Integers:
+        if self._detector is None:
+            return self._matcher.match(block.spikes)
+        samples, channels = self._detector.process(block.voltage)
+        return np.column_stack([samples, self._unit_of_channel[channels]])
 
 
 class RatesSource:

@@ -48,8 +48,8 @@ class UnitMatcher:
         self._faults = faults
         self._first_names: list[str] = []
 
-    def match(self, spikes: Sequence[Spike]) -> tuple[Integers, Integers]:
-        """The sample number and unit column of each spike that the model knows."""
+    def match(self, spikes: Sequence[Spike]) -> Integers:
+        """A row of (sample, unit column) for each spike that the model knows."""
         known = [(sample, self._column[unit]) for sample, unit in spikes if unit in self._column]
         unknown = len(spikes) - len(known)
         self._faults.add("unknown_spikes", "spikes of units outside the model", unknown)
@@ -57,8 +57,7 @@ class UnitMatcher:
             self._first_names += [spike.unit for spike in spikes]
             if len(self._first_names) >= SPIKES_TO_JUDGE_BY:
                 self.check_names()
-        samples, columns = np.array(known, np.int64).reshape(-1, 2).T
-        return samples, columns
+        return np.array(known, np.int64).reshape(-1, 2)
 
     def check_names(self) -> None:
         unknown = [name for name in self._first_names if name not in self._column]

@@ -1,9 +1,11 @@
 from itertools import pairwise
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from oscine.errors import OscineError
 from stream.binning import Binner, count_spikes
 
 spike_lists = st.lists(st.tuples(st.integers(0, 2999), st.integers(0, 2)), max_size=60)
@@ -23,14 +25,20 @@ def test_any_chunking_gives_the_offline_counts(spikes, cuts, first):
     binner, pieces, edges = Binner(3, 128, first), [], [0, *sorted(cuts), 3072]
     for start, stop in pairwise(edges):
         inside = (samples >= start) & (samples < stop)
-        assert binner.add(first + samples[inside], units[inside]) == 0
-        pieces.append(binner.close(first + stop))
+        counts, late = binner.advance(np.c_[first + samples, units][inside], first + stop)
+        assert late == 0
+        pieces.append(counts)
     whole = count_spikes(samples, units, n_units=3, samples_per_bin=128, n_bins=24)
     assert np.array_equal(np.concatenate(pieces), whole)
 
 
 def test_a_spike_for_a_closed_bin_is_reported_and_not_moved_to_another():
     binner = Binner(1, 128)
-    binner.close(256)
-    assert binner.add(np.array([255, 256]), np.array([0, 0])) == 1
-    assert binner.close(512).ravel().tolist() == [1, 0]
+    binner.advance(np.empty((0, 2), int), 256)
+    counts, late = binner.advance(np.array([[255, 0], [256, 0]]), 512)
+    assert late == 1 and counts.ravel().tolist() == [1, 0]
+
+
+def test_a_unit_without_a_column_is_refused():
+    with pytest.raises(OscineError, match="unit number"):
+        count_spikes([5], [3], n_units=3, samples_per_bin=128, n_bins=1)

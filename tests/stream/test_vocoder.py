@@ -41,6 +41,14 @@ def test_a_burst_keeps_its_time_pitch_and_level():
     assert not made[:2000].any() and not made[-2000:].any()
 
 
+@pytest.mark.parametrize(("window", "hop"), [(256, 128), (512, 128), (1024, 128), (2048, 128)])
+def test_frames_that_no_sound_has_still_give_a_sound_of_their_level(window, hop):
+    mel = MEL.changed(window=window, hop=hop, bands=32)
+    frames = np.random.default_rng(0).uniform(0.6, 0.9, (200, 32))
+    made = mel.power(vocode(frames, mel))
+    assert 0.4 < made.mean() / mel.to_power(frames).mean() < 1.5
+
+
 @given(st.lists(st.integers(0, 30), max_size=6))
 def test_any_chunking_gives_the_same_sound(cuts):
     frames = np.random.default_rng(0).random((30, 64))

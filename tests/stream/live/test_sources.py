@@ -48,8 +48,9 @@ def test_a_sender_that_holds_spikes_a_whole_block_is_waited_for():
     spikes = random_spikes(20)
     bins, faults = run(Plugin().spike_blocks(spikes, 20, held_back=BLOCK))
     counts = counts_of(bins)
-    assert faults["late_spikes"] == sum(sample < 4 * HOP for sample, *_ in spikes)
-    assert np.array_equal(counts[4:], counted_by_hand(spikes, 4, len(counts) - 4))
+    # Only the two blocks that were closed before the first late spike came lose any.
+    assert faults["late_spikes"] == counted_by_hand(spikes, 0, 9).sum() - counts[:9].sum() > 0
+    assert np.array_equal(counts[9:], counted_by_hand(spikes, 9, len(counts) - 9))
     bins, faults = run(Plugin().spike_blocks(spikes, 20, held_back=BLOCK), spike_wait_s=0.024)
     assert faults == {}
 
