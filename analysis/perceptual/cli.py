@@ -256,7 +256,7 @@ def tune(
     out: Folder,
     model: Model = None,
     hold_out: Literal["continuum", "motifs"] = "continuum",
-    preset: Literal["quick", "thesis"] = "quick",
+    layers: Literal["adapter", "all"] | None = None,
     settings: SettingsFile = None,
     seed: Seed = None,
     channel: Channel = 0,
@@ -273,18 +273,19 @@ def tune(
         The folder of morphs that they heard, or its table.
     hold_out
         Leave out the tested continuum, or every continuum that shares a motif with it.
-    preset
-        Tune a few added dimensions, or every weight as in the thesis (which needs a GPU).
+    layers
+        Add an adapter to the frozen network (the default), or tune every weight as the thesis
+        did, which needs a GPU in practice.
     """
     from analysis.perceptual import reports
     from analysis.perceptual.continua import read_continua
     from analysis.perceptual.distance import APD
     from analysis.perceptual.judgments import bird_curves, read_judgments
     from analysis.perceptual.study import study_tuning
-    from analysis.perceptual.tuning import TUNING_PRESETS
+    from analysis.perceptual.tuning import DEFAULT_TUNING
 
     claim_output(out, overwrite)
-    tuning = commands.chosen(TUNING_PRESETS[preset], settings, "tuning", seed=seed)
+    tuning = commands.chosen(DEFAULT_TUNING, settings, "tuning", layers=layers, seed=seed)
     loaded, judgments = APD(model), read_judgments(trials)
     curves = bird_curves(judgments, read_continua(morphs))
     study = study_tuning(loaded, curves, tuning, hold_out, channel)

@@ -14,7 +14,6 @@ from analysis.perceptual.simulation import MorphSet
 from analysis.perceptual.songs import SongClips
 from analysis.perceptual.spectrograms import SpectrogramSettings
 from analysis.perceptual.study import study_tuning
-from analysis.perceptual.tuning import TuningSettings
 from oscine import report
 from oscine.audio import Sound
 from oscine.synthetic import Singer
@@ -23,7 +22,6 @@ from oscine.synthetic import Singer
 _VIEW = SpectrogramSettings(rate=24_000, fft_size=512, hop=256, bands=64)
 _JIGSAW = JigsawSettings(clip_frames=32, epochs=8)
 _MORPHS = MorphSettings(steps=32, epochs=8, griffin_lim_iterations=8, spectrogram=_VIEW)
-_TUNING = TuningSettings(batch=64, epochs=12)
 _MOTIFS = 6
 _LISTENERS = 2
 
@@ -47,7 +45,7 @@ def section(out: Path) -> report.Section:
     tables = [out / f"listener{seed}.csv" for seed in range(_LISTENERS)]
     for seed, table in enumerate(tables):
         morphs.write_listener(table, cohort_number=1, seed=seed)
-    study = study_tuning(apd, bird_curves(read_judgments(tables), morphs.continua), _TUNING)
+    study = study_tuning(apd, bird_curves(read_judgments(tables), morphs.continua))
 
     steps = morpher.images("A", "F")[np.linspace(0, _MORPHS.steps - 1, 5).astype(int)]
     names = ["motif A", "a quarter", "half way", "three quarters", "motif F"]

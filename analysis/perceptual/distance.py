@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
 
 from analysis.perceptual.clips import Clip
 from analysis.perceptual.embedder import Embedder, Network
@@ -38,7 +39,7 @@ _CLIPS_A_TASK = 64
 class _Header(Settings):
     network: Network
     spectrogram: SpectrogramSettings
-    adapted: bool
+    anchors: int = Field(ge=0, le=100_000)
     about: dict[str, Any]
 
 
@@ -46,7 +47,7 @@ class APD:
     """A trained distance. `APD(path)` loads one; `about` says how it was made.
 
     A sound is one channel of samples with a `rate`, or a `Spectrogram` with this model's settings.
-    Distances lie from 0 to 1, or up to 2 once tuned. Loudness does not count.
+    Distances lie from 0 to 1, or up to 1.5 once tuned. Loudness does not count.
     """
 
     embedder: Embedder
@@ -145,14 +146,14 @@ class APD:
         return arrays, _Header(
             network=embedder.network,
             spectrogram=embedder.settings,
-            adapted=embedder.adapter is not None,
+            anchors=0 if embedder.adapter is None else len(embedder.adapter.anchors),
             about=self.about,
         )
 
     def __setstate__(self, state: tuple[dict[str, Any], _Header]) -> None:
         arrays, header = state
         with seeded(0):  # building layers draws random numbers, which are the caller's
-            embedder = Embedder(header.network, header.spectrogram, header.adapted)
+            embedder = Embedder(header.network, header.spectrogram, header.anchors)
         embedder.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
         self.embedder, self.about = embedder.to(best_device()).eval(), header.about
 

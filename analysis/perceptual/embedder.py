@@ -1,4 +1,4 @@
-"""The network behind the distance: a trunk, and after tuning a few learned dimensions."""
+"""The network behind the distance: a trunk, and after tuning perhaps an adapter."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from analysis.perceptual.adapter import Adapter
 from analysis.perceptual.compact import CompactTrunk
 from analysis.perceptual.spectrograms import Image, SpectrogramSettings, stack_images
 from analysis.perceptual.vgg import VGG19
@@ -29,47 +30,14 @@ def cosine_distance(first: Tensor, second: Tensor) -> Tensor:
     return (first - second).square().sum(dim=-1) / 2
 
 
-class Adapter(nn.Module):
-    """Appends dimensions learned from a bird's choices to the trunk's unit vectors."""
-
-    COMPONENTS, HIDDEN, ADDED = 48, 32, 4
-    centre: Tensor
-    axes: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("axes", torch.zeros(width, self.COMPONENTS))
-        self.layers = nn.Sequential(
-            nn.Linear(self.COMPONENTS, self.HIDDEN),
-            nn.SiLU(),
-            nn.Linear(self.HIDDEN, self.ADDED),
-            nn.Tanh(),
-        )
-
-    def align(self, vectors: Tensor) -> None:
-        """Read the input along the principal axes of `vectors`, the training sounds."""
-        self.centre = vectors.mean(dim=0)
-        variances, axes = torch.linalg.eigh(torch.cov(vectors.T))
-        variances, axes = variances[-self.COMPONENTS :], axes[:, -self.COMPONENTS :]
-        # Whitened only in part: the faintest axes are mostly noise, and must stay faint.
-        self.axes = axes / (variances + 0.03 * variances[-1] + _SILENCE).sqrt()
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        added = self.layers((vectors - self.centre) @ self.axes)
-        return functional.normalize(torch.cat([vectors, added], dim=-1), dim=-1)
-
-
 class Embedder(nn.Module):
     """Map spectrograms (batch, bands, frames) to unit vectors."""
 
-    def __init__(
-        self, network: Network, settings: SpectrogramSettings, adapted: bool = False
-    ) -> None:
+    def __init__(self, network: Network, settings: SpectrogramSettings, anchors: int = 0) -> None:
         super().__init__()
         self.network, self.settings = network, settings
         self.trunk = _TRUNKS[network]()
-        self.adapter = Adapter(self.trunk.width) if adapted else None
+        self.adapter = Adapter(anchors, self.trunk.width) if anchors else None
 
     def forward(self, spectrograms: Tensor) -> Tensor:
         vectors = unit_vectors(self.trunk(spectrograms))

@@ -28,8 +28,7 @@ _FRAME_S = 0.01
 _AUDIBLE_HZ = (500, 10_000)
 _TINY = 1e-12
 
-# Chosen to resemble starlings on morphs: steepness near 0.2 a step, lapses up to a tenth, and
-# midpoints that differ by a few steps between birds.
+# The gain gives a steepness near 0.2 a step, and the lapses span those of real starlings.
 _GAIN = 3.0
 _ATTENTION_LOG_SD = 0.25
 _BIAS_SD = 0.5

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.behavior.psychometric import logistic
+from analysis.perceptual.adapter import Lesson
 from analysis.perceptual.clips import Clip
 from analysis.perceptual.comparison import (
     QUANTITIES,
@@ -24,7 +24,7 @@ from analysis.perceptual.continua import Continuum
 from analysis.perceptual.distance import APD
 from analysis.perceptual.judgments import BirdCurve
 from analysis.perceptual.spectrograms import stack_images
-from analysis.perceptual.tuning import TUNING_PRESETS, Lesson, TuningSettings, tune
+from analysis.perceptual.tuning import DEFAULT_TUNING, TuningSettings, tune
 from oscine.errors import OscineError
 from oscine.files import plain
 from oscine.parallel import parallel_map
@@ -32,8 +32,6 @@ from oscine.parallel import parallel_map
 Floats = NDArray[np.float64]
 HoldOut = Literal["continuum", "motifs"]
 Heard = Mapping[str, Mapping[str, NDArray[Any]]]  # the result of `_hear`, by continuum
-
-_SURE = 0.001  # stands in for the asymptotes, since lapses are not perception
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ def training_curves(
 def study_tuning(
     apd: APD,
     curves: Sequence[BirdCurve],
-    settings: TuningSettings = TUNING_PRESETS["quick"],
+    settings: TuningSettings = DEFAULT_TUNING,
     hold_out: HoldOut = "continuum",
     channel: int = 0,
 ) -> TuningStudy:
@@ -99,8 +97,10 @@ def study_tuning(
 
     tasks = [(_lessons(kept, heard), heard[held.continuum.name]) for held, kept in folds.items()]
     work = partial(_fold, apd=apd, settings=settings)
+    slow = settings.layers == "all"  # an adapter is fitted faster than the cache could find it
+    results = parallel_map(work, tasks, description="Tuning", cached=slow, threads=not slow)
     predictions = []
-    for held, tuned in zip(folds, parallel_map(work, tasks, description="Tuning"), strict=True):
+    for held, tuned in zip(folds, results, strict=True):
         predictions += _predictions(held, heard[held.continuum.name], tuned)
     comparisons = [compare(predictions, quantity) for quantity in QUANTITIES]
     return TuningStudy(predictions, comparisons, _models(apd, curves, heard, settings), hold_out)
@@ -125,15 +125,15 @@ def _squares_to_ends(vectors: NDArray[np.float32]) -> Floats:
 
 
 def _lessons(curves: Sequence[BirdCurve], heard: Heard) -> list[Lesson]:
-    return [
-        Lesson(
-            heard[curve.continuum.name]["inputs"],
-            logistic(
-                curve.continuum.positions, _SURE, 1 - _SURE, curve.fit.steepness, curve.fit.midpoint
-            ),
-        )
-        for curve in curves
-    ]
+    """One for each continuum. Where several birds judged it, their median curve."""
+    lessons = []
+    for continuum in dict.fromkeys(curve.continuum for curve in curves):
+        fits = [curve.fit for curve in curves if curve.continuum is continuum]
+        midpoint, steepness = np.median([(fit.midpoint, fit.steepness) for fit in fits], axis=0)
+        length = np.ptp(continuum.positions)
+        offsets = np.sign(steepness) * (continuum.positions - midpoint) / length
+        lessons.append(Lesson(heard[continuum.name]["inputs"], offsets, abs(steepness) * length))
+    return lessons
 
 
 def _fold(
@@ -163,5 +163,5 @@ def _models(
         own = [curve for curve in curves if curve.cohort == cohort]
         tuning = {"cohort": cohort.name, "birds": sorted({curve.bird for curve in own})}
         about = {**apd.about, "tuning": {**tuning, "settings": plain(settings)}}
-        models[cohort.name] = APD.of(tune(apd, _lessons(own, heard), settings).tuned(apd), about)
+        models[cohort.name] = APD.of(tune(apd, _lessons(own, heard), settings).embedder, about)
     return models

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from analysis.perceptual.comparison import BIRDS, Prediction, compare, distance_curve
+from analysis.perceptual.continua import Continuum, cohorts_for, pairs_for
+from analysis.perceptual.judgments import Judgments, bird_curves, read_judgments
+from analysis.perceptual.listener import FEATURES, Listener, acoustic_features
+from analysis.perceptual.study import training_curves
+from oscine.errors import OscineError
+
+STEPS = np.arange(1, 129)
+CONTINUA = {a + b: Continuum(a + b, a, b, STEPS, []) for a, b in pairs_for(8)}
+for continuum in CONTINUA.values():
+    continuum.paths.extend([None] * 128)
+
+
+def bird(name, cohort, midpoint=64.0):
+    return [
+        Judgments(
+            name, key, STEPS, expit((0.2 if c.end in cohort.right else -0.2) * (STEPS - midpoint))
+        )
+        for key, c in CONTINUA.items()
+        if cohort.hears(c.start, c.end)
+    ]
+
+
+def test_eight_motifs_give_the_published_design():
+    assert len(CONTINUA) == 24 and not {"AB", "CD", "EF", "GH"} & set(CONTINUA)
+    assert [len(bird("x", cohort)) for cohort in cohorts_for(8)] == [16, 16, 16]
+    assert pairs_for(2) == [("A", "B")]
+
+
+def test_cohorts_are_found_from_the_answers_even_with_gaps():
+    first, second, _ = cohorts_for(8)
+    curves = bird_curves(bird("x", first) + bird("y", second) + bird("z", second)[:9], CONTINUA)
+    assert {c.bird: c.cohort for c in curves} == {"x": first, "y": second, "z": second}
+
+
+def test_folds_hold_out_the_continuum_or_its_motifs():
+    cohort = cohorts_for(8)[0]
+    curves = bird_curves(bird("x", cohort) + bird("y", cohort), CONTINUA)
+    kept = training_curves(curves[0], curves, "continuum")
+    assert len(kept) == 15 and {c.bird for c in kept} == {"x"} and curves[0] not in kept
+    names = {c.continuum.name for c in training_curves(curves[0], curves, "motifs")}
+    assert names == {a + b for a in "BCD" for b in "FGH"}
+
+
+def test_the_mixed_model_finds_planted_errors():
+    cohort, rng = cohorts_for(8)[0], np.random.default_rng(0)
+    curves = bird_curves(bird("x", cohort, 60) + bird("y", cohort, 63), CONTINUA)
+    predictions = []
+    for curve in curves:
+        for method, error in (("pixel RMSE", 15), ("tuned APD", 3)):
+            midpoint = curve.fit.midpoint + error + rng.normal(0, 0.5)
+            predictions.append(Prediction.fitted(curve, method, expit(0.2 * (STEPS - midpoint))))
+    birds, pixel, tuned = compare(predictions, "midpoint").scores
+    assert birds.method == BIRDS and birds.errors == pytest.approx([3] * 16, abs=1e-3)
+    assert 11.4 < pixel.interval[0] < 12 < pixel.interval[1] < 12.6 and pixel.p_value < 1e-6
+    assert tuned.interval[0] < 0 < tuned.interval[1]
+    assert Prediction.fitted(curves[0], "flat", np.full(128, 0.5)).error(
+        "midpoint"
+    ) == pytest.approx(4.5)
+
+
+def test_distances_become_a_curve():
+    line = np.linspace(0, 1, 128)
+    expected = np.clip((np.arange(128) - 4.5) / 118, 0, 1)
+    assert distance_curve(3 * line, 3 * (1 - line)) == pytest.approx(expected)
+    assert distance_curve(np.zeros(128), np.zeros(128)) == pytest.approx(0.5)
+
+
+def test_a_typed_table_keeps_only_answered_normal_trials(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "Bird;Continuum;Position;Response;Kind\n007;AE;3;Left;normal\n007;AE;90;RIGHT;Normal\n\n"
+        "007;AE;5;right;correction\n007;AE;7;none;normal\n007;;;left;normal\n"
+    )
+    (found,) = read_judgments([tmp_path / "t.csv"])
+    assert (found.bird, [*found.positions], [*found.right]) == ("007", [3, 90], [0, 1])
+    assert not found.fit.has_boundary
+    with pytest.raises(OscineError, match="two of the sources"):
+        read_judgments([tmp_path / "t.csv"] * 2)
+
+
+def test_answers_that_do_not_belong_are_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("continuum,position,response\nAE,3,up\n")
+    with pytest.raises(OscineError, match="line 2"):
+        read_judgments([tmp_path / "t.csv"])
+    for name, positions, cause in (("XY", STEPS, "not among"), ("AE", STEPS - 1, "beyond")):
+        with pytest.raises(OscineError, match=cause):
+            bird_curves([Judgments("x", name, positions, STEPS / 128)], CONTINUA)
+
+
+def test_the_listener_hears_acoustic_features():
+    tones = [
+        np.sin(2 * np.pi * hz * np.arange(9600) / 48_000) * np.hanning(9600) for hz in (2000, 4000)
+    ]
+    features = np.array([acoustic_features(tone, 48_000) for tone in tones])
+    assert features[:, FEATURES.index("mean frequency")] == pytest.approx([1, 2], abs=0.02)
+    low, high = Listener(left=features[:1], right=features[1:]).p_right(features)
+    assert low < 0.1 and high > 0.9
