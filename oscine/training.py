@@ -183,5 +183,10 @@ def _resume(
     model.load_state_dict(groups.pop("model"))
     best = groups.pop("best")
     moments = {int(index): tensors for index, tensors in groups.items()}
+    # Fused Adam walks memory, so each moment must be laid out as its weight is (channels last).
+    for index, tensors in moments.items():
+        weight = optimiser.param_groups[0]["params"][index]
+        for name in ("exp_avg", "exp_avg_sq"):
+            tensors[name] = torch.empty_like(weight).copy_(tensors[name])
     optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
     return History(**settings["history"]), best
