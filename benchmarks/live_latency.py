@@ -30,6 +30,7 @@ from stream.model import Model, ModelSettings, random_model
 from stream.sources import Spikes
 
 RATE, UNITS, FIRING_HZ = 30_000, 64, 30
+LAYERS = (96, 96)  # As the default preset trains.
 WARM_UP_BLOCKS = 20
 
 
@@ -42,12 +43,14 @@ def random_blocks(n_units: int, raw: bool) -> list[Outgoing]:
 
 
 def save_model(path: Path, n_units: int, raw: bool) -> Path:
-    settings = ModelSettings(units=tuple(str(unit) for unit in range(n_units)))
+    settings = ModelSettings(units=tuple(str(unit) for unit in range(n_units)), layers=LAYERS)
     if raw:
         blocks = random_blocks(n_units, raw)
         voltage = np.concatenate([block.voltage[:, :-1] for block in blocks])
         detector = calibrate(voltage, blocks[0].channels[:-1], RATE, DetectorSettings())
-        settings = ModelSettings(units=detector.channels, detector=detector.model_dump(mode="json"))
+        settings = settings.changed(
+            units=detector.channels, detector=detector.model_dump(mode="json")
+        )
     random_model(settings).save(path)
     return path
 

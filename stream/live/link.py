@@ -116,7 +116,7 @@ class Subscription:
         self.drained = True
         if self._monitor in ready:
             # After an oversized frame ZMQ would never connect again by itself.
-            self._faults.add("disconnects", "the sender went away, or sent a frame over 16 MB")
+            self._faults.add("disconnects", "the connection to the sender was closed")
             self.skip_to_present()
 
     def skip_to_present(self) -> None:

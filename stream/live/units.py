@@ -1,6 +1,8 @@
 """Which of a model's units each live spike belongs to."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,8 +25,8 @@ def read_unit_map(path: PathLike, model_units: Sequence[str]) -> dict[str, str]:
     live_names = map(unit_name, table.text("electrode"), map(int, table.integers("sorted_id")))
     unit_of: dict[str, str] = {}
     for name, unit in zip(live_names, units, strict=True):
-        if unit_of.setdefault(name, unit) != unit:
-            raise OscineError(f"{path} gives {name} to both unit {unit_of[name]} and unit {unit}.")
+        if (earlier := unit_of.setdefault(_comparable(name), unit)) != unit:
+            raise OscineError(f"{path} gives {name} to both unit {earlier} and unit {unit}.")
     if unknown := [unit for unit in units if unit not in model_units]:
         raise OscineError(
             f"{path} names units that the model does not know: {_some(unknown)}. "
@@ -50,11 +52,12 @@ class UnitMatcher:
 
     def match(self, spikes: Sequence[Spike]) -> Integers:
         """A row of (sample, unit column) for each spike that the model knows."""
-        known = [(sample, self._column[unit]) for sample, unit in spikes if unit in self._column]
+        named = [(s, _comparable(unit)) for s, unit in spikes] if self._mapped else spikes
+        known = [(sample, self._column[unit]) for sample, unit in named if unit in self._column]
         unknown = len(spikes) - len(known)
         self._faults.add("unknown_spikes", "spikes of units outside the model", unknown)
         if len(self._first_names) < SPIKES_TO_JUDGE_BY:
-            self._first_names += [spike.unit for spike in spikes]
+            self._first_names += [unit for _, unit in named]
             if len(self._first_names) >= SPIKES_TO_JUDGE_BY:
                 self.check_names()
         return np.array(known, np.int64).reshape(-1, 2)
@@ -69,6 +72,12 @@ class UnitMatcher:
                 f"{_some(list(self._column))}. Give a --unit-map with the stream's names, or train "
                 "on a folder from `oscine stream record`."
             )
+
+
+@lru_cache(maxsize=4096)
+def _comparable(name: str) -> str:
+    """People type unit maps, so letter case, kinds of space and forms of accent do not count."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _some(names: Sequence[str]) -> str:

@@ -56,7 +56,7 @@ def test_record_train_and_live_in_a_row_on_raw_voltage(run_oscine, address, send
 
     model = tmp_path / "bird.model"
     trained = run_oscine(
-        "stream", "train", "--spikes", tmp_path / "day", "--out", model, "--epochs", 20
+        "stream", "train", "--spikes", tmp_path / "day", "--out", model, "--epochs", 10
     )
     assert trained.status == 0, trained.err
 
