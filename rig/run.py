@@ -32,6 +32,7 @@ from rig.hardware.systemd import Watchdog
 from rig.hardware.wired_panel import open_panel
 from rig.hardware.wiring import SpeakerWiring, load_wiring
 from rig.host import Host
+from rig.hub.link import linked
 from rig.inbox import TIMEOUT_S, Inbox
 from rig.notify import Send, send_alert
 from rig.plan import Plan, load_plan, plan_without_trials
@@ -99,6 +100,11 @@ class Live(Host):
             self._lines_waiting += 1
             self._box.loop.in_background("terminal", partial(say, line), self._line_done)
 
+    def link_failing(self, problem: str | None) -> None:
+        """Called from the hub link's thread, with None while the link works."""
+        if (box := self._box) and (problem or box.care.alerts.ongoing("hub")):
+            box.loop.post(partial(box.care.alerts.track, "hub", problem))
+
     def _line_done(self, _: Future[None]) -> None:
         self._lines_waiting -= 1
 
@@ -140,7 +146,8 @@ def run_box(
             host.until_s = host.clock.now() + seconds
         if sys.stderr.isatty():
             host.view = devices.enter_context(LiveView())
-        with tuned_for_latency(), _stopped_by_signals(host):
+        link = linked(folder, plan.simulated, host.link_failing)
+        with tuned_for_latency(), _stopped_by_signals(host), link:
             operate(host, plan)
     return read_status(folder)
 
@@ -191,7 +198,7 @@ def _with_script(folder: Path, pecks: Path, devices: ExitStack) -> tuple[Live, P
     player = _player(plan, speaker, devices)
     if player.fault:
         raise OscineError(player.fault)
-    clock = ShiftedClock(_next_working_hour(plan))
+    clock = ShiftedClock(next_working_hour(plan))
     panel = devices.enter_context(SimulatedPanel(clock))
     host = Live(plan, clock, panel, player)
     host.until_s = schedule_pecks(panel, pecks, clock.now()) + AFTER_LAST_PECK_S
@@ -204,7 +211,7 @@ def _player(plan: Plan, speaker: SpeakerWiring, devices: ExitStack) -> Player:
     return devices.enter_context(player)
 
 
-def _next_working_hour(plan: Plan) -> float:
+def next_working_hour(plan: Plan) -> float:
     """Now, or the folder's own time, if trials would run for a while; or else when they next do."""
     wall_s = float(json.loads((plan.saved or {}).get("box", "{}")).get("time", time.time()))
     schedule = Schedule(plan.settings.day)

@@ -1,0 +1,69 @@
+"""A box in a few figures, and how badly it needs a person."""
+
+from datetime import datetime
+from typing import Any
+
+from rig.hub.watch import Watch
+from rig.modes import Mode
+
+Card = dict[str, Any]
+
+CONCERNS = ("quiet", "urgent", "food", "notice", "fine")
+_NOT_WORKING = (Mode.JAMMED, Mode.FAULT)
+
+
+def card_of(watch: Watch) -> Card:
+    """Times are seconds since 1970 on the hub's clock, whatever the box takes the date to be."""
+    status = watch.status
+    alerts = [
+        {"key": a.key, "level": a.level, "message": a.text, "acknowledged": a.acknowledged}
+        for a in watch.alerts.open()
+    ] + status.get("alerts", [])
+    card: Card = {"name": watch.name, "alerts": alerts, "backup": watch.backup_progress}
+    if not status:
+        return card | {"mode": "never heard from", "concern": "food", "rank": [2, 0]}
+    quiet, today, study = watch.alerts.ongoing("quiet"), status["today"], status["study"]
+    food_s, concern = today["earned_food_s"] + today["free_food_s"], _concern(watch, alerts)
+    return card | {
+        "concern": concern,
+        # In tenths of the day's food, so that cards do not change places at every meal.
+        "rank": [CONCERNS.index(concern), min(int(10 * food_s / today["daily_food_s"]), 10)],
+        "mode": "quiet" if quiet and status["running"] else status["mode"],
+        "reachable": watch.is_reachable,
+        "paused": status["paused"],
+        "stage": status["stage"],
+        "progress": study.get("progress"),
+        "trials": status["trials"],
+        "stored_trials": watch.stored_trials,
+        "accuracy": status["accuracy"],
+        "bias": study.get("bias"),
+        "today": today,
+        "yesterday_food_s": watch.yesterday_food_s,
+        "short_days": status["short_days"],
+        "weight_g": status["weight_g"],
+        "last_peck_s": _on_hub_clock(watch, status["last_peck"]),
+        "weighed_s": _on_hub_clock(watch, status["weighed"]),
+        "food_checked_s": _on_hub_clock(watch, status["food_checked"]),
+        "water_checked_s": _on_hub_clock(watch, status["water_checked"]),
+        "alerts_failing": status["alerts_failing"],
+    }
+
+
+def _concern(watch: Watch, alerts: list[dict[str, Any]]) -> str:
+    """Acknowledging an alert lowers it, but not while the box cannot look after its bird."""
+    status = watch.status
+    if watch.alerts.ongoing("quiet") or not status["running"]:
+        return "quiet"
+    levels = {"notice" if alert["acknowledged"] else alert["level"] for alert in alerts}
+    if status["mode"] in _NOT_WORKING:
+        levels.add("food")
+    if status["alerts_failing"] or status["short_days"]:
+        levels.add("notice")
+    return min(levels, key=CONCERNS.index, default="fine")
+
+
+def _on_hub_clock(watch: Watch, local: str | None) -> int | None:
+    if local is None or watch.status_wall_s is None:
+        return None
+    ago = datetime.fromisoformat(watch.status["time"]) - datetime.fromisoformat(local)
+    return round(watch.status_wall_s - ago.total_seconds())

@@ -1,0 +1,191 @@
+"""`oscine rig hub`. Each command imports only what it uses."""
+
+import getpass
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, Parameter
+
+from oscine.console import print_json, say
+from oscine.errors import OscineError
+from rig.hub.defaults import BOX_PORT, FOLDER, LOOPBACK, PORT, QUIET_AFTER_S
+
+if TYPE_CHECKING:
+    from rig.hub.server import Hub
+
+app = App(name="hub", help="Watch and command a room of boxes from a browser, and back them up.")
+Folder = Annotated[Path, Parameter(help="Where the hub keeps its keys and its copies.")]
+Port = Annotated[int, Parameter(help="For the page. 0 takes any that is free.")]
+Seconds = Annotated[float | None, Parameter(help="Stop after this long.")]
+
+
+@app.default
+def serve(
+    *,
+    folder: Folder = FOLDER,
+    host: str = LOOPBACK,
+    port: Port = PORT,
+    box_port: int = BOX_PORT,
+    quiet_after: float = QUIET_AFTER_S,
+    alerts: Path | None = None,
+    certificate: Path | None = None,
+    seconds: Seconds = None,
+) -> None:
+    """Run the hub, until Ctrl-C.
+
+    Parameters
+    ----------
+    host
+        The address to listen on. Any but loopback needs a login, from `setup`.
+    box_port
+        For the boxes.
+    quiet_after
+        The seconds of silence from a box that raise an alert.
+    alerts
+        The file of apprise URLs to send that alert to. By default, as on a box.
+    certificate
+        A PEM file with a certificate and its private key, to serve the page over HTTPS.
+    """
+    from rig.hub.messages import HEARTBEAT_S
+    from rig.hub.server import Hub
+
+    if not 3 * HEARTBEAT_S < quiet_after <= 86_400:
+        raise OscineError(f"--quiet-after is from 10 seconds to a day, not {quiet_after:g}.")
+    with Hub(
+        folder.expanduser(),
+        host=host,
+        port=port,
+        box_port=box_port,
+        quiet_after_s=quiet_after,
+        alerts=alerts,
+        certificate=certificate,
+    ) as hub:
+        _announce(hub.url)
+        _stay(hub, seconds)
+
+
+@app.command
+def demo(*, port: Port = PORT, seconds: Seconds = None) -> None:
+    """Run a hub with five simulated birds, and a box in which you are the bird. Nothing is kept."""
+    from rig.hub.demo import fill_room
+    from rig.hub.server import Hub
+
+    with Hub(None, port=port, box_port=0) as hub:
+        _announce(hub.url)
+        fill_room(hub)
+        _stay(hub, seconds)
+
+
+@app.command(name="try")
+def try_out(bird: Path, /, *, port: Port = 0, seconds: Seconds = None) -> None:
+    """Be the bird: click the ports and hear the stimuli. The bird's folder is left as it is."""
+    from urllib.parse import quote
+
+    from rig.hub.demo import try_experiment
+    from rig.hub.server import Hub
+
+    with Hub(None, port=port, box_port=0) as hub:
+        _announce(f"{hub.url}/#{quote(try_experiment(hub, bird))}")
+        _stay(hub, seconds)
+
+
+@app.command
+def setup(
+    *birds: str,
+    address: str = LOOPBACK,
+    box_port: int = BOX_PORT,
+    user: tuple[str, ...] = (),
+    folder: Folder = FOLDER,
+    overwrite: bool = False,
+) -> None:
+    """Make keys for boxes and logins for people. A running hub takes them up at once.
+
+    Parameters
+    ----------
+    birds
+        Each bird's name, or its folder if that is on this computer.
+    address
+        The name or IP address by which the boxes reach this computer.
+    box_port
+        The hub's --box-port.
+    user
+        A person to give a login; repeat it for more. On a network, you get the first.
+    overwrite
+        Replace those keys and passwords. The old ones stop working.
+    """
+    from rig.hub.keys import add_box, add_login, is_loopback, read_keys
+
+    if not birds and not user:
+        raise OscineError("Name the birds to make keys for, or a --user to make a login for.")
+    hub = folder.expanduser()
+    for bird in birds:
+        path = add_box(hub, bird, address=address, box_port=box_port, overwrite=overwrite)
+        print(f"{bird}: {path}")
+    if not user and not is_loopback(address) and not read_keys(hub).logins:
+        user = (getpass.getuser(),)
+    for name in user:
+        print(f"Login {name}, password {add_login(hub, name, overwrite=overwrite)}")
+    if birds:
+        say("Each of those files belongs in its bird's folder on the box. Then restart the box.")
+    if user:
+        say("Keep each password now: it cannot be shown again.")
+
+
+@app.command
+def retire(*birds: str, user: tuple[str, ...] = (), folder: Folder = FOLDER) -> None:
+    """Stop watching birds, and withdraw their keys or a --user's login. The records stay."""
+    from rig.hub.keys import remove_login, retire_box
+
+    if not birds and not user:
+        raise OscineError("Name the birds to retire, or a --user whose login is to go.")
+    for bird in birds:
+        retire_box(folder.expanduser(), bird)
+        print(f"{bird} is no longer watched.")
+    for name in user:
+        remove_login(folder.expanduser(), name)
+        print(f"{name} can no longer log in.")
+
+
+@app.command
+def restore(
+    bird: str, /, *, out: Path, before_rewind: int = 0, folder: Folder = FOLDER, json: bool = False
+) -> None:
+    """Make a bird's folder anew from the hub's copy. The hub may be running.
+
+    Parameters
+    ----------
+    out
+        The new folder.
+    before_rewind
+        1 takes the study as it stood before its box last lost trials, 2 the time before that.
+    json
+        Print one JSON document instead.
+    """
+    from rig.hub.restore import OUTSIDE, restore_folder
+
+    result = restore_folder(folder.expanduser(), bird, out, before_rewind=before_rewind)
+    if json:
+        print_json(result)
+        return
+    print(f"Restored {bird} to {out}, with {result['trials']} trials.")
+    if result["outside"]:
+        print(
+            f"{len(result['outside'])} files lay outside its folder. They are in {out / OUTSIDE}, "
+            "under their full paths: put them back there on the box."
+        )
+    if result["missing"]:
+        print("The hub lacks these, so bring them from elsewhere:", *result["missing"], sep="\n  ")
+
+
+def _announce(url: str) -> None:
+    # A service is stopped as a terminal is.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print(url, flush=True)
+    say("Open that address in a browser. Ctrl-C stops the hub.")
+
+
+def _stay(hub: "Hub", seconds: float | None) -> None:
+    with suppress(KeyboardInterrupt):
+        hub.wait(seconds)

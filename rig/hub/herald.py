@@ -1,0 +1,52 @@
+"""Sends the hub's own alerts. A failed switch makes one message, however many boxes it cuts off."""
+
+import threading
+from pathlib import Path
+
+from rig.alerts import Alert
+from rig.hub.room import Room
+from rig.notify import MESSAGE_GAP_S, AlertFailed, send_alert
+
+# Boxes that are cut off together go quiet within a heartbeat or two of each other.
+GATHER_S = 10.0
+LOOK_S = 1.0
+
+
+class Herald:
+    def __init__(self, room: Room, urls_file: Path) -> None:
+        self._room = room
+        self._urls_file = urls_file
+        self._stopping = threading.Event()
+        threading.Thread(target=self._run, name="herald", daemon=True).start()
+
+    def close(self) -> None:
+        self._stopping.set()
+
+    def _run(self) -> None:
+        wait, problems = self._stopping.wait, self._room.problems
+        while not wait(LOOK_S):
+            if self._urls_file.exists():
+                problems.pop("addresses", None)
+            elif self._room.has_real_birds():
+                problems["addresses"] = (
+                    f"Nobody will be told of a quiet box: the hub has no {self._urls_file}."
+                )
+            if not self._room.due_alerts():
+                problems.pop("alerts", None)
+            elif not wait(GATHER_S) and (due := self._room.due_alerts()):
+                self._send(due)
+                wait(MESSAGE_GAP_S)
+
+    def _send(self, due: dict[str, list[Alert]]) -> None:
+        alerts = [(bird, alert) for bird in sorted(due) for alert in due[bird]]
+        urgent = any(alert.level == "urgent" for _, alert in alerts)
+        title = f"{'URGENT: ' * urgent}Oscine hub: {', '.join(sorted(due))}"
+        lines = [f"{bird}: {alert.text}" for bird, alert in alerts]
+        lines += ["This repeats until someone acknowledges it on the hub's page."] * urgent
+        try:
+            send_alert(self._urls_file, " ".join(title.split()), "\n\n".join(lines))
+        except (AlertFailed, OSError) as failure:
+            self._room.problems["alerts"] = str(failure)
+        else:
+            self._room.problems.pop("alerts", None)
+            self._room.mark_sent(due)

@@ -1,0 +1,21 @@
+// Talking to the hub.
+
+const TIMEOUT_MS = 15000;
+
+export async function request(path, query, options = {}) {
+  const address = `api/${path}?${new URLSearchParams(query)}`;
+  const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
+  if (response.ok) return response;
+  const refusal = await response.json().catch(() => ({}));
+  throw new Error(refusal.error ?? `The hub answered with status ${response.status}.`);
+}
+
+export const get = async (path, query) => (await request(path, query)).json();
+
+export async function post(path, query, body = {}) {
+  const headers = { "content-type": "application/json", "x-oscine": "1" };
+  const options = { method: "POST", headers, body: JSON.stringify(body) };
+  return (await request(path, query, options)).json();
+}
+
+export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));

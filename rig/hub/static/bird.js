@@ -1,0 +1,104 @@
+// One bird's page.
+
+import { get, post } from "./api.js";
+import { cardParts, fact } from "./cards.js";
+import { activityMap, learningCurve, staircase } from "./charts.js";
+import { ago, html, lean, moment, percent, show, table } from "./dom.js";
+import { virtualPanel } from "./panel.js";
+
+const REFRESH_MS = 3000;
+const interval = ([low, high]) => (low == null ? "" : ` (${percent(low)}–${percent(high)})`);
+const section = (title, note, ...parts) =>
+  html("section", {}, html("h3", {}, title), note && html("small", {}, note), parts);
+
+function controls(command) {
+  const button = (text, kind) => html("button", { name: kind, onclick: () => command({ kind }) }, text);
+  const form = (text, kind, field, attributes) => {
+    const input = html("input", { required: "", "aria-label": attributes.placeholder, ...attributes });
+    const onsubmit = async (event) => {
+      event.preventDefault();
+      const value = field === "amount" ? input.valueAsNumber : input.value;
+      if (await command({ kind, [field]: value })) event.target.reset();
+    };
+    return html("form", { name: kind, onsubmit }, input, html("button", {}, text));
+  };
+  return html("fieldset", {},
+    html("div", {}, button("Pause, with free food", "pause"), button("Resume", "resume"),
+      button("Food checked", "food_check"), button("Water checked", "water_check")),
+    form("Give food (s)", "feed", "amount", { type: "number", min: 1, max: 600, value: 10, placeholder: "Seconds" }),
+    form("Log weight (g)", "weight", "amount", { type: "number", min: 1, step: "any", placeholder: "Grams" }),
+    form("Add note", "note", "text", { maxlength: 10000, placeholder: "Note" }));
+}
+
+function care(card, nowS) {
+  return card.today && html("dl", {},
+    fact("Weight", card.weight_g ? `${card.weight_g} g, ${ago(card.weighed_s, nowS)}` : "never logged"),
+    fact("Food checked", ago(card.food_checked_s, nowS)),
+    fact("Water checked", ago(card.water_checked_s, nowS)), fact("Backup", card.backup));
+}
+
+function results({ learning = [], activity = [], staircases = [], probes = [], trials = [], events = [] }) {
+  const last = learning.at(-1);
+  const verdict = (trial) => (trial.correct == null ? "" : trial.correct ? " ✓" : " ✗");
+  return [
+    last && section("Learning", "Blue: correct, with its 95% interval. Orange: answers to the right. Normal trials only.",
+      learningCurve(learning),
+      html("p", {}, `Last point: ${percent(last.accuracy)}${interval(last.interval)} of ${last.trials} trials`,
+        last.d_prime != null && `, d′ ${last.d_prime.toFixed(2)}`,
+        last.side_biased && html("strong", {}, `. Side-biased: ${lean(last.bias)}`))),
+    activity.length > 0 && section("Activity", "Trials in each hour, and in the day.", activityMap(activity)),
+    staircases.length > 0 && section("Staircases", "The window's left (blue) and right (orange) edge.",
+      html("div", { class: "multiples" }, staircases.map(staircase))),
+    probes.length > 0 && section("Probes", "With the 95% interval, and a test against chance.", table({
+      Probe: (row) => [row.set, row.condition && row.condition !== row.set && `, ${row.condition}`],
+      Answered: (row) => row.trials, Ignored: (row) => row.ignored,
+      Correct: (row) => percent(row.accuracy) + interval(row.interval), Bias: (row) => lean(row.bias),
+      p: (row) => (row.p == null ? "–" : row.p < 0.001 ? "<0.001" : row.p.toPrecision(2)),
+    }, probes)),
+    trials.length > 0 && section("Last trials", "", table({
+      Trial: (row) => row.trial, Kind: (row) => row.kind, Stimulus: (row) => row.stimulus.split("/").at(-1),
+      Response: (row) => row.response + verdict(row), Food: (row) => row.fed_s > 0 && `${row.fed_s} s`,
+    }, trials)),
+    events.length > 0 && section("Recent events", "", html("ul", {}, events.map((event) =>
+      html("li", { class: event.kind === "alert" ? "raised" : "" },
+        html("small", {}, moment(event.time_s), " ", event.kind.replace("_", " "), event.by && ` by ${event.by}`),
+        html("div", {}, event.message))))),
+  ];
+}
+
+export function birdPage(main, bird) {
+  const top = html("section"), reply = html("p", { role: "status" }), rest = html("div", { class: "columns" });
+  const buttons = controls(command), panelPlace = html("div");
+  let shownTrials, nextRefreshMs = 0;
+
+  async function command(fields) {
+    buttons.disabled = true;
+    reply.className = reply.textContent = "";
+    try {
+      reply.textContent = (await post("command", { bird }, fields)).reply;
+      nextRefreshMs = performance.now() + 400;  // By then the box has reported the event.
+      return true;
+    } catch (error) {
+      reply.textContent = error.message;
+      reply.className = "alert urgent";
+      return false;
+    } finally {
+      buttons.disabled = false;
+    }
+  }
+
+  const acts = html("section", {}, buttons, reply);
+  main.replaceChildren(panelPlace, html("div", { class: "columns" }, top, acts), rest);
+  return async (room) => {
+    const card = room.cards.get(bird);
+    acts.hidden = !card;
+    if (!card) return show(top, html("p", {}, `The hub watches no bird called ${bird}.`));
+    if (room.panels.includes(bird) && !panelPlace.firstChild) panelPlace.append(virtualPanel(bird));
+    top.className = `card ${card.concern}`;
+    const acknowledge = (text) => command({ kind: "acknowledge", text });
+    show(top, cardParts(card, room.now_s, acknowledge), care(card, room.now_s));
+    if (card.stored_trials === shownTrials && performance.now() < nextRefreshMs) return;
+    [shownTrials, nextRefreshMs] = [card.stored_trials, performance.now() + REFRESH_MS];
+    show(rest, results(await get("bird", { bird })));
+  };
+}

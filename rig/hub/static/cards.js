@@ -1,0 +1,63 @@
+// A box's card, and the first page, which is made of them.
+
+import { ago, html, lean, percent, show } from "./dom.js";
+
+export const fact = (name, value) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
+
+function food(card) {
+  const { earned_food_s: earned, free_food_s: free, daily_food_s: least } = card.today;
+  const words = [
+    `Food ${card.reachable ? "today" : `on ${card.today.date}`}: ${Math.round(earned + free)} s`,
+    ` of at least ${least} s`,
+    free > 0 && `, ${Math.round(free)} s of it free`,
+    card.yesterday_food_s != null && `. Day before: ${Math.round(card.yesterday_food_s)} s`,
+    card.short_days > 0 && `. Days short in a row: ${card.short_days}`,
+  ];
+  const bar = html("meter", { max: least, low: 0.999 * least, optimum: least, value: earned + free });
+  return html("div", {}, bar, html("small", {}, words));
+}
+
+function figures(card, nowS) {
+  return [
+    html("p", { class: "stage" }, card.stage, card.progress && html("small", {}, ` ${card.progress}`)),
+    html("dl", {},
+      fact("Trials today", card.today.trials), fact("Correct", percent(card.accuracy)),
+      fact("Bias", lean(card.bias)), fact("Last peck", ago(card.last_peck_s, nowS))),
+    food(card),
+  ];
+}
+
+// With `acknowledge`, each alert that is not yet acknowledged has a button.
+export function cardParts(card, nowS, acknowledge) {
+  const alertLine = (alert) =>
+    html("p", { class: `alert ${alert.acknowledged ? "seen" : alert.level}` }, alert.message,
+      acknowledge && !alert.acknowledged &&
+        html("button", { value: alert.key, onclick: () => acknowledge(alert.key) }, "Acknowledge"));
+  return [
+    html("h2", {}, html("span", {}, card.name), html("span", { class: "mode" }, card.mode)),
+    card.today ? figures(card, nowS) : html("p", {}, "Put its hub.toml in the bird's folder, and restart the box."),
+    card.alerts.map(alertLine),
+    card.alerts_failing && html("p", { class: "alert notice" }, card.alerts_failing),
+  ];
+}
+
+export function overviewPage(main) {
+  const grid = html("div", { class: "grid" });
+  const links = new Map();
+  main.replaceChildren(grid);
+  return (room) => {
+    if (!room.order.length) {
+      show(grid, html("p", {}, "No box has a key yet. Make some with: oscine rig hub setup BIRD…"));
+      return;
+    }
+    room.order.forEach((name, place) => {
+      if (!links.has(name)) links.set(name, html("a", { href: `#${encodeURIComponent(name)}` }));
+      const link = links.get(name), card = room.cards.get(name);
+      link.className = `card ${card.concern}`;
+      const invitation = room.panels.includes(name) && html("p", { class: "invite" }, "Be the bird →");
+      show(link, cardParts(card, room.now_s), invitation);
+      if (grid.children[place] !== link) grid.insertBefore(link, grid.children[place] ?? null);
+    });
+    while (grid.children.length > room.order.length) grid.lastChild.remove();
+  };
+}

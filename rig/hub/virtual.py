@@ -1,0 +1,120 @@
+"""Simulated boxes that run in real time, for a simulated bird or for a person at the page."""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import soundfile
+
+from oscine.audio import read_sound, resample
+from oscine.errors import OscineError
+from protocols.actions import Await
+from protocols.trial import Trial
+from rig.bird import Bird, load_bird
+from rig.box import Box, operate
+from rig.hardware.lock import exclusive
+from rig.hardware.player import Clip
+from rig.hardware.simulated_panel import SimulatedPanel
+from rig.hardware.simulated_player import SimulatedPlayer
+from rig.hub.link import linked
+from rig.plan import load_plan
+from rig.run import Live, ShiftedClock, next_working_hour
+
+BROWSER_RATE = 48_000
+# About how long the page takes to learn of a sound and fetch it.
+BROWSER_LATENCY_S = 0.08
+
+
+class VirtualBox(Live):
+    panel: SimulatedPanel
+    player: SimulatedPlayer
+
+    def __init__(self, folder: Path) -> None:
+        self.plan = plan = load_plan(folder, simulated=True)
+        self.bird_name = plan.settings.bird or folder.resolve().name
+        clock = ShiftedClock(next_working_hour(plan))
+        player = SimulatedPlayer(clock, BROWSER_LATENCY_S)
+        super().__init__(plan, clock, SimulatedPanel(clock), player)
+
+    def told(self, line: str) -> None:
+        """The page shows it."""
+
+
+class BirdBox(VirtualBox):
+    bird: Bird
+
+    def started(self, box: Box) -> None:
+        super().started(box)
+        plan, self._loop, self._port = box.plan, box.loop, "centre"
+        seed = plan.settings.seed if plan.seed is None else plan.seed
+        state = (plan.saved or {}).get("simulated_bird")
+        self.bird = load_bird(plan.stimulus_root, plan.settings.simulated_bird, seed, state)
+
+    def state(self) -> dict[str, str]:
+        return {"simulated_bird": self.bird.state()}
+
+    def day_began(self) -> None:
+        self.bird.wake()
+
+    def awaited(self, turn: Await | None) -> None:
+        self._loop.cancel(self._peck)
+        if turn and (peck := self.bird.react(turn)):
+            self._port = peck.port
+            self._loop.call_at(peck.time_s, self._peck)
+
+    def recorded(self, trial: Trial) -> None:
+        self.bird.learn(trial)
+
+    def fed_freely(self, seconds: float) -> None:
+        self.bird.eat(seconds)
+
+    def _peck(self) -> None:
+        self.panel.peck(self._port)
+
+
+class PersonBox(VirtualBox):
+    """The page shows its lights, plays its sounds and pecks its ports."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._sounds = 0
+        self._sound_name = ""
+        self.player.on_play = self._played
+
+    def seen(self) -> dict[str, Any]:
+        """`sounds` goes up with each one played."""
+        return {"outputs": dict(self.panel.outputs), "sounds": self._sounds}
+
+    def last_sound(self) -> bytes:
+        """The channel that a box would play, as a WAV file that any browser decodes."""
+        if not self._sound_name:
+            raise OscineError("No sound has been played yet. Peck the centre port.")
+        sound, wav = read_sound(self.plan.stimulus_root / self._sound_name), io.BytesIO()
+        samples = resample(sound.samples, sound.rate, BROWSER_RATE)
+        soundfile.write(wav, samples, BROWSER_RATE, "FLOAT", format="WAV")
+        return wav.getvalue()
+
+    def _played(self, clip: Clip, _onset_s: float) -> None:
+        self._sound_name = clip.name
+        self._sounds += 1
+
+
+Kind = TypeVar("Kind", bound=VirtualBox)
+
+
+@contextmanager
+def running(kind: type[Kind], folder: Path) -> Iterator[Kind]:
+    """Run a box in a thread, linked to its folder's hub, for as long as the block runs."""
+    with exclusive(folder, str(folder)):
+        box = kind(folder)
+        thread = threading.Thread(target=operate, args=(box, box.plan), name="box", daemon=True)
+        with box.panel, box.player, linked(folder, True, box.link_failing):
+            thread.start()
+            try:
+                yield box
+            finally:
+                box.stop()
+                thread.join()
