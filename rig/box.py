@@ -188,6 +188,7 @@ class Box:
         if self.feeder.busy:
             return NEVER
         if mode is Mode.TRIALS and runner and not runner.active and self._can_store:
+            self.care.today.trials_opened_s = self.care.today.trials_opened_s or self.time.wall()
             runner.resume()
         return self.free_food.serve(mode, shortfall_s)
 

@@ -26,6 +26,10 @@ for _name, _help in {
 }.items():
     _function = f"rig.hardware.cli:{_name.replace('-', '_')}"
     app.command(_function, name=_name, help=_help, group=HARDWARE)
+app.command(
+    "rig.pyoperant.cli:import_", name="import", help="Move in from pyoperant.", group=EXPERIMENT
+)
+app.command("rig.hub.cli:app", name="hub", help="Run a room of boxes from a browser.", group=CARE)
 
 
 @app.command(group=EXPERIMENT)
@@ -148,11 +152,16 @@ def export(
     /,
     *,
     out: Path,
-    format: Literal["csv"] = "csv",
+    format: Literal["csv", "pyoperant"] = "csv",
     overwrite: bool = False,
     json: Json = False,
 ) -> None:
-    """Write the trials, pecks, events and settings to the folder --out."""
+    """Write the trials, pecks, events and settings to the folder --out, or pyoperant's files."""
+    if format == "pyoperant":
+        from rig.pyoperant import cli
+
+        cli.export(folder, out, overwrite, json)
+        return
     from rig.export import export_csv
 
     rows = export_csv(folder, out, overwrite=overwrite)

@@ -17,6 +17,7 @@ from protocols.stimulus import Stimulus
 from protocols.study import Study
 from rig.hardware.calibration import Calibration, load_calibration
 from rig.hardware.levels import playback_gain
+from rig.pyoperant.past import follow_imported
 from rig.records import RecordsFault, read_document, read_state
 from rig.settings import ExperimentFile, experiment_path, load_experiment, stored_care_settings
 from rig.stimuli import load_design
@@ -91,6 +92,7 @@ def load_plan(
     known = _stored_design(folder, plan.saved.get("design"))
     plan.design = load_design(plan.stimulus_root, settings, known)
     plan.study = _study(plan, known)
+    follow_imported(plan.study, folder, plan.saved)
     _describe(plan)
     trusted = None if decode_all or _levels_changed(plan) else known
     _decode_new_stimuli(plan, trusted, decoded)

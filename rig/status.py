@@ -43,7 +43,7 @@ def describe(state: Mapping[str, str], settings: ExperimentFile, running: bool) 
         "phase": box.get("phase") if running else None,
         "paused": history.paused,
         "time": local(box.get("time")),
-        "trials": study.get("trials", 0),
+        "trials": max(study.get("trials", 0), int(state.get("trials", 0))),
         "stage": study.get("stage"),
         "accuracy": study.get("accuracy"),
         "study": study,

@@ -14,6 +14,7 @@ from rig.schedule import DAY_S, HOUR_S, Day
 
 # A heavier reading than this is a slip of the decimal point, and must not hide a later loss.
 MAX_WEIGHT_GAIN = 1.5
+SILENT_DAY_S = 2 * HOUR_S
 
 
 class WelfareSettings(Settings):
@@ -42,6 +43,7 @@ class Tally:
     pecks: int = 0
     earned_s: float = 0.0
     free_s: float = 0.0
+    trials_opened_s: float | None = None
     had_free_food: bool = False
     was_short: bool = False
     was_closed: bool = False
@@ -172,6 +174,11 @@ class Care:
                 f"{self.settings.daily_food_s:g} s of food. Feed it by hand.",
                 "urgent",
             )
+        had_time = day.dusk_s - (today.trials_opened_s or day.dusk_s) >= SILENT_DAY_S
+        if had_time and not today.pecks and not today.was_short:
+            # Free food hides a sick bird from the count of food.
+            message = f"The bird did not peck once on {today.date}. See that it is eating."
+            self.alerts.tell("no_pecks", message, "food")
 
     def _count_short_day(self) -> None:
         if self.today.was_short:

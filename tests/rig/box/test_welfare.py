@@ -58,6 +58,11 @@ def test_short_days_in_a_row_escalate_and_a_good_day_ends_the_count(make_bench, 
     assert read_status(bench.folder)["short_days"] == 0
 
 
+def test_free_food_does_not_hide_a_bird_that_has_stopped_pecking(make_bench):
+    bench = make_bench(bird={"quits_after": 0}, day={"free_food": "08:00-08:10"}).run("10:30")
+    assert [title for _, title, _ in bench.sent] == ["Oscine box B1: no_pecks"]
+
+
 def test_food_alerts_repeat_until_acknowledged(make_bench):
     bench = make_bench(bird={"quits_after": 0})
     bench.command("16:00", "acknowledge", by="keeper")
