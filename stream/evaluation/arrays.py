@@ -20,7 +20,7 @@ MIN_FOLD_BINS = 10
 
 
 class ArrayScores(NamedTuple):
-    """`decoded` holds each bin's prediction from the fold that left it out, in the target's units."""
+    """`decoded` has each bin as its fold predicted it, in the target's units."""
 
     decoded: Frames
     explained_variance: float

@@ -18,11 +18,12 @@ FALSE_ALARMS = 0.01  # For each of the two tests, over all units and lags.
 WAVEFORM_LAGS_S = (-0.003, 0.003)  # Either way, since the microphone is up to a metre off.
 _INSTANT_BINS = 1
 _LOUDNESS_LAG_BINS = 12
-_SLOW_BINS = 9
+_SLOW_BINS = 5
+_FAR_BINS = 4
 
 
 class Leakage(NamedTuple):
-    """Each test's score for each unit, in standard errors, and the score that chance stays under."""
+    """Each test's score for each unit, in standard errors, and what chance stays under."""
 
     units: tuple[str, ...]
     waveform_z: Values
@@ -76,8 +77,12 @@ def _instant_loudness(session: Session, warped_rows: Indices) -> Values:
     What all renditions share is removed first, since any unit of HVC is locked to that. A unit
     that follows them best at some other lag than none scores 0.
     """
-    amplitude = np.sqrt(session.power.sum(axis=1))
+    amplitude = session.power.sum(axis=1) ** 0.25  # Compressed, or one syllable would decide.
     loudness = _own_part(amplitude, warped_rows)
+    # Warping leaves errors of timing, which spikes and loudness would share. They follow the slope.
+    slope = np.gradient(amplitude[warped_rows].mean(axis=0))
+    fit, weight = (uniform_filter1d(x * slope, _SLOW_BINS, axis=-1) for x in (loudness, slope))
+    loudness -= slope * fit / np.maximum(weight, 1e-30)
     lags = np.arange(-_LOUDNESS_LAG_BINS, _LOUDNESS_LAG_BINS + 1)
     scores = []
     for lag in lags:
@@ -87,7 +92,9 @@ def _instant_loudness(session: Session, warped_rows: Indices) -> Values:
         error = products.std(axis=0, ddof=1) / np.sqrt(len(products))
         scores.append(products.mean(axis=0) / np.maximum(error, 1e-12))
     instant = np.abs(lags[np.argmax(scores, axis=0)]) <= _INSTANT_BINS
-    return np.where(instant, np.max(scores, axis=0), 0)
+    # What is left of the timing errors shows at every lag, so far lags tell how large chance is.
+    chance = np.sqrt(np.mean(np.square(scores)[np.abs(lags) > _FAR_BINS], axis=0))
+    return np.where(instant, np.max(scores, axis=0) / np.maximum(chance, 1), 0)
 
 
 def _own_part(values: np.ndarray, rows: Indices) -> Values:

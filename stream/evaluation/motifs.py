@@ -12,6 +12,7 @@ from stream.training.dataset import Session
 DEFAULT_MATCH = 0.65
 MIN_EXAMPLE_S, MAX_EXAMPLE_S = 0.1, 5.0
 _PARTS = 4
+_BEND_COST = 0.25  # As a share of the mean frame's energy.
 _BEST_FOR_TEMPLATE = 10
 
 
@@ -57,7 +58,9 @@ def mark_motifs_like(
 
 def _candidates(frames: Frames, template: Frames) -> tuple[Indices, NDArray[np.float64]]:
     """Warped matches that do not overlap, the closest first, and the worst part's score of each."""
-    paths = Paths.through(squared_distances(template, frames), start_anywhere=True)
+    # Without a cost for bending, a path hurries through any syllable that is sung a little off.
+    bend_cost = _BEND_COST * float(np.sum(template**2)) / len(template)
+    paths = Paths.through(squared_distances(template, frames), True, bend_cost)
     totals = paths.totals
     dips = np.flatnonzero(
         (totals <= np.append(np.inf, totals[:-1])) & (totals < np.append(totals[1:], np.inf))

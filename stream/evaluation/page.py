@@ -153,8 +153,8 @@ def _numbers(results: Results) -> Section:
             ),
             table(
                 as_columns(titles, results.tests),
-                "Differences in RMSE. The t-test is the thesis's; the paired test allows for motifs "
-                "of one bout being alike. Neither is corrected for the number of comparisons.",
+                "Differences in RMSE. The t-test is the thesis's; the paired test allows for "
+                "motifs of one bout being alike. Neither is corrected for their number.",
             ),
         ],
     )

@@ -23,6 +23,7 @@ from stream.mel import Frames
 
 OWN, BETWEEN, UNSHUFFLED = "own variability", "between birds", "unshuffled bands"
 SIGNIFICANT = 0.05
+LEAST_GAIN = 0.05  # Over shifted spikes. A smaller one can be significant, yet is no decoding.
 
 _PAIRS = [
     (THESIS, FEEDFORWARD),
@@ -135,7 +136,7 @@ def _verdict(
 
     mean = {name: value.mean for name, value in estimates["rmse"].items()}
     suspects = study.leakage.suspects
-    from_spikes = lower(THESIS, SHIFTED)
+    from_spikes = lower(THESIS, SHIFTED) and mean[THESIS] < (1 - LEAST_GAIN) * mean[SHIFTED]
     if not from_spikes:
         answer = "No: the song is decoded no better from its own spikes than from shifted ones."
     elif suspects:
@@ -153,6 +154,6 @@ def _verdict(
         f"The mean motif, which uses no spikes but is given the true onsets, scores "
         f"{mean[MEAN_MOTIF]:.4f}: the decoder is {'' if lower(DEFAULT, MEAN_MOTIF) else 'not '}"
         "significantly better.",
-        f"The thesis's LSTM scores {mean[THESIS]:.4f}, and {mean[SHIFTED]:.4f} with shifted spikes.",
+        f"The thesis's LSTM scores {mean[THESIS]:.4f}; with shifted spikes, {mean[SHIFTED]:.4f}.",
         f"Units that follow the sound itself: {', '.join(suspects) or 'none'}.",
     ]

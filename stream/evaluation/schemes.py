@@ -48,7 +48,7 @@ class Design:
         return np.asarray(numbers == fold.number)
 
     def split(self, fold: Fold) -> Split:
-        """As in the thesis, windowed models learn from motifs alone, and stop by a tenth of them."""
+        """As in the thesis, windowed models learn from motifs alone, and stop by a tenth."""
         session, test = self.session, self.test_rows(fold)
         # A part is about as long as a frame's window, so guarding it would treble the hole.
         known = ~test if fold.scheme == "part-wise" else away_from(test, session.guard_rows)

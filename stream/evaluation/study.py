@@ -53,7 +53,7 @@ class StudyOptions(Settings):
 
 @dataclass(frozen=True)
 class Study:
-    """`decoded` has held-out frames for each row of the session, and `shuffled` for warped motifs."""
+    """`decoded` has held-out frames for the session's rows, and `shuffled` for warped motifs."""
 
     design: Design
     true: Frames

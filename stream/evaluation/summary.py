@@ -55,9 +55,10 @@ def decode_session(model: Model, session: Session) -> Frames:
     return Decoder(model).predict(session.counts[:, columns])
 
 
-def score_model(model: Model, session: Session) -> dict[str, Any]:
-    """The scores of `train`, with the RMSE as heard, for all of a session."""
-    mel, decoded = model.settings.mel, decode_session(model, session)
+def score_model(model: Model, session: Session, mel: MelSettings | None = None) -> dict[str, Any]:
+    """The scores of `train`, and the RMSE as heard, on the model's own scale or that of `mel`."""
+    mel = mel or model.settings.mel
+    decoded = mel.from_power(model.settings.mel.to_power(decode_session(model, session)))
     sung = scores.cut(mel.from_power(session.power), session.song_spans)
     heard = scores.rmse_of_each(scores.heard_in(decoded, session.song_spans, mel), sung)
     summary = score_rows(session, mel, decoded, np.ones(len(decoded), bool))

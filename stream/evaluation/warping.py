@@ -23,7 +23,10 @@ class Paths(NamedTuple):
     skipped: list[NDArray[np.bool_]]
 
     @classmethod
-    def through(cls, cost_rows: Iterable[Frames], start_anywhere: bool = False) -> Self:
+    def through(
+        cls, cost_rows: Iterable[Frames], start_anywhere: bool = False, bend_cost: float = 0
+    ) -> Self:
+        """`bend_cost` is added for each step that is not one column on."""
         rows = iter(cost_rows)
         moved = next(rows).copy()
         if not start_anywhere:
@@ -31,8 +34,8 @@ class Paths(NamedTuple):
         best, stayed, skipped = moved, [], []
         for cost in rows:
             before = np.concatenate([np.full(2, np.inf, best.dtype), best])
-            one, two = before[1:-1], before[:-2]
-            staying, moved = moved + cost, np.minimum(one, two) + cost
+            one, two = before[1:-1], before[:-2] + bend_cost
+            staying, moved = moved + cost + bend_cost, np.minimum(one, two) + cost
             best = np.minimum(moved, staying)
             stayed.append(staying < moved)
             skipped.append(two < one)

@@ -35,7 +35,7 @@ def adapt(
 
 
 def adapt_to(old: Model, session: Session, seed: int = 0) -> Trained:
-    """First the input weights learn to reach what the network knows of the song; then all move."""
+    """Only the input weights change: a few motifs cannot improve what it knows of the song."""
     before, today = old.settings, session.settings
     if (before.detector is None) != (today.detector is None):
         raise OscineError(
@@ -45,16 +45,13 @@ def adapt_to(old: Model, session: Session, seed: int = 0) -> Trained:
     recipe = PRESETS["thesis" if before.window_bins else "default"].changed(
         layers=before.layers, window_bins=before.window_bins
     )
-    plan = [
-        recipe.changed(epochs=15, inputs_only=True, weight_decay=0),
-        recipe.changed(epochs=5, learning_rate=recipe.learning_rate / 10, weight_decay=0),
-    ]
+    recipe = recipe.changed(epochs=15, learning_rate=0.007, weight_decay=0, inputs_only=True)
 
     def level(fitted: MelSettings) -> MelSettings:
         same = abs(fitted.reference_db - before.mel.reference_db) <= SAME_LEVEL_DB
         return before.mel if same else fitted
 
-    trained = train_on(session, plan, seed, _rewired(old, today.units), level)
+    trained = train_on(session, recipe, seed, _rewired(old, today.units), level)
     trained.model.provenance["units"] = {
         "kept": [name for name in today.units if name in before.units],
         "new": [name for name in today.units if name not in before.units],

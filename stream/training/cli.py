@@ -158,6 +158,8 @@ def evaluate(
     lead_bins: int = 5,
     epochs: int | None = None,
     seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     json: bool = False,
 ) -> None:
@@ -185,6 +187,10 @@ def evaluate(
         Train no network for longer than this, for a quick first look.
     seed
         Fixes the result.
+    jobs
+        Cores to use. The default is all.
+    scheduler
+        Work on the Dask cluster at this address.
     overwrite
         Replace an earlier report in that folder.
     json
@@ -197,6 +203,7 @@ def evaluate(
         return print_json(scores) if json else print(_scores_text(scores))
     claim_output(out, overwrite)
     inputs = recording.inputs()
+    from oscine.parallel import use_workers
     from stream.evaluation.output import write_study
     from stream.evaluation.study import StudyOptions, run_study
 
@@ -204,7 +211,8 @@ def evaluate(
         example_s=example, match=match, others=others, folds=folds, parts=parts,
         lead_bins=lead_bins, epochs=epochs, seed=seed,
     )  # fmt: skip
-    results = write_study(run_study(inputs, options), out)
+    with use_workers(jobs=jobs, scheduler=scheduler):
+        results = write_study(run_study(inputs, options), out)
     if json:
         return print_json(results)
     print(*results["verdict"], f"The report is {out / 'report.html'}.", sep="\n")

@@ -193,16 +193,16 @@ def _unusable_s(inputs: Inputs, acquisition: Acquisition) -> Seconds:
 def _check_overlap(sounds: Sounds, song: Song, acquisition: Acquisition, played: bool) -> None:
     if len(sounds.bouts_s) == 0:
         raise OscineError(
-            f"There is no song in {song.name}{' outside playback and gaps' * played}: it is silent, "
-            "or nothing stands out of its noise. Check the microphone and the channel."
+            f"There is no song in {song.name}{' outside playback and gaps' * played}: it is "
+            "silent, or nothing stands out of its noise. Check the microphone and the channel."
         )
     first_s, last_s = acquisition.covered_s
     if np.diff(sounds.bouts_s.clip(first_s, last_s)).sum() < np.diff(sounds.bouts_s).sum() / 2:
         raise OscineError(
-            f"The spikes ({first_s:.1f} to {last_s:.1f} s) and the song ({sounds.bouts_s[0, 0]:.1f} "
-            f"to {sounds.bouts_s[-1, 1]:.1f} s) do not overlap, or for under half of the song. "
-            "Check that they are of one session, and the spikes' sample rate; align a separate "
-            "recorder with --sync-channel."
+            f"The spikes ({first_s:.1f} to {last_s:.1f} s) and the song "
+            f"({sounds.bouts_s[0, 0]:.1f} to {sounds.bouts_s[-1, 1]:.1f} s) do not overlap, or "
+            "for under half of the song. Check that they are of one session, and the spikes' "
+            "sample rate; align a separate recorder with --sync-channel."
         )
 
 
@@ -234,7 +234,7 @@ def _frames_to_keep(
     if keep.sum() * max(len(settings.units), settings.mel.bands) > MAX_COUNTS:
         raise OscineError(
             f"{keep.sum() * settings.bin_s / 60:.0f} minutes of song with {len(settings.units)} "
-            f"units is over the limit of {MAX_COUNTS:.0e} bins times units. Use a shorter song file."
+            f"units is over the limit of {MAX_COUNTS:.0e} bins times units. Use less of the song."
         )
     return keep
 

@@ -22,7 +22,7 @@ GAIN = 1 / 5
 _MAX_GRADIENT_NORM = 0.3
 _WINDOWS_AT_ONCE = 2048
 _HISTORY_BINS = 256
-_INPUT_WEIGHTS = ("layers.0.weight_ih_l0", "layers.0.bias_ih_l0")
+_FREE_WITH_INPUTS = ("layers.0.weight_ih", "layers.0.bias_ih", "head")
 
 
 class Fitted(NamedTuple):
@@ -65,6 +65,9 @@ def fit_network(
             validate=validate if recipe.patience and data.validation.any() else None,
             description=description,
         )
+    if start and recipe.inputs_only and isinstance(network, LSTMNetwork):
+        # The head was free only to soak up what is peculiar to these few renditions.
+        network.adopt(network.export() | {k: v for k, v in start.items() if k.startswith("head")})
     return Fitted(network, history)
 
 
@@ -103,7 +106,7 @@ def _build(data: Data, recipe: Recipe, start: Weights | None) -> Network:
     if start:
         network.adopt(start)
         for name, parameter in network.named_parameters():
-            parameter.requires_grad_(not recipe.inputs_only or name in _INPUT_WEIGHTS)
+            parameter.requires_grad_(not recipe.inputs_only or name.startswith(_FREE_WITH_INPUTS))
     else:  # A unit that never fires in training would keep random weights, and bring noise later.
         network.layers[0].get_parameter("weight_ih_l0").data[:, ~seen.any(axis=0)] = 0
     return network

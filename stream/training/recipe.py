@@ -27,7 +27,7 @@ class Recipe(Settings):
     weight_decay: float = Field(default=0.1, ge=0)
     l2: float = Field(default=0, ge=0)
     dropout: float = Field(default=0, ge=0, lt=1)
-    inputs_only: bool = False  # Train only the weights from the units to the first layer.
+    inputs_only: bool = False  # Change only the weights from the units to the first layer.
     # Changes to the input of runs, each drawn anew for every run.
     unit_dropout: float = Field(default=0.1, ge=0, lt=0.5)
     bin_dropout: float = Field(default=0.15, ge=0, lt=1)

@@ -25,7 +25,7 @@ def fold_of_rows(session: Session, folds: int, seed: int) -> NDArray[np.int64]:
 
 
 def held_out_tenth(session: Session, seed: int) -> Mask:
-    """About a tenth of the song: whole bouts where there are several, or else the end of the one."""
+    """About a tenth of the song: whole bouts, or the end of the only one."""
     spans, rows = session.song_spans, np.arange(len(session.counts))
     if len(spans) == 1:
         return np.asarray(rows >= spans[0, 1] - max(np.ptp(spans) // VALIDATION_FOLDS, 1))

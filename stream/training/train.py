@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
+from oscine.errors import OscineError
 from oscine.files import PathLike, provenance
 from oscine.settings import Settings, parse_settings
 from stream.evaluation.summary import score_rows
@@ -18,9 +19,6 @@ from stream.training.learner import fit_network, predict
 from stream.training.networks import LSTMNetwork
 from stream.training.recipe import PRESETS, Preset, Recipe
 from stream.training.splits import away_from, held_out_tenth
-
-# Stages of training, each a recipe that goes on from the weights of the one before.
-Plan = list[Recipe]
 
 
 class TrainOptions(Settings):
@@ -52,11 +50,11 @@ def train(
     motifs: PathLike | None = None,
     options: TrainOptions | None = None,
 ) -> Trained:
-    """Fit a decoder. Pass `Inputs` in place of the paths to name channels, sync pulses and so on."""
+    """Fit a decoder. Pass `Inputs` in place of the paths to name channels and sync pulses."""
     options = options or TrainOptions()
     inputs = as_inputs(spikes, song, motifs)
     session = load_session(inputs, options.mel, options.lead_bins, options.detector)
-    trained = train_on(session, [options.recipe()], options.seed)
+    trained = train_on(session, options.recipe(), options.seed)
     trained.model.provenance.update(provenance([options, inputs], inputs.paths(), options.seed))
     return trained
 
@@ -69,7 +67,7 @@ def as_inputs(spikes: PathLike | Inputs, song: PathLike | None, motifs: PathLike
 
 def train_on(
     session: Session,
-    plan: Plan,
+    recipe: Recipe,
     seed: int = 0,
     start: Weights | None = None,
     level: Callable[[MelSettings], MelSettings] = lambda fitted: fitted,
@@ -82,10 +80,9 @@ def train_on(
     held_out = held_out_tenth(session, seed)
     training = away_from(held_out, session.guard_rows)
     mel = level(session.mel_from(training))
-    recipe = plan[-1]
     stops_early = recipe.patience is not None
     data = Data(session.counts, session.targets(mel), training, held_out & stops_early)
-    network = _follow(plan, data, seed, start, "Training")
+    network = _fit_lstm(data, recipe, seed, start)
 
     decoded = np.zeros_like(data.targets)
     decoded[held_out] = predict(network, data.inputs, held_out)
@@ -96,18 +93,16 @@ def train_on(
             epochs=-(-recipe.epochs // 5), learning_rate=recipe.learning_rate / 4
         )
         everything = data._replace(training=np.ones_like(training))
-        network = _follow([finish], everything, seed + 1, network.export(), "Adding the last tenth")
+        network = _fit_lstm(everything, finish, seed + 1, network.export())
     settings = session.settings.changed(
         mel=mel, layers=recipe.layers, window_bins=recipe.window_bins
     )
-    record = {"recipes": plan, "session": session.summary, "held_out": scores}
+    record = {"recipe": recipe, "session": session.summary, "held_out": scores}
     return Trained(Model(settings, network.export(), record), scores)
 
 
-def _follow(plan: Plan, data: Data, seed: int, start: Weights | None, title: str) -> LSTMNetwork:
-    for recipe in plan:
-        network = fit_network(data, recipe, seed, start, title).network
-        assert isinstance(network, LSTMNetwork), "only an LSTM can be saved as a model"
-        start = network.export()
-    assert isinstance(network, LSTMNetwork)
+def _fit_lstm(data: Data, recipe: Recipe, seed: int, start: Weights | None) -> LSTMNetwork:
+    network = fit_network(data, recipe, seed, start, "Training").network
+    if not isinstance(network, LSTMNetwork):
+        raise OscineError(f"Only an LSTM can be saved as a model, not a {recipe.kind} recipe.")
     return network

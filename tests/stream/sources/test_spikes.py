@@ -44,7 +44,7 @@ def test_only_noise_is_dropped_and_a_labelled_cluster_may_be_silent(phy, column)
 
 def test_params_is_never_run(phy):
     (phy / "params.py").write_text(
-        f"open({str(phy / 'ran')!r}, 'w')\ndat_path = 'C:\\Users\\x.dat'\nsample_rate=30000.25 # Hz\n"
+        f"open({str(phy / 'ran')!r}, 'w')\ndat_path = 'C:\\Users\\x'\nsample_rate=30000.25 # Hz\n"
     )
     assert read_spikes(phy).rate == 30_000.25
     assert not (phy / "ran").exists()

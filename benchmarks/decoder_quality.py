@@ -1,0 +1,88 @@
+"""The default model against the thesis's, trained on `hvc_session/train` and scored on `test`.
+
+The song is real and the spikes are simulated. With --race, the default model's training time is set
+against the authors' recipe, which takes a few minutes more.
+"""
+
+import argparse
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import print_ratio
+from stream.evaluation import scores
+from stream.evaluation.summary import score_model
+from stream.training.dataset import Inputs, load_session
+from stream.training.recipe import AUTHORS, DEFAULT, THESIS
+from stream.training.train import train_on
+
+DATA = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
+RACE_EPOCHS = 8
+
+
+def session_of(part):
+    folder = DATA / "hvc_session" / part
+    return load_session(
+        Inputs(spikes=folder / "spikes", song=folder / "song.flac", motifs=folder / "motifs.csv")
+    )
+
+
+def timed(name, recipe, train, test):
+    start_s = time.process_time()
+    model = train_on(train, recipe).model
+    took_s = time.process_time() - start_s
+    found = score_model(model, test)
+    print(
+        f"{name}: RMSE {found['rmse']:.4f}, as heard {found['rmse_heard']:.4f}, false sound "
+        f"{found['false_sound']:.2%}; {took_s:.1f} s of CPU",
+        flush=True,
+    )
+    return model, found, took_s
+
+
+def print_baselines(model, train, test):
+    mel = model.settings.mel
+    seen, sung = (scores.cut(mel.from_power(s.power), s.motifs) for s in (train, test))
+    mean = scores.mean_motif(seen, max(map(len, sung)))
+    print(f"mean motif, true onsets: RMSE {np.mean([scores.rmse(mean, m) for m in sung]):.4f}")
+    print(f"between the bird's own motifs: RMSE {scores.variability(sung).mean():.4f}")
+
+
+def print_robustness(model, rmse, test):
+    random, units = np.random.default_rng(0), test.counts.shape[1]
+    changes = {
+        "a tenth of the units silenced": lambda: random.permutation(units) >= np.ceil(units / 10),
+        "each unit's rate changed by up to 30%": lambda: random.uniform(0.7, 1.3, units),
+    }
+    for title, gains in changes.items():
+        sessions = (replace(test, counts=test.counts * gains()) for _ in range(10))
+        rises = [score_model(model, session)["rmse"] / rmse - 1 for session in sessions]
+        print(f"{title}: RMSE {np.mean(rises):+.1%}, at worst {max(rises):+.1%} in 10 draws")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--race", action="store_true")
+    race = parser.parse_args().race
+    train, test = session_of("train"), session_of("test")
+    _, thesis, _ = timed("thesis preset", THESIS, train, test)
+    model, default, default_s = timed("default preset", DEFAULT, train, test)
+    for score in ("rmse", "rmse_heard"):
+        print(f"{score}, default against thesis: {default[score] / thesis[score] - 1:+.1%}")
+    print_baselines(model, train, test)
+    print_robustness(model, default["rmse"], test)
+    if race:
+        brief = DEFAULT.changed(epochs=RACE_EPOCHS)
+        _, quick, quick_s = timed(f"default, {RACE_EPOCHS} epochs", brief, train, test)
+        _, authors, authors_s = timed("authors' recipe", AUTHORS, train, test)
+        reached = quick["rmse"] <= min(thesis["rmse"], authors["rmse"])
+        print(f"{RACE_EPOCHS} epochs {'reach' if reached else 'do not reach'} the thesis's RMSE")
+        print_ratio(f"default, {RACE_EPOCHS} epochs", quick_s, "authors' recipe", authors_s)
+        print_ratio("default, whole", default_s, "authors' recipe", authors_s)
+
+
+if __name__ == "__main__":
+    main()

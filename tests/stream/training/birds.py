@@ -1,0 +1,49 @@
+"""Simulated birds on disk, and settings under which they train in about a second."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from oscine.audio import write_sound
+from oscine.synthetic import Singer, Song
+from oscine.tables import write_table
+from stream.simulated import simulate_hvc, write_phy
+from stream.sources import Spikes
+from stream.training.dataset import Inputs
+from stream.training.train import TrainOptions
+
+RATE = 30_000
+QUICK = TrainOptions(layers=(32,), epochs=12)
+
+
+@dataclass
+class Bird:
+    song: Song
+    spikes: Spikes
+
+    @classmethod
+    def singing(cls, bouts=6, units=24, singer=None, noise_seed=0):
+        song = (singer or Singer(3, rate=RATE)).sing(bouts, motifs_per_bout=2, pause_s=0.7)
+        return cls(song, simulate_hvc(song.samples, RATE, units, noise_seed=noise_seed))
+
+    def save(self, folder: Path, spikes=None) -> Inputs:
+        write_phy(folder / "phy", spikes or self.spikes)
+        write_sound(folder / "song.wav", self.song.samples, RATE)
+        onsets, offsets = self.song.motifs_s.T
+        write_table(folder / "motifs.csv", {"onset_s": onsets, "offset_s": offsets})
+        return Inputs(spikes=folder / "phy", song=folder / "song.wav", motifs=folder / "motifs.csv")
+
+    def with_spikes(self, samples, units, names=None):
+        return Spikes.build(samples, units, names or self.spikes.names, RATE, "test")
+
+    def meaningless_spikes(self):
+        anywhen = np.random.default_rng(0).integers(len(self.song.samples), size=20_000)
+        return self.with_spikes(anywhen, np.arange(20_000) % len(self.spikes.names))
+
+
+def flags(inputs: Inputs):
+    given = inputs.model_dump(exclude_defaults=True)
+    return [
+        part for name, value in given.items() for part in (f"--{name.replace('_', '-')}", value)
+    ]

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+import torch
+
+from oscine.synthetic import Singer
+from stream import Decoder
+from stream.evaluation.summary import score_model
+from stream.model import Model, ModelSettings
+from stream.training.adapt import adapt
+from stream.training.dataset import load_session
+from stream.training.examples import Data
+from stream.training.learner import fit_network, predict
+from stream.training.recipe import DEFAULT, RIDGE, THESIS
+from stream.training.remix import CHUNK_BINS, find_twins
+from stream.training.train import train
+from tests.stream.training.birds import QUICK, RATE, Bird, flags
+
+
+@pytest.fixture(scope="module")
+def trained(bird, tmp_path_factory):
+    return train(bird.save(tmp_path_factory.mktemp("bird")), options=QUICK)
+
+
+def rmse_on(model, inputs):
+    return score_model(model, load_session(inputs))["rmse"]
+
+
+def test_new_song_is_decoded_and_silence_stays_silent(trained, tmp_path):
+    session = load_session(Bird.singing(bouts=3, noise_seed=1).save(tmp_path))
+    scores = score_model(trained.model, session)
+    assert scores["explained_variance"] > 0.5
+    assert scores["false_sound"] < 0.01
+    assert trained.held_out["rmse"] == pytest.approx(scores["rmse"], rel=0.3)
+
+
+def test_a_tenth_of_the_units_may_die(trained, bird, tmp_path):
+    alive = bird.spikes.units % 10 != 4
+    fewer = bird.with_spikes(bird.spikes.samples[alive], bird.spikes.units[alive])
+    whole = rmse_on(trained.model, bird.save(tmp_path))
+    assert rmse_on(trained.model, bird.save(tmp_path, fewer)) < 1.1 * whole
+
+
+def test_a_new_day_beats_the_old_model_and_a_fresh_one(trained, tmp_path):
+    singer, names = Singer(3, rate=RATE), [str(n if n < 16 else n + 8) for n in range(24)]
+
+    def today(name, bouts):
+        bird = Bird.singing(bouts, singer=singer, noise_seed=bouts)
+        units = bird.spikes.units
+        kept = np.random.default_rng(0).random(len(units)) < np.where(units % 2, 0.5, 1)
+        renamed = bird.with_spikes(bird.spikes.samples[kept], units[kept], names)
+        known = bird.with_spikes(
+            renamed.samples[renamed.units < 16], renamed.units[renamed.units < 16]
+        )
+        return bird.save(tmp_path / name, renamed), bird.save(tmp_path / f"{name}-old", known)
+
+    (few, _), (later, later_as_known) = today("few", 2), today("later", 4)
+    adapted = adapt(trained.model, few).model
+    assert adapted.provenance["units"]["lost"] == [str(n) for n in range(16, 24)]
+    assert rmse_on(adapted, later) < rmse_on(trained.model, later_as_known)
+    assert rmse_on(adapted, later) < rmse_on(train(few, options=QUICK).model, later)
+
+
+def test_the_command_is_fixed_by_its_seed_and_does_not_overwrite(bird, tmp_path, run_oscine):
+    command = ["stream", "train", *flags(bird.save(tmp_path)), "--preset", "thesis", "--epochs", 1]
+
+    def weights(name, seed):
+        report = run_oscine(*command, "--out", tmp_path / name, "--seed", seed, "--json").json
+        assert report["seed"] == seed and report["held_out"]["count"] >= 1
+        return Model.load(tmp_path / name).weights["head.weight"]
+
+    first = weights("a", 1)
+    assert np.array_equal(first, weights("b", 1)) and not np.array_equal(first, weights("c", 2))
+    settings = Model.load(tmp_path / "a").settings
+    assert (settings.layers, settings.window_bins, settings.mel.bands) == ((30, 20), 10, 64)
+    again = run_oscine(*command, "--out", tmp_path / "a")
+    assert again.status == 1 and "--overwrite" in again.err
+
+
+def test_the_command_says_when_nothing_was_learnt(bird, tmp_path, run_oscine):
+    inputs = bird.save(tmp_path, bird.meaningless_spikes()).changed(motifs=None)
+    (tmp_path / "small.toml").write_text("layers = [8]\nepochs = 3\n")
+    options = ["--settings", tmp_path / "small.toml", "--out", tmp_path / "m"]
+    outcome = run_oscine("stream", "train", *flags(inputs), *options)
+    assert "does not predict" in outcome.err and "Held-out RMSE on 1 bouts" in outcome.out
+
+
+def arrays(rows=600, units=5):
+    random = np.random.default_rng(0)
+    inputs = random.poisson(random.uniform(0.1, 3, units), (rows, units)).astype(np.float32)
+    targets = np.tanh(inputs @ random.uniform(0, 0.1, (units, 64))).astype(np.float32)
+    training = np.arange(rows) < 500
+    return Data(inputs, targets, training, ~training)
+
+
+@pytest.mark.parametrize("recipe", [DEFAULT, THESIS])
+def test_the_kernel_equals_the_network_that_was_trained(recipe):
+    data = arrays()
+    network = fit_network(data, recipe.changed(layers=(12, 6), epochs=3)).network
+    settings = ModelSettings(units=tuple("abcde"), layers=(12, 6), window_bins=recipe.window_bins)
+    frames = Decoder(Model(settings, network.export())).predict(data.inputs)
+    assert frames.std() > 0.01
+    np.testing.assert_allclose(frames, predict(network, data.inputs, np.ones(600, bool)), atol=1e-5)
+
+
+def test_ridge_finds_a_planted_lagged_filter():
+    data = arrays()
+    targets = 0.05 * np.roll(data.inputs[:, :2], 3, axis=0)
+    targets[:3] = 0
+    network = fit_network(data._replace(targets=targets), RIDGE).network
+    decoded = predict(network, data.inputs, data.validation)
+    np.testing.assert_allclose(decoded, targets[data.validation], atol=1e-3)
+
+
+def test_the_thesis_recipe_stops_early_and_penalises_its_input_weights():
+    data = arrays()
+    noise = np.random.default_rng(1).random(data.targets.shape, np.float32)
+    fitted = fit_network(data._replace(targets=noise), THESIS)
+    losses = fitted.history.validation_loss
+    assert len(losses) == np.argmin(losses) + 1 + THESIS.patience < THESIS.epochs
+    sizes = [
+        torch.linalg.norm(fit_network(data, THESIS.changed(l2=l2, epochs=5)).network.penalised()[0])
+        for l2 in (0, THESIS.l2)
+    ]
+    assert sizes[1] < sizes[0]
+
+
+def test_twins_are_the_same_moment_of_other_usable_renditions():
+    motif = np.random.default_rng(0).random((100, 20), np.float32) ** 8
+    twins = find_twins(np.tile(motif, (8, 1)), np.arange(800) < 600)
+    assert (twins % 100 == 0).all() and (twins[10] != 0).sum() >= 4
+    places = (np.arange(len(twins))[:, None] * CHUNK_BINS + twins)[twins != 0]
+    assert places.min() >= 0 and places.max() + CHUNK_BINS <= 600
