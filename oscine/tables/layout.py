@@ -23,6 +23,7 @@ class _Header(NamedTuple):
     separator: str
     line: int
     names: list[str]
+    typed: Sequence[str] = ()
 
 
 def read_table(
@@ -31,15 +32,20 @@ def read_table(
     aliases: Mapping[str, Sequence[str]] | None = None,
     *,
     headerless: Sequence[str] | None = None,
+    log: bool = False,
 ) -> Table:
     """Read a table with commas, semicolons or tabs. Every cell stays text until asked for.
 
     Column names are compared through `column_name`. `aliases` maps a name to others that may
     stand for it: `{"onset_s": ["start", "begin_time_s"]}`. The header is the first row with
     every `required` column, so titles above it are passed over, as are empty rows. For a format
-    with no header, give its column names as `headerless`.
+    with no header, give its column names as `headerless`. A `log` is a table that a program was
+    adding to, so a power cut may have torn its last row: see `Table.ends_mid_line`.
     """
     text = read_text(path, limit_bytes=MAX_TABLE_BYTES)
+    if log:
+        text = text.rstrip("\0")  # What a disk gives for the part that was never written.
+        text += '"' * (text.rpartition("\n")[2].count('"') % 2)
     if not text.strip():
         if headerless is None:
             raise OscineError(f"{path} is empty: it needs a header row.")
@@ -70,7 +76,9 @@ def read_table(
             cells[name].append(row[index])
     if lines and any(_TOTALS_LABEL.fullmatch(column[-1]) for column in cells.values()):
         raise OscineError(f"{path}, line {lines[-1]}, is a row of totals. Delete it.")
-    return Table(Path(path), cells, lines, header.separator)
+    typed = dict(zip(header.names, header.typed, strict=False))
+    ends_mid_line = lines[-1:] == [text.count("\n") + 1]
+    return Table(Path(path), cells, lines, header.separator, typed, ends_mid_line)
 
 
 def _rows(text: str, separator: str, path: PathLike) -> Iterator[tuple[int, list[str]]]:
@@ -98,7 +106,7 @@ def _find_header(
 ) -> _Header:
     filled = ((number, line) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
     candidates = [
-        _Header(separator, number, _names(line, separator, aliases))
+        _Header(separator, number, *_names(line, separator, aliases))
         for number, line in islice(filled, ROWS_SEARCHED_FOR_HEADER)
         for separator in SEPARATORS
     ]
@@ -123,7 +131,10 @@ def _find_header(
     return best
 
 
-def _names(line: str, separator: str, aliases: Mapping[str, Sequence[str]]) -> list[str]:
+def _names(
+    line: str, separator: str, aliases: Mapping[str, Sequence[str]]
+) -> tuple[list[str], list[str]]:
+    """A row's names as they are compared, and as they were typed."""
     line = line[: csv.field_size_limit()]
     row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     names = [column_name(cell) for cell in row]
@@ -131,4 +142,4 @@ def _names(line: str, separator: str, aliases: Mapping[str, Sequence[str]]) -> l
         stand_ins = [column_name(other) for other in others if column_name(other) in names]
         if stand_ins and name not in names:
             names[names.index(stand_ins[0])] = name
-    return names
+    return names, [cell.strip() for cell in row]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from pathlib import Path
 
@@ -44,6 +44,10 @@ class Table:
     cells: dict[str, list[str]]
     lines: list[int]
     separator: str
+    typed_names: dict[str, str] = field(default_factory=dict)
+    """Each column's name as the header has it."""
+    ends_mid_line: bool = False
+    """No line ending follows the last row."""
 
     @property
     def columns(self) -> list[str]:
@@ -58,7 +62,7 @@ class Table:
     def select(self, rows: Sequence[int]) -> "Table":
         """The table with only these rows."""
         cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
-        return Table(self.path, cells, [self.lines[row] for row in rows], self.separator)
+        return replace(self, cells=cells, lines=[self.lines[row] for row in rows])
 
     def error(self, row: int, column: str, problem: str) -> OscineError:
         """An error that points at one cell."""

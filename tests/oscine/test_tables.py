@@ -122,3 +122,14 @@ def test_text_survives_writing_and_reading(tmp_path_factory, notes):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
     write_table(path, {"row": range(len(notes)), "note": notes})
     assert read_table(path, ["row", "note"]).text("note", allow_empty=True) == notes
+
+
+@pytest.mark.parametrize(
+    ("ending", "last", "mid_line"),
+    [('2,"a,b"\r\n', "a,b", False), ('2,"a,', "a,", True), ("2,a\0\0\0", "a", True)],
+)
+def test_a_log_says_whether_its_last_row_may_be_torn(tmp_path, ending, last, mid_line):
+    (tmp_path / "log.csv").write_text("n,cueColor_\r\n1,x\r\n" + ending)
+    table = read_table(tmp_path / "log.csv", ["n"], log=True)
+    assert (table.text("cuecolor"), table.ends_mid_line) == (["x", last], mid_line)
+    assert table.typed_names == {"n": "n", "cuecolor": "cueColor_"}
