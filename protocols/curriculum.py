@@ -9,6 +9,7 @@ from protocols.design import Design
 from protocols.plan import Plan, Verdict
 from protocols.stages.base import Stage
 from protocols.state import StudyState, Tally, Visit, dump_state
+from protocols.stimulus import Stimulus
 from protocols.trial import Trial
 
 
@@ -94,7 +95,10 @@ class Curriculum:
         """Take in that a trial began. Even a sound that was cut short is no longer new."""
         self.state.trials = trial.number
         if trial.novel and trial.stimulus is not None:
-            self._heard[[copy.index for copy in self.design.same_sound(trial.stimulus)]] = 1
+            self.hear(trial.stimulus)
+
+    def hear(self, stimulus: Stimulus) -> None:
+        self._heard[[copy.index for copy in self.design.same_sound(stimulus)]] = 1
 
     def fall_back(self) -> None:
         self.stage.fall_back()

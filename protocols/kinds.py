@@ -5,6 +5,7 @@ from typing import get_type_hints
 
 from oscine.errors import did_you_mean
 from protocols.stages.base import Resting, Stage, StageSettings
+from protocols.stages.blocks import Blocks
 from protocols.stages.boundary_search import BoundarySearch
 from protocols.stages.doubling import Doubling
 from protocols.stages.probes import Probes
@@ -18,6 +19,7 @@ BUILT_IN: dict[str, type[Stage]] = {
     "shaping": Shaping,
     "two_choice": TwoChoice,
     "go_nogo": GoNoGo,
+    "blocks": Blocks,
     "doubling": Doubling,
     "ramp": Ramp,
     "staircase": Staircase,

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 CHANCE = 0.5
 SIDE_BIAS_THRESHOLD = 0.7
+MIN_BASELINE_TRIALS = 100
 _NORMAL = NormalDist()
 
 
@@ -148,6 +149,51 @@ def performance(
         int(np.sum(asked_right & went_right)),
         int(np.sum(asked_right & went_left)),
     )
+
+
+def ignored_share(outcome: ArrayLike) -> float:
+    """Of the trials that ran to their end, the share with no response."""
+    outcomes = np.asarray(outcome, dtype=object)
+    ignored = int(np.sum(outcomes == "no_response"))
+    return share(ignored, ignored + int(np.sum(outcomes == "answered")))
+
+
+def scaled_interval(probes: Counts, baseline: Counts) -> tuple[float, float]:
+    """The 95% interval of `scaled_accuracy`, with the uncertainty of both accuracies."""
+    if not (probes.trials and baseline.accuracy_interval[0] > CHANCE):
+        return math.nan, math.nan
+    top, bottom = probes.accuracy - CHANCE, baseline.accuracy - CHANCE
+    limits = []
+    for sign, end in zip((-1, 1), probes.accuracy_interval, strict=True):
+        # The limit r solves (top - r bottom)^2 = top_error^2 + (r bottom_error)^2.
+        top_error = end - probes.accuracy
+        smaller_baseline = sign * (end - CHANCE) > 0
+        bottom_error = baseline.accuracy_interval[not smaller_baseline] - baseline.accuracy
+        square = bottom**2 - bottom_error**2
+        if square <= 0:
+            return math.nan, math.nan
+        spread = math.sqrt((top * bottom_error) ** 2 + top_error**2 * square)
+        limits.append((top * bottom + sign * spread) / square)
+    return limits[0], limits[1]
+
+
+def same_period(
+    probes: ArrayLike, scored: ArrayLike, day: ArrayLike, visit: ArrayLike
+) -> NDArray[np.intp]:
+    """The rows of the baseline trials by which to scale some probes.
+
+    `probes` and `scored` are row numbers, in order of time, of those probes and of all answered
+    normal trials. `day` and `visit` are the columns of those names.
+    """
+    probes, rows = np.asarray(probes, np.intp), np.asarray(scored, np.intp)
+    if not probes.size:
+        return probes
+    for column in map(np.asarray, (visit, day)):
+        wanted = set(column[probes].tolist())
+        rows = rows[np.fromiter(map(wanted.__contains__, column[rows].tolist()), bool)]
+    distance = np.maximum(probes[0] - rows, rows - probes[-1])
+    count = max(int(np.sum(distance < 0)), MIN_BASELINE_TRIALS)
+    return np.sort(rows[np.argsort(distance, kind="stable")[:count]])
 
 
 def _sides(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """One bird's study: events in, actions out, and a state that can be saved at any moment."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from protocols.events import Event
 from protocols.machine import TrialMachine
 from protocols.stages.base import STATUS_WINDOW, Resting
 from protocols.state import StudyState, load_state
+from protocols.stimulus import Stimulus
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,12 @@ class Study:
     def fingerprint_of(state: str) -> str:
         """The fingerprint of the design under which `state` was saved."""
         return load_state(state).fingerprint
+
+    def follow_on(self, trials: int, heard: Iterable[Stimulus]) -> None:
+        """Take in a past on another rig: number trials after it, and call no known sound novel."""
+        self._course.state.trials = max(self._course.state.trials, trials)
+        for stimulus in heard:
+            self._course.hear(stimulus)
 
     def handle(self, event: Event) -> list[Action]:
         actions = self._machine.handle(event)

@@ -60,10 +60,15 @@ class TwoChoice(Reinforced):
     def draw(self) -> Stimulus:
         """The stimulus for a normal trial."""
         among = self.in_use
-        if not self._weighted and self.settings.order != "listed":
-            among = among & self.on_side[self.answers[self.pick(2)]]
-        row = self._draw(among) if self.settings.order == "random" else self._deal(among)
+        if not self._weighted and self.order != "listed":
+            of_side = among & self.on_side[self.answers[self.pick(2)]]
+            among = of_side if of_side.any() else among
+        row = self._draw(among) if self.order == "random" else self._deal(among)
         return self.stimuli[row]
+
+    @property
+    def order(self) -> Order:
+        return self.settings.order
 
     def was_heard(self) -> NDArray[np.bool_]:
         return self.context.heard[self.indices] > 0
@@ -108,7 +113,7 @@ class TwoChoice(Reinforced):
         if (dealt[self.indices[rows]] >= self._weights[rows]).all():
             dealt[self.indices[rows]] = 0
         left = (self._weights[rows] - dealt[self.indices[rows]]).clip(min=0).cumsum()
-        card = 0 if self.settings.order == "listed" else self.pick(int(left[-1]))
+        card = 0 if self.order == "listed" else self.pick(int(left[-1]))
         row = int(rows[left.searchsorted(card, side="right")])
         dealt[self.indices[row]] += 1
         return row

@@ -1,8 +1,10 @@
 import math
 
+import numpy as np
 import pytest
 from scipy import stats
 
+from protocols import measures
 from protocols.measures import Counts, interval, p_against_chance, performance, scaled_accuracy
 
 
@@ -48,3 +50,27 @@ def test_only_answered_trials_of_one_kind_are_counted():
 def test_scaled_accuracy_runs_from_chance_to_baseline():
     assert [scaled_accuracy(p, 0.9) for p in (0.5, 0.7, 0.9)] == pytest.approx([0, 0.5, 1])
     assert math.isnan(scaled_accuracy(0.6, 0.5))
+
+
+@pytest.mark.parametrize(("probe", "base"), [(0.75, 0.9), (0.4, 0.8), (0.95, 0.7)])
+def test_scaled_interval_covers_the_truth(probe, base):
+    rng, truth, covered = np.random.default_rng(0), (probe - 0.5) / (base - 0.5), 0
+    for hits, base_hits in rng.binomial([80, 200], [probe, base], (2000, 2)).tolist():
+        counts = measures.Counts(hits, 80 - hits), measures.Counts(base_hits, 200 - base_hits)
+        low, high = measures.scaled_interval(*counts)
+        covered += low <= truth <= high
+    assert 0.93 < covered / 2000 < 0.97
+
+
+def test_baseline_keeps_to_the_days_and_visit_of_the_probes():
+    day, visit = np.repeat(["a", "b", "c"], 200), np.repeat([1, 2], [50, 550])
+    scored = np.setdiff1d(np.arange(600), [60, 500])
+    rows = measures.same_period([60, 500], scored, day, visit)
+    assert rows.tolist() == [*range(61, 200), *range(400, 500)]
+    assert measures.same_period([60], scored, day, visit).tolist() == [
+        row for row in range(50, 151) if row != 60
+    ]
+
+
+def test_ignored_share_leaves_out_trials_that_were_cut_short():
+    assert measures.ignored_share(["answered", "no_response", "interrupted"]) == 0.5
