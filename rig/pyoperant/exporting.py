@@ -1,0 +1,171 @@
+"""A bird's trials as the files that pyoperant writes, for the scripts that a lab already has."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from oscine.errors import OscineError
+from oscine.files import PathLike, claim_output, provenance, write_json, write_text
+from oscine.tables import column_name, write_rows
+from rig.pyoperant.folder import EXPORT_FILE, TRIAL_FILE
+from rig.pyoperant.history import EXPORT_VERSION
+from rig.pyoperant.trial_file import HEADER, STANDARD
+from rig.records import Records, has_records
+
+_CLASS_OF_ANSWER = {"left": "L", "right": "R"}
+_EPOCH = datetime(1970, 1, 1)
+
+
+class _Trial(NamedTuple):
+    bird: str
+    time: float
+    utc_offset_s: int
+    day: str
+    visit: int
+    kind: str
+    stimulus: str
+    label: str
+    answer: str
+    outcome: str
+    response: str
+    correct: float | None
+    rt_s: float | None
+    reward: bool
+    fed_s: float | None
+    punish: bool
+    settings: str
+    extra: str
+
+    @property
+    def local_time(self) -> datetime:
+        return _EPOCH + timedelta(seconds=self.utc_offset_s, microseconds=round(self.time * 1e6))
+
+    @property
+    def feed_failed(self) -> bool:
+        return bool(self.reward) and self.fed_s == 0
+
+
+_COLUMNS = ", ".join('"class"' if name == "label" else name for name in _Trial._fields)
+# pyoperant writes no row in shaping, and would pass off a failed trial as an ignored one.
+_HAS_A_ROW = "(visit = 0 OR kind != 'shaping' AND outcome IN ('answered', 'no_response'))"
+_FILE = "CASE visit WHEN 0 THEN json_extract(extra, '$.source_file') ELSE day END"
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    header: list[str]
+    rows: list[list[Any]]
+
+
+def export_pyoperant(folder: PathLike, out: PathLike, *, overwrite: bool = False) -> dict[str, Any]:
+    """Write trial CSVs and the summaryDAT into `out`. Gives what was written and left out."""
+    folder, out = Path(folder), claim_output(out, overwrite)
+    if out.is_file():
+        raise OscineError(f"{out} is a file. Name a folder.")
+    if not has_records(folder):
+        raise OscineError(f"{folder} has no records. Name a bird's folder that has trials.")
+    with closing(Records(folder)) as records:
+        next(records.select("BEGIN"), None)  # One view throughout, though the box runs on.
+        last = _last_day(records)
+        if not last:
+            raise OscineError(f"{folder} has no trials yet.")
+        # A name that people typed must not lead out of the folder.
+        bird = re.sub(r"[^\w .+-]|^\.", "_", last[-1].bird or folder.resolve().name)
+        written: Counter[str] = Counter()
+        for file in _files(records, bird):
+            write_rows(out / file.name, file.header, file.rows)
+            written[file.name] = len(file.rows)
+        omitted = "SELECT iif(kind = 'shaping', kind, outcome), count(*) FROM trials WHERE NOT "
+        left_out = dict(records.select(f"{omitted} {_HAS_A_ROW} GROUP BY 1"))
+        simulated = records.state().get("kind") == "simulated"
+    write_text(out / f"{bird[1:] or bird}.summaryDAT", _summary(last))
+    result = {"trials": written.total(), "files": len(written), "left_out": left_out}
+    made = {"version": EXPORT_VERSION, "simulated": simulated, **result}
+    write_json(out / EXPORT_FILE, made | provenance({}, [records.path]))
+    return result
+
+
+def _files(records: Records, bird: str) -> Iterator[_File]:
+    """Imported trials go back to the file they came from, and the box's own to one for each day."""
+    query = f"SELECT {_FILE}, {_COLUMNS} FROM trials WHERE {_HAS_A_ROW} ORDER BY visit > 0, 1, seq"
+    taken = set()
+    for source, rows in groupby(records.select(query), key=lambda row: row[0]):
+        trials = [_Trial(*row[1:]) for row in rows]
+        extras = [json.loads(trial.extra) for trial in trials]
+        if (named := TRIAL_FILE.fullmatch(source)) and not trials[0].visit:
+            stamp = Path(named["stamp"]).name
+            further = json.loads(records.document(trials[-1].settings))["further_columns"]
+            cells = map(_imported_cells, trials, extras)
+        else:
+            stamp = f"{trials[0].local_time:%Y%m%d%H%M%S}"
+            further = _own_further_columns(trials, extras)
+            cells = map(_own_cells, trials, extras, range(len(trials)))
+        while stamp in taken:
+            stamp += "_"
+        taken.add(stamp)
+        keys = further.values()
+        table = [[*row, *map(extra.get, keys)] for row, extra in zip(cells, extras, strict=True)]
+        yield _File(f"{bird}_trialdata_{stamp}.csv", [*HEADER, *further], table)
+
+
+def _own_further_columns(trials: list[_Trial], extras: list[dict[str, Any]]) -> dict[str, str]:
+    for trial, extra in zip(trials, extras, strict=True):
+        if _class_of(trial, extra) != trial.label and trial.label != trial.answer:
+            extra["stimulus_class"] = trial.label
+    keys = dict.fromkeys(key for extra in extras for key in extra)
+    return {f"stimulus_{key}" if column_name(key) in STANDARD else key: key for key in keys}
+
+
+def _imported_cells(trial: _Trial, extra: dict[str, Any]) -> list[Any]:
+    rt_s = trial.rt_s if extra.get("rt_from_onset_s") is None else extra["rt_from_onset_s"]
+    place = [extra["session"], extra["index"]]
+    return _cells(trial, place, trial.label, extra["response_as_written"], rt_s)
+
+
+def _own_cells(trial: _Trial, extra: dict[str, Any], index: int) -> list[Any]:
+    response = "center" if trial.response == "centre" else trial.response
+    return _cells(trial, [1, index], _class_of(trial, extra), response, trial.rt_s)
+
+
+def _class_of(trial: _Trial, extra: dict[str, Any]) -> str:
+    """Old scripts expect L and R, unless the classes came from their own config."""
+    if "stim_name" in extra and "continuum" not in extra:
+        return trial.label
+    return _CLASS_OF_ANSWER.get(trial.answer, trial.answer or "none")
+
+
+def _cells(
+    trial: _Trial, place: list[int], label: str, response: str, rt_s: float | None
+) -> list[Any]:
+    correct = None if trial.correct is None else bool(trial.correct)
+    reward = "error" if trial.feed_failed else bool(trial.reward)
+    outcome = [response, correct, rt_s, reward, bool(trial.punish)]
+    return [*place, trial.kind, trial.stimulus, label, *outcome, trial.local_time]
+
+
+def _last_day(records: Records) -> list[_Trial]:
+    query = f"SELECT {_COLUMNS} FROM trials WHERE day = (SELECT max(day) FROM trials) ORDER BY time"
+    return [_Trial(*row) for row in records.select(query)]
+
+
+def _summary(day: list[_Trial]) -> str:
+    """Scripts take the first line that says "failures today", so the order is fixed."""
+    lines = {
+        "Trials this session": len(day),
+        "Last trial run @": day[-1].local_time.ctime(),
+        "Feeder ops today": sum(trial.reward for trial in day),
+        "Hopper failures today": sum(trial.feed_failed for trial in day),
+        "Hopper won't go down failures today": 0,
+        "Hopper already up failures today": 0,
+        "Responses during feed": 0,
+        "Rf'd responses": sum(trial.outcome == "answered" for trial in day),
+    }
+    return "".join(f"{label}: {value}\n" for label, value in lines.items())

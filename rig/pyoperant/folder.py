@@ -1,0 +1,118 @@
+"""What a bird's pyoperant folder holds, and where its sounds are now."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from oscine.errors import OscineError
+from oscine.files import PathLike, visible_entries
+from rig.pyoperant.config import Config, load_config
+
+TRIAL_FILE = re.compile(r"(?P<bird>.+)_trialdata_(?P<stamp>.*)\.csv", re.I)
+EXPORT_FILE = "oscine_export.json"
+NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class OldFolder:
+    path: Path
+    bird: str
+    trial_files: list[Path]
+    config_file: Path | None
+    config: Config | None
+    stimuli: Path | None
+    """Where the user says that the sounds are now."""
+    unread: list[str]
+
+    def sound_of(self, name: str) -> Path:
+        """Where the sound that the config calls `name` is, or should be put."""
+        assert self.config
+        if name not in self.config.stims:
+            raise OscineError(f"{self.config_file} uses '{name}', which is not in 'stims'. Add it.")
+        typed = old_path(self.config.stims[name])
+        whole = old_path(self.config.stim_path or "Stimuli") / typed
+        own_parts = 1 if typed.is_absolute() else len(typed.parts)
+        moved = self.stimuli and self.stimuli.joinpath(*whole.parts[-own_parts:])
+        return self.find(whole, own_parts) or moved or self.path / whole
+
+    def find(self, old: PurePosixPath, own_parts: int = 1) -> Path | None:
+        """Look for ever shorter ends of an old path, down to its last `own_parts`."""
+        parts = old.parts[old.is_absolute() :]
+        ends = [Path(*parts[start:]) for start in range(len(parts) - own_parts + 1)]
+        if self.stimuli:
+            places = [self.stimuli / end for end in ends]
+        else:
+            # The folder's own copy comes first, as this computer may have other sounds at `old`.
+            places = [*(self.path / end for end in ends), self.path / old]
+            places += [self.path / usual / ends[-1] for usual in ("Stimuli", "stimuli", "stims")]
+        return next(filter(Path.is_file, places), None)
+
+
+def old_path(typed: str) -> PurePosixPath:
+    return PurePosixPath(typed.replace("\\", "/"))
+
+
+def file_name(typed: str) -> str:
+    return typed.replace("\\", "/").rpartition("/")[2]
+
+
+def has_trial_files(folder: Path) -> bool:
+    return any(TRIAL_FILE.fullmatch(entry.name) for entry in visible_entries(folder))
+
+
+def snapshot_of(trial_file: Path) -> Path:
+    return trial_file.with_name(f"{_named(trial_file)['stamp']}.json")
+
+
+def open_folder(
+    folder: PathLike, config: PathLike | None = None, stimuli: PathLike | None = None
+) -> OldFolder:
+    for given in filter(None, (folder, stimuli)):
+        if not Path(given).is_dir():
+            raise OscineError(f"There is no folder {given}.")
+    path = Path(folder).absolute()
+    files = [entry for entry in visible_entries(path) if entry.is_file()]
+    usual = next((file for file in files if file.name.lower() == "config.json"), None)
+    config_file = Path(config) if config else usual
+    bird, trial_files = _own_trial_files(path, files)
+    if not (trial_files or config_file):
+        raise OscineError(
+            f"{folder} has no config.json and no BIRD_trialdata_*.csv. Name one bird's pyoperant "
+            "folder, or give a config of another name with --config."
+        )
+    read = {config_file, path / EXPORT_FILE, *trial_files, *map(snapshot_of, trial_files)}
+    return OldFolder(
+        path,
+        bird,
+        trial_files,
+        config_file,
+        load_config(config_file, Config) if config_file else None,
+        Path(stimuli).absolute() if stimuli else None,
+        [file.name for file in files if file not in read],
+    )
+
+
+def some(names: Sequence[object]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(map(str, names[:NAMES_SHOWN])) + more
+
+
+def _own_trial_files(folder: Path, files: list[Path]) -> tuple[str, list[Path]]:
+    """pyoperant names a bird after its folder, whatever the config says."""
+    of_bird: dict[str, list[Path]] = {}
+    for file in (file for file in files if TRIAL_FILE.fullmatch(file.name)):
+        of_bird.setdefault(_named(file)["bird"], []).append(file)
+    bird = next(iter(of_bird)) if len(of_bird) == 1 else folder.resolve().name
+    if of_bird and bird not in of_bird:
+        raise OscineError(
+            f"{folder} holds trials of several birds: {some(list(of_bird))}. Give each a folder."
+        )
+    # By stem, so that an original comes before "... copy.csv".
+    return bird, sorted(of_bird.get(bird, []), key=lambda file: file.stem)
+
+
+def _named(trial_file: Path) -> dict[str, str]:
+    match = TRIAL_FILE.fullmatch(trial_file.name)
+    assert match
+    return match.groupdict()

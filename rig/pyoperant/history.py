@@ -1,0 +1,182 @@
+"""All the trials of a pyoperant folder, in order of time, and each once."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date, tzinfo
+from typing import Any
+
+import numpy as np
+
+from oscine.audio import sound_info
+from oscine.errors import OscineError
+from oscine.files import PathLike, read_text
+from rig.pyoperant.config import MAX_CONFIG_BYTES
+from rig.pyoperant.folder import EXPORT_FILE, OldFolder, file_name, old_path, open_folder, some
+from rig.pyoperant.hours import day_starts_min
+from rig.pyoperant.times import utc_offsets_s
+from rig.pyoperant.trial_file import TrialFile, read_trial_file
+from rig.reading import Columns
+from rig.records import TRIAL_COLUMNS
+
+STAGE = "pyoperant"
+EXPORT_VERSION = 1
+# The day on which pyoperant began to count reaction times from the end of the sound.
+RT_CHANGED = date(2014, 12, 19)
+OWN_COLUMNS = ("session", "index", "response_as_written", "source_file", "rt_from_onset_s")
+_KINDS = {"normal", "correction", "remedial", "probe"}
+
+
+@dataclass
+class History:
+    bird: str
+    trials: Columns = field(default_factory=dict)
+    """Named as by `rig.read_trials`. Empty if there are none."""
+    files: list[TrialFile] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Whatever was left out, or could not be read in full."""
+
+
+def read_pyoperant(folder: PathLike, *, rt_changed: date = RT_CHANGED) -> History:
+    """Read a pyoperant folder's trials without importing them."""
+    return read_history(open_folder(folder), None, rt_changed)
+
+
+def read_history(old: OldFolder, zone: tzinfo | None, rt_changed: date) -> History:
+    history = History(old.bird)
+    sides = old.config.sides if old.config else {}
+    for path in old.trial_files:
+        file = read_trial_file(path, sides)
+        history.notes += file.notes
+        if len(file):
+            _complete(file, old, zone, rt_changed)
+            history.files.append(file)
+    if not history.files:
+        return history
+    trials = _joined(history.files)
+    rows = _each_once(trials, history.notes)
+    history.trials = trials = {name: column[rows] for name, column in trials.items()}
+    start = np.timedelta64(day_starts_min(old.config), "m")
+    days, of_row = np.unique((trials["local_time"] - start).astype("M8[D]"), return_inverse=True)
+    trials["day"] = days.astype(str).astype(object)[of_row]
+    trials["novel"] = first_hearings(trials["stimulus"], set())
+    alike = {"bird": old.bird, "stage": STAGE, "visit": 0, "simulated": _is_simulated(old)}
+    for name, value in alike.items():
+        trials[name] = np.full(len(rows), value, object if isinstance(value, str) else None)
+    _place_on_continua(trials, old)
+    history.notes += _remarks(trials, rt_changed)
+    return history
+
+
+def key_of(typed_name: str) -> str:
+    """What a lab's own column is called in the records."""
+    taken = typed_name in {*TRIAL_COLUMNS, *OWN_COLUMNS, "local_time"}
+    return f"pyoperant_{typed_name}" if taken else typed_name
+
+
+def first_hearings(stimuli: Iterable[str], heard: set[str]) -> Any:
+    """Which entries are the first of their stimulus. `heard` gains them."""
+    firsts = []
+    for name in stimuli:
+        firsts.append(name not in heard)
+        heard.add(name)
+    return np.array(firsts, bool)
+
+
+def _complete(file: TrialFile, old: OldFolder, zone: tzinfo | None, rt_changed: date) -> None:
+    columns = file.columns
+    columns["utc_offset_s"] = utc_offsets_s(columns["local_time"], zone)
+    columns["time"] = columns["local_time"] - columns["utc_offset_s"].astype("m8[s]")
+    columns["source_file"] = np.array([file.path.name], object).repeat(len(file))
+    # One file is one run of the program, so its first trial dates the code that wrote all of it.
+    if columns["local_time"][0] < np.datetime64(rt_changed):
+        lengths_s = {name: _duration_s(old, name) for name in set(columns["stimulus"])}
+        columns["rt_from_onset_s"] = columns["rt_s"]
+        columns["rt_s"] = columns["rt_s"] - [lengths_s[name] for name in columns["stimulus"]]
+    for typed_name, cells in file.further.items():
+        columns[key_of(typed_name)] = np.array(cells, object)
+
+
+def _duration_s(old: OldFolder, stimulus: str) -> float:
+    path = old.find(old_path(stimulus)) if file_name(stimulus) else None
+    return sound_info(path).duration_s if path else np.nan
+
+
+def _joined(files: list[TrialFile]) -> Columns:
+    """A column that a file lacks is empty or NaN in its rows."""
+    types = {name: column.dtype for file in files for name, column in file.columns.items()}
+    return {
+        name: np.concatenate(
+            [
+                file.columns[name]
+                if name in file.columns
+                else np.full(len(file), "" if dtype.kind == "O" else np.nan, dtype)
+                for file in files
+            ]
+        )
+        for name, dtype in types.items()
+    }
+
+
+def _each_once(trials: Columns, notes: list[str]) -> Any:
+    """The rows in order of time, without those of a file that was copied within the folder."""
+    order = np.lexsort((trials["index"], trials["session"], trials["time"]))
+    repeated = np.ones(len(order), bool)
+    repeated[0] = False
+    for name in ("time", "session", "index", "stimulus"):
+        repeated[1:] &= trials[name][order[1:]] == trials[name][order[:-1]]
+    for name, count in Counter(trials["source_file"][order[repeated]]).items():
+        notes.append(f"{name}: {count} rows repeat other rows, and are left out.")
+    return order[~repeated]
+
+
+def _is_simulated(old: OldFolder) -> bool:
+    """Whether these files are Oscine's own export of a simulation."""
+    path = old.path / EXPORT_FILE
+    if not path.is_file():
+        return False
+    try:
+        made = json.loads(read_text(path, limit_bytes=MAX_CONFIG_BYTES))
+        version, simulated = made["version"], made["simulated"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise OscineError(f"{path} is damaged. Export the bird again.") from error
+    if version != EXPORT_VERSION:
+        raise OscineError(f"{path} has version {version}. Use the Oscine that wrote it.")
+    return bool(simulated)
+
+
+def _place_on_continua(trials: Columns, old: OldFolder) -> None:
+    """Staircase trials are written like any other, but the config knows each sound's step."""
+    if old.config is None or "continuum" in trials or "position" in trials:
+        return
+    places: dict[str, list[tuple[str, int, str]]] = {}
+    for continuum, names in old.config.continua().items():
+        for position, name in enumerate(names, 1):
+            sound = str(old_path(old.config.stims.get(name, name)))
+            places.setdefault(file_name(sound), []).append((continuum, position, sound))
+    if not places:
+        return
+    found = {}
+    for stimulus in set(trials["stimulus"]):
+        whole = f"/{old_path(stimulus)}"
+        fits = [p for p in places.get(file_name(stimulus), ()) if whole.endswith(f"/{p[2]}")]
+        # An end that several continua share could have been played for any of them.
+        found[stimulus] = fits[0][:2] if len(fits) == 1 else ("", np.nan)
+    trials["continuum"] = np.array([found[name][0] for name in trials["stimulus"]], object)
+    trials["position"] = np.array([found[name][1] for name in trials["stimulus"]], float)
+
+
+def _remarks(trials: Columns, rt_changed: date) -> list[str]:
+    remarks = []
+    if unknown := sorted(set(trials["kind"]) - _KINDS):
+        remarks.append(f"Trials of type {some(unknown)} keep that kind, and stay out of accuracy.")
+    if "rt_from_onset_s" in trials:
+        from_onset = ~np.isnan(trials["rt_from_onset_s"])
+        lacking = int(np.isnan(trials["rt_s"][from_onset]).sum())
+        remarks.append(
+            f"{from_onset.sum()} reaction times in files begun before {rt_changed} count from the "
+            "sound's onset, and are kept as rt_from_onset_s. Their rt_s takes off the sound's "
+            f"length, and is empty for the {lacking} whose sound was not found."
+        )
+    return remarks

@@ -1,0 +1,111 @@
+"""pyoperant's three schedules as a `[day]` section."""
+
+import re
+from typing import Any
+
+from oscine.errors import OscineError
+from oscine.settings import parse_settings
+from rig.pyoperant.config import Config, Hours, NoEquivalent
+from rig.schedule import DaySettings
+
+DAY_MIN = 1440
+# pyoperant's sun is always San Diego's.
+SUN_AT = {"latitude": 32.82, "longitude": -117.14}
+_CLOCK = re.compile(r"([01]?\d|2[0-3]|24(?=:00)):([0-5]?\d)")
+
+Span = tuple[int, int]
+
+
+def day_section(config: Config, place: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    """`place` holds what the user gave of latitude, longitude and timezone."""
+    day = {name: value for name, value in place.items() if value is not None}
+    sessions = config.session_schedule
+    if config.light_schedule == "sun":
+        if "latitude" not in day and "longitude" not in day:
+            day |= SUN_AT
+            notes.append(
+                "light_schedule: the sun is that of San Diego, as in pyoperant. For your own, "
+                "give --latitude and --longitude, or edit [day]."
+            )
+        day = {"lights": "sun", **day}
+    else:
+        lit = _lit_spans(config.light_schedule)
+        day = {"lights": _text((lit[0][0], lit[-1][1])), **day}
+        if len(lit) > 1:
+            sessions = config.light_schedule if sessions is None else sessions
+            notes.append(f"light_schedule: a day has one night, so lights stay on {day['lights']}.")
+    parse_settings(day, DaySettings, "The light schedule (see --latitude and --longitude)")
+    if sessions is not None and (sessions != config.light_schedule or _has_breaks(sessions)):
+        day |= _within_light(day, "trials", "session_schedule", sessions, notes)
+    if free := config.free_food_schedule:
+        day |= _within_light(day, "free_food", "free_food_schedule", free, notes)
+    if "free_food" in day and "trials" in day:
+        notes.append("free_food_schedule: it now also holds outside session_schedule.")
+    return day
+
+
+def day_starts_min(config: Config | None) -> int:
+    """When the date turns for the bird: at midnight, unless its lights are on then."""
+    if config is None or config.light_schedule == "sun" or not config.light_schedule:
+        return 0
+    lit = _lit_spans(config.light_schedule)
+    dawn, dusk = lit[0][0], lit[-1][1]
+    return (dusk - DAY_MIN + dawn) // 2 if dusk > DAY_MIN else 0
+
+
+def _within_light(
+    day: dict[str, Any], name: str, old_name: str, hours: Hours, notes: list[str]
+) -> dict[str, list[str]]:
+    if hours == "sun":
+        if day["lights"] == "sun":
+            return {name: ["00:00-24:00"]}
+        notes.append(f"{old_name}: 'sun' is not carried over. Give day.{name} as hours.")
+        return {}
+    kept = []
+    for text in (_text(_span(pair)) for pair in hours):
+        try:
+            parse_settings({**day, name: [text]}, DaySettings)
+        except OscineError:
+            notes.append(f"{old_name}: {text} is not carried over, as it can fall in the dark.")
+        else:
+            kept.append(text)
+    if name == "trials" and not kept:
+        raise NoEquivalent("session_schedule leaves no time for trials while the lights are on")
+    return {name: kept} if kept else {}
+
+
+def _has_breaks(hours: Hours) -> bool:
+    return hours != "sun" and len(_lit_spans(hours)) > 1
+
+
+def _lit_spans(pairs: list[tuple[str, str]]) -> list[Span]:
+    """The separate spans of light from dawn on, where dawn ends the longest darkness."""
+    lit = [False] * DAY_MIN
+    for start, end in map(_span, pairs):
+        # pyoperant cannot read 24:00, so people write 23:59 for it.
+        for minute in range(start, end + (end == DAY_MIN - 1)):
+            lit[minute % DAY_MIN] = True
+    if not any(lit):
+        raise OscineError("light_schedule never has the lights on. Give it hours.")
+    if all(lit):
+        return [(0, DAY_MIN)]
+    starts = [minute for minute in range(DAY_MIN) if lit[minute] and not lit[minute - 1]]
+    spans = [(start, (lit * 2).index(False, start)) for start in starts]
+    dawn = max(range(len(spans)), key=lambda at: (spans[at][0] - spans[at - 1][1]) % DAY_MIN)
+    return spans[dawn:] + [(start + DAY_MIN, end + DAY_MIN) for start, end in spans[:dawn]]
+
+
+def _span(pair: tuple[str, str]) -> Span:
+    minutes = []
+    for clock in pair:
+        parts = _CLOCK.fullmatch(clock)
+        if parts is None:
+            raise OscineError(f"A schedule has '{clock}', which is not a time such as 07:00.")
+        minutes.append(60 * int(parts[1]) + int(parts[2]))
+    start, end = minutes
+    return start, end if end >= start else end + DAY_MIN
+
+
+def _text(span: Span) -> str:
+    start, end = span[0] % DAY_MIN, (span[1] - 1) % DAY_MIN + 1
+    return "-".join(f"{minute // 60:02}:{minute % 60:02}" for minute in (start, end))

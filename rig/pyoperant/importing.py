@@ -1,0 +1,138 @@
+"""Moves a bird in: its experiment and its trials, with a note on all that stays behind."""
+
+import time
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oscine.errors import OscineError
+from oscine.files import PathLike, claim_output, provenance, write_text
+from oscine.settings import parse_settings
+from oscine.tables import write_table
+from rig.hardware.lock import exclusive
+from rig.pyoperant.config import NoEquivalent
+from rig.pyoperant.experiment import STIMULUS_TABLE, Equivalent, equivalent, resting
+from rig.pyoperant.folder import OldFolder, open_folder, some
+from rig.pyoperant.history import RT_CHANGED, History, read_history
+from rig.pyoperant.storing import Known, check_fit, store_trials
+from rig.records import event_row
+from rig.schedule import DaySettings
+from rig.settings import EXPERIMENT_FILE, load_experiment
+from rig.stimuli import load_design, stimulus_name
+
+
+def import_pyoperant(
+    source: PathLike,
+    folder: PathLike,
+    *,
+    config: PathLike | None = None,
+    stimuli: PathLike | None = None,
+    timezone: str | None = None,
+    latitude: float | None = None,
+    longitude: float | None = None,
+    rt_changed: date = RT_CHANGED,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Import the pyoperant folder `source` into `folder`. Nothing is written unless all is read.
+
+    Trials that the records hold are passed over. An experiment.toml that is there is replaced
+    only with `overwrite`. The result's `notes` name whatever was not carried over.
+    """
+    old, folder = open_folder(source, config, stimuli), Path(folder)
+    if folder.exists() and not folder.is_dir():
+        raise OscineError(f"{folder} is a file. Name a folder for the bird.")
+    claim_output(folder, overwrite=True)
+    zone = parse_settings({"timezone": timezone}, DaySettings, "--timezone").zone
+    history = read_history(old, zone, rt_changed)
+    place = {"latitude": latitude, "longitude": longitude, "timezone": timezone}
+    notes: list[str] = []
+    experiment = _experiment(old, history, place, notes)
+    notes += history.notes
+    if old.unread:
+        notes.append(f"Not read: {some(old.unread)}. Keep the old folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with exclusive(folder, str(folder)):
+        known = Known(folder)
+        check_fit(history, known, folder)
+        outcome = _write_experiment(
+            folder, experiment, resting(old.bird, timezone), overwrite, notes
+        )
+        rows = np.flatnonzero(known.lacks(history.trials)) if history.trials else np.array([])
+        if len(rows):
+            notes += _about_times(history, rows, known, timezone)
+            made = provenance({**place, "rt_changed": rt_changed}, old.trial_files)
+            message = f"Imported {len(rows)} trials from {old.path}."
+            event = event_row(time.time(), "import", message, notes=notes, **made)
+            store_trials(folder, history, rows, known, event)
+    return {
+        "bird": old.bird,
+        "folder": str(folder),
+        "experiment": outcome,
+        "files": len(old.trial_files),
+        "trials_added": len(rows),
+        "trials_already_there": len(history.trials.get("kind", ())) - len(rows),
+        "notes": notes,
+    }
+
+
+def _experiment(
+    old: OldFolder, history: History, place: dict[str, Any], notes: list[str]
+) -> Equivalent | None:
+    if old.config is None:
+        notes.append("There is no config.json, so no experiment is carried over.")
+        return None
+    try:
+        made = equivalent(old, place)
+    except NoEquivalent as cause:
+        problem = f"{old.config_file} has no equivalent in Oscine: {cause}."
+        if not history.trials:
+            raise OscineError(f"{problem} Write the experiment anew: oscine rig init") from cause
+        notes.append(f"{problem} No experiment is carried over.")
+        return None
+    notes += made.notes
+    return made
+
+
+def _write_experiment(
+    folder: Path, made: Equivalent | None, rest: Equivalent, overwrite: bool, notes: list[str]
+) -> str:
+    """Gives "written", "rest" if only that could be written, or "kept"."""
+    path = folder / EXPERIMENT_FILE
+    there = path.read_bytes() if path.exists() else None
+    if made is None:
+        if there is None:
+            write_text(path, rest.text())
+        return "rest" if there in (None, rest.text().encode()) else "kept"
+    if there not in (None, rest.text().encode()) and not overwrite:
+        if there != made.text().encode():
+            notes.append(f"{path} differs from this import, and is kept. --overwrite replaces it.")
+        return "kept"
+    if made.stimuli:
+        table = made.table()
+        table["path"] = [stimulus_name(folder, sound) for sound in table["path"]]
+        write_table(folder / STIMULUS_TABLE, table)
+    write_text(path, made.text())
+    if all(row["path"].is_file() for row in made.stimuli):
+        try:
+            load_design(folder, load_experiment(folder))
+        except OscineError as problem:
+            notes.append(f"The experiment cannot run as it is. {problem}")
+    return "written"
+
+
+def _about_times(history: History, rows: Any, known: Known, timezone: str | None) -> list[str]:
+    notes = []
+    if timezone is None:
+        notes.append(
+            f"Times were read in this computer's time zone ({time.tzname[0]}). If the box had "
+            "another, `local_time` is right but `time` is not: import anew with --timezone."
+        )
+    times_s = history.trials["time"][rows].astype(np.int64) / 1e6
+    if earlier := int(np.sum(times_s < known.last_time_s)):
+        notes.append(
+            f"{earlier} trials are older than some in the records. They are numbered after those, "
+            "so sort by time, and `novel` may mark a later hearing."
+        )
+    return notes

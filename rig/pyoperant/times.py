@@ -1,0 +1,69 @@
+"""pyoperant writes the hour on the wall, with no time zone."""
+
+import re
+from dataclasses import replace
+from datetime import datetime, tzinfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oscine.tables import Table
+
+Times = NDArray[np.datetime64]
+
+_AS_WRITTEN = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d{1,6})?")
+WHOLE_CLOCK = len("43:21.543028")
+TIME = re.compile(
+    r"(?P<date>.{6,}?)[ T]+(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(:(?P<second>[0-5]\d([.,]\d+)?))? ?(?P<half>[AP]M)?",
+    re.I,
+)
+_QUARTER_HOUR = "datetime64[15m]"
+
+
+def read_times(table: Table) -> Times:
+    """The `time` column as pyoperant writes it, or as a spreadsheet saves it again."""
+    cells = table.text("time")
+    if all(map(_AS_WRITTEN.fullmatch, cells)):
+        try:
+            return np.array(cells, "datetime64[us]")
+        except ValueError:
+            return _spelled_times(table, cells)  # It finds the row with the impossible date.
+    return _spelled_times(table, cells)
+
+
+def utc_offsets_s(local: Times, zone: tzinfo | None) -> NDArray[np.int64]:
+    """For times in the order written. A step back shows where autumn's repeated hour begins."""
+    quarters, of_row = np.unique(local.astype(_QUARTER_HOUR), return_inverse=True)
+    both = [[_offset_s(start, zone, fold) for fold in (0, 1)] for start in quarters.tolist()]
+    first, second = np.array(both, np.int64).reshape(-1, 2)[of_row].T
+    offsets_s = first.copy()
+    repeated = False
+    for row in np.flatnonzero(first > second).tolist():
+        still_inside = row > 0 and local[row] - local[row - 1] < np.timedelta64(1, "h")
+        repeated = still_inside and (repeated or local[row] < local[row - 1])
+        if repeated:
+            offsets_s[row] = second[row]
+    return offsets_s
+
+
+def _offset_s(local: datetime, zone: tzinfo | None, fold: int) -> float:
+    since_1970_s = (local - datetime(1970, 1, 1)).total_seconds()
+    return since_1970_s - local.replace(tzinfo=zone, fold=fold).timestamp()
+
+
+def _spelled_times(table: Table, cells: list[str]) -> Times:
+    dates, seconds = [], []
+    for row, cell in enumerate(cells):
+        parts = TIME.fullmatch(cell)
+        if parts is None:
+            problem = f"'{cell}' is not a date and time such as 2018-05-11 11:43:21."
+            raise table.error(row, "time", f"{problem} Use the file as pyoperant wrote it.")
+        hour = int(parts["hour"])
+        if parts["half"]:
+            hour = hour % 12 + 12 * (parts["half"].upper() == "PM")
+        second = float((parts["second"] or "0").replace(",", "."))
+        dates.append(parts["date"])
+        seconds.append(3600 * hour + 60 * int(parts["minute"]) + second)
+    days = np.array(replace(table, cells={"time": dates}).dates("time"), "datetime64[us]")
+    return days + np.round(np.array(seconds) * 1e6).astype("timedelta64[us]")
