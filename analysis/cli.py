@@ -16,6 +16,7 @@ _COMMANDS = {
     "identify": ("identity", "Label new calls with a saved identifier."),
     "apd": ("perceptual", "Train and use the auditory perceptual distance."),
     "morph": ("perceptual", "Make morph continua and their staircase experiments."),
+    "behavior": ("behavior", "Report learning, side bias, psychometric curves and probes."),
 }
 for name, (package, summary) in _COMMANDS.items():
     commands.command(f"analysis.{package}.cli:{name}", name=name, help=summary)

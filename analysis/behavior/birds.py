@@ -1,0 +1,112 @@
+"""Finds birds in Oscine and pyoperant folders, and gives their trials in one form."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oscine.errors import OscineError
+from oscine.files import PathLike, visible_entries
+from oscine.tables import column_name
+from protocols.measures import Counts, performance
+from rig.pyoperant.folder import has_trial_files
+from rig.pyoperant.history import read_pyoperant
+from rig.reading import Columns, read_trials
+from rig.records import has_records
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Bird:
+    name: str
+    trials: Columns
+    """Named as by `rig.read_trials`, in order of time."""
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.trials["kind"])
+
+    def rows_of(self, kind: str) -> Rows:
+        return np.flatnonzero(self.trials["kind"] == kind)
+
+    @cached_property
+    def scored(self) -> Rows:
+        """Answered normal trials that have a correct side."""
+        rows = self.rows_of("normal")
+        sides = {"left", "right", "go", "nogo"}
+        for name in ("answer", "response"):
+            rows = rows[np.fromiter(map(sides.__contains__, self.trials[name][rows]), bool)]
+        return rows
+
+    def counts(self, rows: Rows, kind: str = "normal") -> Counts:
+        columns = (self.trials[name][rows] for name in ("kind", "answer", "response"))
+        return performance(*columns, of_kind=kind)
+
+    def column(self, typed: str) -> NDArray[Any] | None:
+        """A column in whatever letter case, or None if this bird has no such column."""
+        matches = (name for name in self.trials if column_name(name) == column_name(typed))
+        return self.trials.get(next(matches, ""))
+
+    def groups(self, rows: Rows, *names: str) -> Iterator[tuple[tuple[Any, ...], Rows]]:
+        """Some rows divided by the values of columns, in order of first appearance."""
+        members: dict[tuple[Any, ...], list[int]] = {}
+        keys = zip(*(self._labels(name, rows) for name in names), strict=True)
+        for key, row in zip(keys, rows.tolist(), strict=True):
+            members.setdefault(key, []).append(row)
+        return ((key, np.array(own, np.intp)) for key, own in members.items())
+
+    def _labels(self, name: str, rows: Rows) -> list[Any]:
+        column = self.column(name)
+        if column is None:
+            return [""] * len(rows)
+        cells = column[rows]
+        if cells.dtype.kind == "f":  # NaN equals nothing, so it would make a group of each row.
+            cells = np.where(np.isnan(cells), "", cells.astype(object))
+        return list(cells.tolist())
+
+
+def find_folders(inputs: Iterable[PathLike]) -> list[Path]:
+    """Each input is a bird's folder, or a folder of those."""
+    found: dict[Path, Path] = {}
+    for given in map(Path, inputs):
+        if not given.is_dir():
+            raise OscineError(f"There is no folder {given}. Name a bird's folder.")
+        inside = [given] if _is_bird(given) else list(filter(_is_bird, visible_entries(given)))
+        if not inside:
+            raise OscineError(
+                f"{given} holds no trials: neither it nor a folder in it has records.sqlite or "
+                "BIRD_trialdata_*.csv."
+            )
+        found |= {folder.resolve(): folder for folder in inside}
+    if not found:
+        raise OscineError("Name a bird's folder, or a folder of birds.")
+    return list(found.values())
+
+
+def read_bird(folder: PathLike, since: date | None = None, until: date | None = None) -> Bird:
+    """The trials of the days from `since` to `until`, both included. There may be none."""
+    folder, notes = Path(folder), []
+    if has_records(folder):
+        trials = read_trials(folder, pecks=False)
+    else:
+        history = read_pyoperant(folder)
+        trials, notes = history.trials, history.notes
+    if not len(trials.get("kind", ())):
+        return Bird(folder.resolve().name, {"kind": np.array([], object)}, notes)
+    name = trials["bird"][-1] or folder.resolve().name
+    rows = np.argsort(trials["time"], kind="stable")
+    if since:
+        rows = rows[trials["day"][rows] >= since.isoformat()]
+    if until:
+        rows = rows[trials["day"][rows] <= until.isoformat()]
+    return Bird(name, {key: trials.pop(key)[rows] for key in list(trials)}, notes)
+
+
+def _is_bird(folder: Path) -> bool:
+    return folder.is_dir() and (has_records(folder) or has_trial_files(folder))

@@ -1,0 +1,121 @@
+"""The pictures of the behaviour report."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from analysis.behavior.curves import Curve
+from analysis.behavior.performance import Row
+from analysis.behavior.study import Behavior, label_of
+from oscine.report import new_figure
+from protocols.measures import CHANCE, SIDE_BIAS_THRESHOLD
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#8a949e"
+CURVES_IN_A_ROW = 4
+POINTS_ON_A_CURVE = 16
+
+
+def bird_figure(blocks: list[Row], histogram: dict[str, Any]) -> "Figure":
+    drawing = new_figure(9, 4.8)
+    # A fixed layout draws in half the time, which counts in a room of birds.
+    drawing.set_layout_engine("none")
+    margins = {"left": 0.07, "right": 0.98, "top": 0.95, "bottom": 0.1}
+    axes = drawing.subplot_mosaic(
+        "aaa;dbr", gridspec_kw={**margins, "hspace": 0.4, "wspace": 0.3}, height_ratios=[3, 2]
+    )
+
+    def column(name: str) -> list[float]:
+        return [block[name] for block in blocks]
+
+    x, dots = column("scored_so_far"), {"marker": ".", "markersize": 3, "linewidth": 1}
+    axes["a"].fill_between(x, column("accuracy_low"), column("accuracy_high"), alpha=0.25, lw=0.5)
+    axes["a"].plot(x, column("accuracy"), color=BLUE, **dots)
+    axes["d"].plot(x, column("d_prime"), color=BLUE, **dots)
+    axes["b"].plot(x, column("side_bias"), color=ORANGE, **dots)
+    axes["b"].axhspan(1 - SIDE_BIAS_THRESHOLD, SIDE_BIAS_THRESHOLD, color=GREY, alpha=0.15, lw=0)
+    for key, label, even in (
+        ("a", "Accuracy", CHANCE),
+        ("d", "d'", 0),
+        ("b", "Bias to right", 0.5),
+    ):
+        axes[key].axhline(even, color=GREY, lw=0.8, ls="--")
+        axes[key].set(xlabel="Scored trials", ylabel=label, xlim=(0, None))
+        axes[key].locator_params(nbins=8 if key == "a" else 4)
+    axes["a"].set_ylim(0, 1.02)
+    axes["b"].set_ylim(-0.02, 1.02)
+    _mark_stages(axes["a"], blocks)
+    for result, colour in (("correct", BLUE), ("wrong", ORANGE)):
+        axes["r"].stairs(histogram[result], histogram["edges_s"], color=colour, label=result)
+    axes["r"].set(xlabel="Reaction time (s)", ylabel="Answers")
+    axes["r"].legend(frameon=False, fontsize=8)
+    return drawing
+
+
+def curves_figure(curves: list[Curve]) -> "Figure":
+    rows = math.ceil(len(curves) / CURVES_IN_A_ROW)
+    drawing = new_figure(9, 0.5 + 1.7 * rows)
+    grid = drawing.subplots(rows, CURVES_IN_A_ROW, sharey=True, squeeze=False).ravel()
+    for axes, curve in zip(grid, curves, strict=False):
+        x, shares, trials = _pooled(curve)
+        axes.scatter(x, shares, s=4 + 30 * trials / trials.max(), color=GREY, lw=0)
+        if curve.fit.has_boundary:
+            line = np.linspace(curve.positions[0], curve.positions[-1], 200)
+            axes.plot(line, curve.fit.predict(line), color=BLUE)
+            axes.axvspan(*curve.fit.intervals["midpoint"], color=BLUE, alpha=0.2, lw=0)
+        title = curve.continuum + (" (probes)" if curve.kind == "probe" else "")
+        axes.set_ylim(-0.05, 1.05)
+        axes.set_title(title[-28:], fontsize=9)
+    for axes in grid[len(curves) :]:
+        axes.set_visible(False)
+    drawing.supxlabel("Position", fontsize=10)
+    drawing.supylabel("Share right", fontsize=10)
+    return drawing
+
+
+def probes_figure(result: Behavior) -> "Figure":
+    groups = result.tables["probes"]
+    drawing = new_figure(9, 4.2)
+    axes = drawing.subplots()
+    for place, group in enumerate(groups):
+        rows = result.rows(
+            "conditions", kind="probe", set=group["set"], condition=group["condition"]
+        )
+        rows = [row for row in rows if not math.isnan(row["scaled_low"])]
+        if len(rows) > 2:
+            scaled, grey = [row["scaled"] for row in rows], {"color": GREY}
+            axes.boxplot(scaled, positions=[place], widths=0.7, showfliers=False, medianprops=grey)
+        for row, shift in zip(rows, np.linspace(-0.35, 0.35, len(rows) + 2)[1:], strict=False):
+            colour, x = ORANGE if row["side_biased"] else BLUE, place + shift
+            axes.plot([x, x], [row["scaled_low"], row["scaled_high"]], color=colour, alpha=0.35)
+            axes.plot(x, row["scaled"], "o", color=colour, markersize=4)
+    for level in (0, 1):
+        axes.axhline(level, color=GREY, lw=0.8, ls="--")
+    labels = [label_of(group) for group in groups]
+    axes.set_xticks(range(len(groups)), labels, rotation=30, ha="right", fontsize=9)
+    axes.set(ylabel="Scaled accuracy", xlim=(-0.6, len(groups) - 0.4))
+    return drawing
+
+
+def _mark_stages(axes: "Axes", blocks: list[Row]) -> None:
+    for before, block in zip([None, *blocks], blocks, strict=False):
+        if before is None or before["visit"] != block["visit"]:
+            start = block["scored_so_far"] - block["scored"]
+            axes.axvline(start, color=GREY, lw=0.8)
+            axes.annotate(
+                block["stage"], (start, 0.03), (3, 0), textcoords="offset points",
+                rotation=90, fontsize=8, color="#55606b", va="bottom",
+            )  # fmt: skip
+
+
+def _pooled(curve: Curve) -> tuple[Any, Any, Any]:
+    """Neighbouring positions joined for the eye. The fit used each on its own."""
+    bins = np.arange(len(curve.positions)) * POINTS_ON_A_CURVE // len(curve.positions)
+    _, bins = np.unique(bins, return_inverse=True)
+    trials = np.bincount(bins, curve.trials)
+    x, shares = (np.bincount(bins, curve.trials * v) for v in (curve.positions, curve.right_share))
+    return x / trials, shares / trials, trials

@@ -1,0 +1,150 @@
+"""The files of a behaviour analysis: its tables, and one page."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from analysis.behavior import figures
+from analysis.behavior.performance import Row
+from analysis.behavior.study import Behavior, label_of
+from oscine.files import PathLike, claim_output, write_json
+from oscine.report import Html, Section, figure, paragraph, table, warning, write_page
+from oscine.tables import write_table
+
+CURVES_IN_A_FIGURE = 16
+Cells = Mapping[str, Callable[[Row], Any]]
+
+
+def write_behavior(result: Behavior, out: PathLike, *, overwrite: bool = False) -> None:
+    """Write report.html, summary.json, and a CSV file for each table that has rows."""
+    out = claim_output(out, overwrite)
+    parts = list(sections(result))
+    for name, rows in result.tables.items():
+        path = out / f"{name}.csv"
+        if rows:
+            write_table(path, {key: [row[key] for row in rows] for key in rows[0]})
+        elif overwrite:  # An earlier run's table would pass for this one's.
+            path.unlink(missing_ok=True)
+    summary = {"birds": result.tables["birds"], "warnings": result.warnings}
+    write_json(out / "summary.json", summary | result.provenance)
+    write_page(out / "report.html", "Behaviour", parts, result.provenance)
+
+
+def sections(result: Behavior) -> Iterator[Section]:
+    birds = result.tables["birds"]
+    parts = [warning(text) for text in result.warnings]
+    if simulated := [row["bird"] for row in birds if row["simulated"]]:
+        parts.append(paragraph(f"Simulated, not real: {', '.join(simulated)}."))
+    cells = {"Bird": _plain("bird"), "Last day": _plain("last_day"), **_PERFORMANCE, **_OVERALL}
+    caption = "Normal trials only: no corrections, remedial trials or probes. Intervals are 95%."
+    yield Section("Birds", [*parts, _table(birds, cells, caption)])
+    if result.tables["probes"]:
+        yield Section("Probes", list(_probes(result)))
+    for row in birds:
+        yield Section(row["bird"], list(_bird(result, row["bird"])))
+
+
+def _probes(result: Behavior) -> Iterator[Html]:
+    yield figure(
+        figures.probes_figure(result),
+        "Probe accuracy, scaled so that 0 is chance and 1 is the bird's baseline in the same "
+        "period. Each dot is a bird, with its interval; orange is side-biased on those probes.",
+    )
+    cells = {
+        "Probes": label_of,
+        "Birds": _plain("birds"),
+        "Side-biased": _plain("side_biased_birds"),
+        "Median": _percent("median_scaled"),
+        "Mean": _percent("mean_scaled", "mean"),
+        "p": _p_value,
+    }
+    yield _table(result.tables["probes"], cells, "Scaled accuracy across birds, with a t-test.")
+
+
+def _bird(result: Behavior, name: str) -> Iterator[Html]:
+    if blocks := result.rows("learning", bird=name):
+        yield figure(
+            figures.bird_figure(blocks, result.rt_histograms[name]),
+            f"Blocks of up to {max(block['scored'] for block in blocks)} answered normal trials. "
+            "Outside the grey band a bird is side-biased.",
+        )
+    first = {
+        "First exposures": _plain("first_scored"),
+        "Correct at first": _percent("first_accuracy", "first_accuracy"),
+    }
+    if stages := result.rows("conditions", bird=name, kind="normal"):
+        yield _table(stages, {"Stage": label_of, **_PERFORMANCE, **first}, "Normal trials.")
+    if probes := result.rows("conditions", bird=name, kind="probe"):
+        scaled = {"Baseline": _percent("baseline_accuracy"), "Scaled": _percent("scaled", "scaled")}
+        yield _table(probes, {"Probes": label_of, **_PERFORMANCE, **first, **scaled}, "Probes.")
+    if times := result.rows("reaction_times", bird=name):
+        yield _table(times, _TIMES, "Reaction times, from the end of the sound.")
+    curves = [curve for curve in result.curves if curve.bird == name]
+    for start in range(0, len(curves), CURVES_IN_A_FIGURE):
+        drawing = figures.curves_figure(curves[start : start + CURVES_IN_A_FIGURE])
+        yield figure(drawing, "Psychometric curves. The band is the midpoint's interval.")
+    if curves:
+        yield _table(result.rows("curves", bird=name), _CURVES, "Fits of the logistic.")
+
+
+def _table(rows: list[Row], cells: Cells, caption: str) -> Html:
+    return table({title: list(map(cell, rows)) for title, cell in cells.items()}, caption)
+
+
+def _plain(key: str) -> Callable[[Row], Any]:
+    return lambda row: row[key]
+
+
+def _percent(key: str, interval: str = "") -> Callable[[Row], str | None]:
+    return _number(key, interval, ".0%")
+
+
+def _number(key: str, interval: str, form: str) -> Callable[[Row], str | None]:
+    def cell(row: Row) -> str | None:
+        if math.isnan(row[key]):
+            return None
+        low, high = row.get(f"{interval}_low", math.nan), row.get(f"{interval}_high", math.nan)
+        limits = "" if math.isnan(low) else f" ({low:{form}}\xa0to\xa0{high:{form}})"
+        return f"{row[key]:{form}}{limits}"
+
+    return cell
+
+
+def _p_value(row: Row) -> Any:
+    return "<0.001" if row["p_chance"] < 0.001 else row["p_chance"]
+
+
+def _bias(row: Row) -> str | None:
+    share = _percent("right_share" if math.isnan(row["side_bias"]) else "side_bias")(row)
+    return f"{share}\xa0biased" if row["side_biased"] else share
+
+
+_PERFORMANCE: Cells = {
+    "Scored": _plain("scored"),
+    "Ignored": _percent("ignored_share"),
+    "Correct": _percent("accuracy", "accuracy"),
+    "p": _p_value,
+    "Bias to right": _bias,
+}
+_OVERALL: Cells = {
+    "d'": _number("d_prime", "", ".2f"),
+    "c": _number("criterion", "", ".2f"),
+    "Median RT (s)": _plain("median_rt_s"),
+}
+_TIMES: Cells = {
+    "Trials": lambda row: f"{row['kind']}, {row['result']}",
+    "Answers": _plain("answers"),
+    "Lower quartile (s)": _plain("lower_quartile_s"),
+    "Median (s)": _plain("median_s"),
+    "Upper quartile (s)": _plain("upper_quartile_s"),
+}
+_CURVES: Cells = {
+    "Continuum": _plain("continuum"),
+    "Trials": _plain("kind"),
+    "Answers": _plain("answers"),
+    "Midpoint": _number("midpoint", "midpoint", ".3g"),
+    "Steepness": _number("steepness", "steepness", ".2g"),
+    "Lower": _percent("lower"),
+    "Upper": _percent("upper"),
+    "No fit because": _plain("problem"),
+}
