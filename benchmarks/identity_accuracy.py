@@ -126,7 +126,10 @@ def call_sets(data):
     rows = bengalese_rows(data / "bengalese_finch_songs")
     yield "Bengalese finch syllables", syllables(rows, in_rooms=False)
     yield "the same in simulated rooms", syllables(rows, in_rooms=True)
-    yield "the same, four types to a class", syllables(rows, in_rooms=True, kinds_in_a_class=4)
+    yield (
+        "the same, four or five types to a class",
+        syllables(rows, in_rooms=True, kinds_in_a_class=4),
+    )
     rows = zebra_finch_rows(data / "hvc_session" / "train")
     yield "zebra finch syllables in simulated rooms", syllables(rows, in_rooms=True)
 

@@ -1,6 +1,6 @@
 """A set of prepared calls, with who made each and when."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -114,10 +114,12 @@ def measure(clip: ArrayLike, rate: int, settings: CallSettings) -> dict[str, Any
     return {"span": [call.start, call.stop], "features": call_features(call, settings)}
 
 
-def measure_clips(job: Any, items: Sequence[Any], names: Sequence[str]) -> list[dict[str, Any]]:
+def measure_clips(
+    job: Callable[[Any], dict[str, Any]], items: Sequence[Any], names: Sequence[str]
+) -> list[dict[str, Any]]:
     """`job` of each item. One error names the bad clips, so they can be mended in one go."""
     outcomes = list(
-        parallel_outcomes(job, items, description="Measuring calls", seconds_each=0.004)
+        parallel_outcomes(job, items, description="Measuring calls", seconds_each=0.006)
     )
     problems = [
         str(outcome) if Path(name).name in str(outcome) else f"{name}: {outcome}"

@@ -119,6 +119,8 @@ def identify(
     from oscine.tables import write_table
 
     if out is not None:
+        if out.is_dir():
+            raise OscineError(f"{out} is a folder. Give a CSV file for --out.")
         record = claim_output(out.with_name(f"{out.stem}.provenance.json"), overwrite)
         claim_output(out, overwrite)
     file, corpus = identifier_file(identifier), read_corpus(source)

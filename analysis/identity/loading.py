@@ -30,6 +30,11 @@ def load_calls(
     individuals, groups = corpus.individuals, find_groups(corpus, group_by, group_pattern)
     infos = [sound_info(path) for path in corpus.paths]
     notes = channel_notes(infos, channel)
+    others = [name for name in corpus.columns if name != "individual"]
+    if groups is None and group_by is None and others:
+        notes.append(
+            f"If one of {', '.join(others)} is the day or recording, give it to --group-by."
+        )
     # At their own rates, the bandwidth of a recorder would give its birds away.
     rate = min(info.rate for info in infos)
     if any(info.rate != rate for info in infos):
@@ -54,7 +59,7 @@ def load_calls(
 def read_clip(path: Path, channel: int, rate: int) -> Floats:
     if (duration_s := sound_info(path).duration_s) > MAX_CLIP_S:
         raise CallError(
-            f"{path} lasts {duration_s:.0f} s, and a clip may last {MAX_CLIP_S} s. "
+            f"{path} lasts {duration_s:.2f} s, and a clip may last {MAX_CLIP_S} s. "
             "Cut it into single calls with `oscine analysis segment`."
         )
     sound = read_sound(path, channel)
@@ -66,4 +71,4 @@ def channel_notes(infos: Sequence[SoundInfo], channel: int) -> list[str]:
     if not several:
         return []
     which = "The first channel (0)" if channel == 0 else f"Channel {channel}"
-    return [f"{which} was used of the {several} files that have several; --channel picks another."]
+    return [f"{which} was used of files with several ({several}); --channel picks another."]

@@ -89,7 +89,7 @@ class Study:
         notes += [f"{title}: {', '.join(some)}." for title, some in listed.items() if len(some)]
         if copies := len(calls.names) - len(calls.calls):
             notes.append(
-                f"{copies} of the inputs are duplicates of others, and count once. "
+                f"Inputs that are duplicates of others count once ({copies} found). "
                 "See copy_of in predictions.csv."
             )
         if len(calls.calls) > held_out.EXACT_UP_TO_CALLS:

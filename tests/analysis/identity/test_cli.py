@@ -98,7 +98,8 @@ def test_groups_come_from_folders_columns_patterns_or_the_folders_manifest(folde
     days = (["day1"] * 3 + ["day2"] * 3) * 3
     assert load_calls(folder).groups.tolist() == days
     table = write_manifest(tmp_path / "list.csv", folder, column="Cage")
-    assert load_calls(table).groups is None
+    ungrouped = load_calls(table)
+    assert ungrouped.groups is None and "one of cage" in ungrouped.origin.notes[0]
     assert load_calls(table, group_by="cage").groups.tolist() == days
     manifest = write_manifest(folder / "manifest.csv", folder)
     manifest.write_text(

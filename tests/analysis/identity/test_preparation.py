@@ -1,6 +1,5 @@
 from itertools import product
 
-import librosa
 import numpy as np
 import pytest
 from scipy import signal
@@ -81,9 +80,9 @@ def test_awkward_calls_give_finite_numbers(kind, rate):
         assert image.shape == (513, 1 + len(call.samples) // 256) and np.isfinite(image).all()
 
 
-def test_the_spectrogram_matches_librosa():
+def test_the_spectrogram_matches_scipy():
     sound = np.random.default_rng(0).normal(size=3000)
-    expected = np.abs(librosa.stft(sound, n_fft=1024, hop_length=256)) / 256
+    expected = 2 * np.abs(signal.stft(sound, nperseg=1024, noverlap=768, padded=False)[2])
     np.testing.assert_allclose(represent(sound, RATE), expected, atol=1e-6)
 
 
