@@ -18,8 +18,8 @@ SILENCE_LABELS = frozenset({"sil", "silence"})
 
 _MAX_BYTES = 100_000_000
 _ALIASES = {
-    "onset_s": ["begin_time_s", "onset", "onsets", "start", "start_s", "start_seconds", "start_time"],
-    "offset_s": ["end_time_s", "offset", "offsets", "end", "end_s", "stop", "stop_seconds", "end_time"],
+    "onset_s": ["begin_time_s", "onset", "onsets", "start", "start_s", "start_seconds"],
+    "offset_s": ["end_time_s", "offset", "offsets", "end", "end_s", "stop", "stop_seconds"],
     "label": ["labels", "annotation", "syllable", "species", "name", "type"],
     "path": ["notated_path", "begin_path", "begin_file", "file", "filename", "recording"],
 }  # fmt: skip

@@ -202,7 +202,7 @@ def stimuli(
     no_spectrum
         Do not impose each band's variance on the synthetic sounds.
     level_db
-        The RMS level of every file, in dB of full scale (-30 by default).
+        The RMS level of every file, in dB of full scale (-36 by default).
     clip_s
         The length of the clips to cut from recordings (4.4 by default).
     channel

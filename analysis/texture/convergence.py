@@ -85,7 +85,7 @@ def convergence_curves(
 
 
 def similarities(one: Texture, other: Texture) -> Floats:
-    """The cosine similarity of each statistic, over the distinct entries that both textures have."""
+    """The cosine similarity of each statistic, over the distinct entries that both have."""
     cosines = []
     for name in STATISTICS:
         pair = np.array([one.entries(name), other.entries(name)])

@@ -18,6 +18,7 @@ from scipy import fft
 from analysis.texture import kernels
 from analysis.texture.filters import (
     BANDS,
+    COMPRESSION,
     FRAME,
     LOWPASS_REACH,
     RATE_HZ,
@@ -40,10 +41,13 @@ _HOPS = (1, 2, 3, 4, 6, 9, 12)  # coarse samples in a frame; few, so that bands 
 _OVERSAMPLING = 1.6
 _KERNEL_WIDTH = 8
 _KERNEL_SHAPE = np.pi * _KERNEL_WIDTH * (1 - 0.5 / _OVERSAMPLING) * 0.98
+_STEADY_RATIO = 0.8  # of an envelope's least to its greatest value
+_SHORT_FRAMES = 100
 _BLOCK_FRAMES = 512  # keeps a block of audio-rate samples in the processor's cache
 
 _LAGS = np.arange(-LOWPASS_REACH, LOWPASS_REACH + 1)
-_LOWPASS = lowpass_taps(np.arange(FRAME) / FRAME - _LAGS[:, None]).astype(np.float32)
+_LOWPASS = lowpass_taps(np.arange(FRAME) / FRAME - _LAGS[:, None])
+_SINGLE_LOWPASS = _LOWPASS.astype(np.float32)
 
 
 def to_model_rate(samples: ArrayLike, rate: float) -> Floats:
@@ -175,5 +179,22 @@ def cochlear_envelopes(spectrum: Spectrum) -> Floats:
             kernels.gather_frames(signal, first, hop, windows)
             real, imaginary = interpolator @ windows
             kernels.compress_magnitudes(real.ravel(), imaginary.ravel())
-            kernels.add_staggered(_LOWPASS @ real, padded[k, first:])
-    return padded[:, LOWPASS_REACH:-LOWPASS_REACH].clip(0)
+            kernels.add_staggered(_SINGLE_LOWPASS @ real, padded[k, first:])
+    envelopes = padded[:, LOWPASS_REACH:-LOWPASS_REACH]
+    inner = envelopes[:, frames // 8 : -frames // 8]
+    steady = inner.min(axis=1) > _STEADY_RATIO * inner.max(axis=1)
+    # In a short sound the dip at each end gives every band variance enough.
+    for k in np.flatnonzero(steady & (frames > _SHORT_FRAMES)):
+        envelopes[k] = _steady_envelope(spectrum, _plan(frames * FRAME).bands[k])
+    return envelopes.clip(0)
+
+
+def _steady_envelope(spectrum: Spectrum, band: Band) -> Floats:
+    """In double precision: a tone or a DC offset varies so little that rounding shifts kurtosis."""
+    length = 2 * (spectrum.size - 1)
+    analytic = spectrum[band.bins] * band.gain * one_sided_weights(length)[band.bins]
+    compressed = np.abs(fft.ifft(analytic, length, norm="forward")) ** COMPRESSION
+    padded = np.zeros(length // FRAME + 2 * LOWPASS_REACH)
+    for lag, row in enumerate(_LOWPASS @ compressed.reshape(-1, FRAME).T):
+        padded[lag : lag + row.size] += row
+    return padded[LOWPASS_REACH:-LOWPASS_REACH]

@@ -109,7 +109,7 @@ def _compare(study: SingerStudy, kind: str, corpus: Corpus, candidates: list[int
     rows = draw(everyone, candidates, settings.per_singer, settings.seed)
     if len(rows) > clustering.MOST_SOUNDS:
         raise OscineError(
-            f"{len(rows)} {kind} are over the limit of {clustering.MOST_SOUNDS}. Lower --per-singer."
+            f"{len(rows)} {kind} pass the limit of {clustering.MOST_SOUNDS}. Lower --per-singer."
         )
     measured = measure_rows(corpus, rows, settings)
     singers = [everyone[row] for row in measured.rows]

@@ -191,6 +191,7 @@ def _render(stimulus: Stimulus, matching: Matching, spectrum: bool) -> dict[str,
             stimulus.seed,
             spectrum=spectrum,
             ramp_s=matching.ramp_s,
+            band_hz=(matching.low_hz, matching.high_hz),
         )
         sound, scores = matching.at_level(result.samples), scores_of(result)
     return {"samples": sound.astype(np.float32), **scores}

@@ -16,7 +16,7 @@ class StimulusSettings(Settings):
     components: tuple[str, ...] = Field(THESIS_SETS, min_length=1)
     spectrum: bool = True
     """Also impose each band's variance on the synthetic sounds."""
-    level_db: float = Field(-30.0, le=-10)
+    level_db: float = Field(-36.0, le=-10)
     """The RMS level of every file, in dB of full scale."""
     low_hz: PositiveFloat = 500.0
     high_hz: float = Field(9000.0, ge=1000, le=9000)

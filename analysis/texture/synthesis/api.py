@@ -13,6 +13,7 @@ from analysis.texture.envelopes import resample, resampling_taps, rms, to_model_
 from analysis.texture.filters import RATE_HZ, RMS, Floats
 from analysis.texture.statistics import measure, snr_db
 from analysis.texture.synthesis.search import GOAL_DB, Search
+from analysis.texture.synthesis.stopband import WHOLE_BAND_HZ
 from oscine.errors import OscineError
 
 MAX_EVALUATIONS = 1300
@@ -63,6 +64,7 @@ def synthesize(
     *,
     spectrum: bool = True,
     ramp_s: float = 0.0,
+    band_hz: tuple[float, float] = WHOLE_BAND_HZ,
     max_evaluations: int = MAX_EVALUATIONS,
     allow_unconverged: bool = False,
 ) -> Synthesis:
@@ -70,20 +72,21 @@ def synthesize(
 
     The result has the input's length, level and rate (20 kHz if the input's is lower), and
     nothing above 10 kHz. `spectrum` also imposes each band's variance, as McDermott's toolbox
-    does. `ramp_s` fades both ends, and the 30 dB hold for the faded sound. A miss raises
-    `NotConverged`, unless `allow_unconverged` asks for the best sound found.
+    does. `ramp_s` fades both ends, and outside `band_hz` the input's fine spectrum is kept; the
+    30 dB hold with both. A miss raises `NotConverged`,
+    unless `allow_unconverged` asks for the best sound found.
     """
     name = canonical_name(components)
     imposed = statistics_of(name) + (("subband_var",) if spectrum else ())
     original = to_model_rate(samples, rate)
     if original.size > LONGEST_S * RATE_HZ:
         raise OscineError(f"Synthesis takes at most {LONGEST_S:.0f} s of sound. Cut a clip first.")
-    if seed < 0:
-        raise OscineError(f"The seed must be 0 or more, not {seed}.")
+    if seed < 0 or ramp_s < 0:
+        raise OscineError(f"The seed and the ramp must be 0 or more, not {seed} and {ramp_s}.")
     out_rate = max(int(rate), RATE_HZ)
     length = int(-(-np.size(samples) * out_rate // rate))
     finish = partial(with_ramps, rate=RATE_HZ, ramp_s=ramp_s)
-    search = Search(original, imposed, finish, np.random.default_rng(seed))
+    search = Search(original, imposed, finish, band_hz, np.random.default_rng(seed))
 
     def confirmed(sound: Floats) -> Synthesis:
         output = _at_rate(sound * (rms(original) / RMS), out_rate, length)

@@ -53,7 +53,7 @@ class TextureLoss:
         return all(self.errors[name] < 10 ** (-snr_db / 10) for name in counted)
 
     def of_envelopes(self, envelopes: Singles) -> Singles:
-        """Start `value` afresh with the envelope classes, and return the gradient by `envelopes`."""
+        """Start `value` afresh with the envelope classes, and return their gradient."""
         self.value, self.errors = 0.0, {}
         mean = envelopes.mean(axis=1)
         deviation = envelopes - mean[:, None]

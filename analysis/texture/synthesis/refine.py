@@ -15,6 +15,7 @@ from analysis.texture.synthesis.loss import TextureLoss
 from analysis.texture.synthesis.sketch import Scales
 from analysis.texture.synthesis.subbands import Subbands
 
+_EVALUATIONS = 30
 _SOFTENING = 0.01  # share of the local power that rounds off the cusp of |a| ** 0.3 at zero
 _SMOOTHING_FRAMES = 5
 _LARGEST_LOG_GAIN = 5.0
@@ -73,7 +74,12 @@ class Round:
     """The loss near one sound, through the cheap model, made exact at that sound by an offset."""
 
     def __init__(
-        self, model: Subbands, loss: TextureLoss, spectrum: Complexes, exact_envelopes: Floats
+        self,
+        model: Subbands,
+        loss: TextureLoss,
+        spectrum: Complexes,
+        exact_envelopes: Floats,
+        exact_variances: Floats,
     ) -> None:
         self._model, self._loss, self._spectrum = model, loss, spectrum
         padded = np.pad(exact_envelopes, ((0, 0), (_SMOOTHING_FRAMES // 2,) * 2), mode="edge")
@@ -83,34 +89,36 @@ class Round:
         self._subbands = model.split(spectrum)
         rough = model.envelopes(self._subbands, self._floor)[0]
         self._offset = (exact_envelopes - rough).astype(np.float32)
+        self._variance_ratios = exact_variances / model.variances(spectrum)  # ramps take some away
 
     def run(
         self,
         kind: type[GainCorrection | AddedCorrection],
         scales: Scales,
-        evaluations: int,
+        damping: Singles,
         goal_db: float,
     ) -> tuple[Complexes, int]:
-        """The corrected spectrum, and the evaluations spent."""
+        """The corrected spectrum, and the evaluations spent. `damping` scales each bin's change."""
         correction: Correction = kind(self._model, self._subbands, self._level, scales)
 
         def corrected(variables: Singles) -> Complexes:
-            change = self._model.merge(correction.subbands(variables))
+            change = self._model.merge(correction.subbands(variables)) * damping
             change[[0, -1]] = 0
             return self._spectrum + change
 
         def objective(variables: Singles) -> tuple[float, Singles]:
-            gradient = self.gradient(corrected(variables))
+            gradient = self.gradient(corrected(variables)) * damping
             by_subbands = self._model.split(gradient, adjoint_of_merge=True)
             return self._loss.value, correction.adjoint(by_subbands)
 
         start = np.zeros(correction.size, dtype=np.float32)
-        best, spent = minimise(objective, start, evaluations, lambda: self._loss.reached(goal_db))
+        best, spent = minimise(objective, start, _EVALUATIONS, lambda: self._loss.reached(goal_db))
         return corrected(best), spent
 
     def gradient(self, spectrum: Complexes) -> Complexes:
         """Evaluate the loss of a spectrum once it is scaled to the model's level."""
-        model, variances = self._model, self._model.variances(spectrum)
+        model = self._model
+        variances = model.variances(spectrum) * self._variance_ratios
         total = variances.sum() + abs(spectrum[0]) ** 2
         power_gain = RMS**2 / total
         envelope_gain = np.float32(power_gain ** (COMPRESSION / 2))
@@ -123,6 +131,8 @@ class Round:
         by_log_gain = COMPRESSION / 2 * np.vdot(by_envelopes, envelopes) + by_variances @ variances
         by_subbands = model.envelopes_adjoint(by_envelopes * envelope_gain, subbands, slopes)
         gradient = model.merge(by_subbands, adjoint_of_split=True)
-        gradient += spectrum * model.across_bins(by_variances - by_log_gain / total)
+        gradient += spectrum * model.across_bins(
+            (by_variances - by_log_gain / total) * self._variance_ratios
+        )
         gradient[[0, -1]] = 0
         return gradient

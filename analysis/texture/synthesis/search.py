@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from analysis.texture.envelopes import cochlear_envelopes, model_spectrum, subband_variances
+from analysis.texture.envelopes import cochlear_envelopes, model_spectrum, rms, subband_variances
 from analysis.texture.filters import (
     COMPRESSION,
     FRAME,
@@ -24,15 +24,15 @@ from analysis.texture.statistics import Texture, snr_db, texture_of
 from analysis.texture.synthesis.loss import TextureLoss
 from analysis.texture.synthesis.refine import AddedCorrection, GainCorrection, Round
 from analysis.texture.synthesis.sketch import Scales, sketch_envelopes
+from analysis.texture.synthesis.stopband import Stopband
 from analysis.texture.synthesis.subbands import Subbands
 
 GOAL_DB = 30.0
 
 _AIM_DB = GOAL_DB + 1  # the cheap model flatters a sound a little
-_ROUND_EVALUATIONS = 30
 _SKETCH_COST = 0.35  # of an evaluation on the sound
 _GAIN_PASSES = 8
-_GOOD_ROUND_DB = 1.5
+_GOOD_ROUND_DB = 3.0  # a round that gains less hands over to the other kind of correction
 _STALL_ROUNDS, _STALL_DB = 6, 1.0
 
 
@@ -53,6 +53,7 @@ class Search:
         original: Floats,
         imposed: tuple[str, ...],
         finish: Callable[[Floats], Floats],
+        band_hz: tuple[float, float],
         rng: np.random.Generator,
     ) -> None:
         spectrum = model_spectrum(original)
@@ -63,6 +64,8 @@ class Search:
         self._model = Subbands(original.size // FRAME)
         self._loss = TextureLoss(self.target, imposed, self._model.frames)
         self._doubling = one_sided_weights(original.size)
+        analytic = (spectrum * self._doubling).astype(np.complex64)
+        self._stopband = Stopband(analytic, self._model, band_hz)
 
     def candidates(self) -> Iterator[Candidate]:
         """The sound after each round, without end."""
@@ -93,8 +96,8 @@ class Search:
                 if candidate.worst_db < scores_db[-1] + _GOOD_ROUND_DB:
                     kinds.reverse()
             scores_db.append(candidate.worst_db)
-            this_round = Round(self._model, self._loss, spectrum, envelopes)
-            spectrum, spent = this_round.run(kinds[0], scales, _ROUND_EVALUATIONS, _AIM_DB)
+            this_round = Round(self._model, self._loss, spectrum, envelopes, texture.subband_var)
+            spectrum, spent = this_round.run(kinds[0], scales, self._stopband.damping, _AIM_DB)
             self.evaluations += spent + 2
 
     def _noise(self) -> Complexes:
@@ -113,6 +116,7 @@ class Search:
         for _ in range(_GAIN_PASSES):
             ratios = (self.target.subband_var + 1e-14 * RMS**2) / self._model.variances(spectrum)
             spectrum[1:] *= np.exp(self._model.across_bins(np.log(ratios) / 2))[1:]
+            spectrum = self._stopband.matched(spectrum)
         return spectrum
 
     def _impose(self, sketch: Singles, spectrum: Complexes) -> Complexes:
@@ -124,18 +128,25 @@ class Search:
             envelopes = np.maximum(self._model.envelopes(subbands, floor)[0], lowest)
             gains = (sketch / envelopes).clip(0.5, 2) ** (1 / COMPRESSION)
             spectrum[1:-1] = self._model.merge(self._model.modulate(subbands, gains))[1:-1]
+            spectrum = self._stopband.matched(spectrum)
         if "subband_var" in self._imposed and "env_mean" not in self._imposed:
             return self._with_target_spectrum(spectrum)
         return spectrum
 
     def _measure(self, spectrum: Complexes) -> tuple[Complexes, Floats, Texture, Floats]:
-        """The spectrum at the model's level; the finished sound's envelopes, texture and samples."""
-        sound = self._finish(fft.irfft(spectrum / self._doubling, norm="forward"))
-        gain = RMS / float(np.sqrt(np.mean(sound**2)))
+        """The spectrum at the model's level, and the finished envelopes, texture and sound."""
+        if self._stopband.exists:
+            heard = fft.rfft(self._sound(spectrum)) * self._doubling
+            spectrum = self._stopband.matched(spectrum, heard)
+        sound = self._sound(spectrum)
+        gain = RMS / rms(sound)
         finished = model_spectrum(sound)
         envelopes = cochlear_envelopes(finished)
         texture = texture_of(envelopes, subband_variances(finished), "flat")
         return spectrum * np.float32(gain), envelopes, texture, sound * gain
+
+    def _sound(self, spectrum: Complexes) -> Floats:
+        return self._finish(fft.irfft(spectrum / self._doubling, norm="forward"))
 
     def _favour_laggards(self, snrs_db: dict[str, float]) -> None:
         par_db = min(float(np.median(list(snrs_db.values()))), _AIM_DB)

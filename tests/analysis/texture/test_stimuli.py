@@ -59,7 +59,7 @@ def test_synthetic_files_match_their_shuffled_parents(made):
 def test_level_length_ramps_bandwidth_and_background_give_no_cue(made):
     _, rows, sounds = made
     stacked = np.array(list(sounds.values()))
-    np.testing.assert_allclose(10 * np.log10(np.mean(stacked**2, axis=1)), -30, atol=0.01)
+    np.testing.assert_allclose(10 * np.log10(np.mean(stacked**2, axis=1)), -36, atol=0.01)
     assert np.abs(stacked[:, [0, -1]]).max() < 1e-4
     frequency_hz, power = welch(stacked, 20_000, nperseg=1024)
     for low_hz, high_hz in ((100, 400), (9300, 9900)):  # outside the song's band
@@ -85,7 +85,8 @@ def test_the_rig_accepts_and_runs_the_experiment(made, segments, tmp_path, run_o
     bird = shutil.copytree(made[0], tmp_path / "bird")
     assert run_oscine("rig", "check", bird).status == 0
     experiment = bird / "experiment.toml"
-    experiment.write_text('start_at = "probes"\n' + experiment.read_text())
+    at_once = "criterion = { accuracy = 0.51, window = 4 }\n"  # of the last stage, the probes
+    experiment.write_text('start_at = "probes"\n' + experiment.read_text() + at_once)
     assert run_oscine("rig", "simulate", bird, "--days", 1, "--seed", 1).status == 0
     assert set(read_trials(bird)["probe_set"]) >= {"novel", "shuffled", "synthetic", "noise"}
     with pytest.raises(OscineError, match="holds a bird's trials"):

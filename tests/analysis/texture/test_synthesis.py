@@ -5,7 +5,7 @@ from scipy import fft
 
 from analysis.texture import THESIS_SETS, NotConverged, measure, synthesize
 from analysis.texture.components import STATISTICS, canonical_name
-from analysis.texture.envelopes import cochlear_envelopes, model_spectrum
+from analysis.texture.envelopes import cochlear_envelopes, model_spectrum, subband_variances
 from analysis.texture.synthesis.loss import TextureLoss
 from analysis.texture.synthesis.refine import Round
 from analysis.texture.synthesis.subbands import Subbands
@@ -76,7 +76,9 @@ def test_gradients_match_finite_differences(song, name):
     spectrum = model_spectrum(song[10_000:20_000])
     loss = TextureLoss(measure(song[:10_000], 20_000, "flat"), (name,), 200)
     analytic = (2 * spectrum).astype(np.complex64)
-    nearby = Round(Subbands(200), loss, analytic, cochlear_envelopes(spectrum))
+    nearby = Round(
+        Subbands(200), loss, analytic, cochlear_envelopes(spectrum), subband_variances(spectrum)
+    )
     gradient = nearby.gradient(analytic)
     # Half of the step is random, so that a gradient which lacks a term cannot pass.
     noise = fft.rfft(rng.standard_normal(10_000)).astype(np.complex64)
