@@ -26,6 +26,7 @@ def decode(
     spikes: Path,
     out: Path,
     frames: Path | None = None,
+    stream: str | None = None,
     overwrite: bool = False,
     json: bool = False,
 ) -> None:
@@ -41,6 +42,8 @@ def decode(
         The sound file to write. Its sample 0 is time 0 of the recording.
     frames
         Also save the mel frames, one row for each bin, in this .npy file.
+    stream
+        Which stream of an Open Ephys recording to decode, if it has several.
     overwrite
         Replace existing outputs.
     json
@@ -48,7 +51,7 @@ def decode(
     """
     from stream.offline import decode_to_files
 
-    _show(decode_to_files(model, spikes, out, frames, overwrite), json, f"Wrote {out}")
+    _show(decode_to_files(model, spikes, out, frames, overwrite, stream), json, f"Wrote {out}")
 
 
 @app.command

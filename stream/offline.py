@@ -25,20 +25,25 @@ class Decoded(NamedTuple):
     frames: Floats
 
 
-def decode(model: Model | PathLike, spikes: PathLike) -> Decoded:
+def decode(model: Model | PathLike, spikes: PathLike, stream: str | None = None) -> Decoded:
     """Decode a phy folder, NWB file, spike table, Open Ephys recording or `record` folder."""
     model = model if isinstance(model, Model) else Model.load(model)
-    return decode_counts(model, read_counts(spikes, model.settings))
+    return decode_counts(model, read_counts(spikes, model.settings, stream))
 
 
 def decode_to_files(
-    model: Path, spikes: Path, out: Path, frames: Path | None = None, overwrite: bool = False
+    model: Path,
+    spikes: Path,
+    out: Path,
+    frames: Path | None = None,
+    overwrite: bool = False,
+    stream: str | None = None,
 ) -> dict[str, Any]:
     """Write the sound, its report and, if asked, the mel frames. Gives the report."""
     for output in filter(None, (out, report_path(out), frames)):
         claim_output(output, overwrite)
     loaded = Model.load(model)
-    decoded = decode(loaded, spikes)
+    decoded = decode(loaded, spikes, stream)
     write_sound(out, decoded.samples, decoded.rate)
     if frames:
         with atomic_path(frames) as temporary, temporary.open("wb") as file:

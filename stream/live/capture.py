@@ -201,7 +201,7 @@ class Track:
         start = self._writer.n_samples
         sound = block.voltage[:, self._microphone or 0]
         used = self._columns if self._microphone is None else [*self._columns, self._microphone]
-        if not np.isfinite(block.voltage).all(axis=0)[used].all():
+        if not np.isfinite(block.voltage)[:, used].all():
             self._writer.add_gap(len(sound))
             return
         self._writer.add_sound(sound)

@@ -16,16 +16,32 @@ from stream.live.faults import Faults
 Floats = NDArray[np.float32]
 
 BUFFER_S = 2.0
-# The earliest arrival in this long is taken as the one that met no delay on its way.
+# Messages and callbacks can be late but never early: the earliest in this long shows their clock.
 CLOCK_MEMORY_S = 0.75
 # Small errors of timing are slewed away, at a pitch change far too small for a bird to hear.
 SLEW_TIME_S = 2.0
 MAX_SLEW = 1e-3
-JUMP_ABOVE_S = 0.004
+# Playing early eats the margin, and a pause loses nothing. Catching up drops sound, so it waits.
+PAUSE_IF_EARLY_S, SKIP_IF_LATE_S = 0.004, 0.020
+SKIP_AFTER_BLOCKS = 7
 FADE_S = 0.001
 
 TAPS, PHASES = 24, 256
-_ERRORS_KEPT = 7
+
+
+class RecentMinimum:
+    def __init__(self) -> None:
+        self._candidates: deque[tuple[float, float]] = deque()
+
+    def add(self, time_s: float, value: float) -> float:
+        """Gives the least value of the last `CLOCK_MEMORY_S`."""
+        candidates = self._candidates
+        while candidates and candidates[-1][1] >= value:
+            candidates.pop()
+        candidates.append((time_s, value))
+        while candidates[0][0] < time_s - CLOCK_MEMORY_S:
+            candidates.popleft()
+        return candidates[0][1]
 
 
 class Playout:
@@ -40,8 +56,6 @@ class Playout:
         self._ring = np.zeros(1 << round(BUFFER_S * rate).bit_length(), np.float32)
         self._filters = _sinc_filters(cutoff=min(1, device_rate / rate))
         self._lock = threading.Lock()
-        self._arrivals: deque[tuple[float, float]] = deque()
-        self._errors: deque[float] = deque(maxlen=_ERRORS_KEPT)
         self.restart(0)
         _resample(self._ring, self._filters, 0.0, 1.0, 0.0, 0.0, 1.0, np.zeros(0, np.float32))
 
@@ -53,18 +67,13 @@ class Playout:
             self._valid_from = self._written = -(2**40)
             self._position: float | None = None
             self._offset_s: float | None = None
-            self._arrivals.clear()
+            self._offsets, self._errors = RecentMinimum(), RecentMinimum()
+            self._late_blocks = 0
 
     def note_clock(self, acquisition_s: float, arrival_s: float) -> None:
         """Data up to `acquisition_s` arrived at `arrival_s`, on the clock that `fill` is given."""
         offset_s = arrival_s - (acquisition_s - self._origin / self._rate)
-        arrivals = self._arrivals
-        while arrivals and arrivals[-1][1] >= offset_s:
-            arrivals.pop()
-        arrivals.append((arrival_s, offset_s))
-        while arrivals[0][0] < arrival_s - CLOCK_MEMORY_S:
-            arrivals.popleft()
-        self._offset_s = arrivals[0][1]
+        self._offset_s = self._offsets.add(arrival_s, offset_s)
 
     def write(self, samples: Floats, position: int) -> None:
         """Add sound whose first sample belongs at `position`. What is not written is silence."""
@@ -88,7 +97,9 @@ class Playout:
             if self._offset_s is None:
                 block[:] = 0
                 return
-            position, slew = self._steer((onset_s - self._offset_s - self.delay_s) * self._rate)
+            position, slew = self._steer(
+                (onset_s - self._offset_s - self.delay_s) * self._rate, onset_s
+            )
             step = self._step * (1 + slew)
             bounds = float(self._valid_from), float(self._written)
             _resample(
@@ -98,15 +109,15 @@ class Playout:
             weight = min(1.0, step * len(block) / self._rate / 10)
             self.drift_ppm += weight * (slew * 1e6 - self.drift_ppm)
 
-    def _steer(self, due: float) -> tuple[float, float]:
+    def _steer(self, due: float, onset_s: float) -> tuple[float, float]:
         """Where to read and how much faster, given the position that is due."""
         if self._position is None:
-            self._errors.clear()
             return due, 0.0
-        self._errors.append((due - self._position) / self._rate)
-        # A callback can be late but never early, so the least error is the card's own.
-        self.error_s = min(self._errors)
-        if len(self._errors) < _ERRORS_KEPT or abs(self.error_s) < JUMP_ABOVE_S:
+        error_s = (due - self._position) / self._rate
+        self.error_s = self._errors.add(onset_s, error_s)
+        self._late_blocks = self._late_blocks + 1 if error_s > SKIP_IF_LATE_S else 0
+        on_time = -PAUSE_IF_EARLY_S < self.error_s < SKIP_IF_LATE_S
+        if on_time or 0 < self._late_blocks < SKIP_AFTER_BLOCKS:
             return self._position, max(-MAX_SLEW, min(MAX_SLEW, self.error_s / SLEW_TIME_S))
         position = self._position + self.error_s * self._rate
         if self._position < self._written:
@@ -115,7 +126,7 @@ class Playout:
         # After a jump back there is a pause, so that nothing is heard twice.
         passed = min(int(max(position, self._position)), self._written)
         self._valid_from = max(self._valid_from, passed)
-        self._errors.clear()
+        self._errors, self._late_blocks = RecentMinimum(), 0
         return position, 0.0
 
 

@@ -75,8 +75,8 @@ def _live_rows(status: Status) -> dict[str, str]:
     rows = {
         "Decoded": f"{status['decoded_s']:.1f} s, {status['frames']} frames",
         "Rates": f"{status['mean_rate_hz']:.1f} spikes/s a unit; {silent} units have not fired",
-        "Delay": f"{total_ms:.1f} ms: "
-        + ", ".join(f"{name.replace('_', ' ')} {ms:.1f}" for name, ms in parts),
+        "Delay": f"{total_ms:.1f} ms after the bird",
+        "Budget": ", ".join(f"{name.split('_')[-1]} {ms:.1f}" for name, ms in parts),
         "Compute": f"median {compute_ms['median']:.2f} ms, p99 {compute_ms['p99']:.2f} ms",
     }
     if playback := status["playback"]:

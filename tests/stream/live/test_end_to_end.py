@@ -7,7 +7,8 @@ import pytest
 
 from oscine.audio import read_sound, resample, write_sound
 from oscine.synthetic import Singer
-from stream import Model, read_recording
+from stream import Model, decode, read_recording
+from stream.detection import DetectorSettings, calibrate
 from stream.live.capture import CaptureSettings
 from stream.live.playback_log import read_played
 from stream.live.recorder import record
@@ -22,6 +23,7 @@ from tests.stream.live.helpers import (
     wait_until,
 )
 from tests.stream.live.plugin import BLOCK, RATE, Plugin
+from tests.stream.sources.open_ephys_files import write_recording
 
 
 def raw_stream(song, noise_seed, first):
@@ -90,6 +92,20 @@ def test_replay_to_live_equals_decode_on_the_command_line(run_oscine, address, t
     sound = read_sound(tmp_path / "offline.wav").samples
     assert np.abs(read_sound(tmp_path / "live.wav").samples[: len(sound)] - sound).max() < 1e-4
     assert "already exists" in run_oscine(*command).err
+
+
+def test_a_raw_file_decodes_alike_live_and_offline(address, tmp_path):
+    voltage = np.random.default_rng(0).normal(0, 20, (30 * BLOCK, 8))
+    names = [f"CH{number}" for number in range(1, 9)]
+    folder = write_recording(tmp_path / "session", voltage, names)
+    detector = calibrate(voltage, names, RATE, DetectorSettings(threshold_sd=3))
+    model_of(names, detector=detector.model_dump(mode="json")).save(tmp_path / "raw.model")
+    with running_node(tmp_path / "raw.model", address) as node:
+        replay(blocks_of(folder), address, speed=20)
+        node.await_sample(30 * BLOCK)
+    live = np.vstack([voiced.frames for voiced in node.voiced])
+    assert sum(voiced.bins.counts.sum() for voiced in node.voiced) > 50
+    assert np.abs(live - decode(tmp_path / "raw.model", folder).frames[:163]).max() < 1e-5
 
 
 def test_decode_refuses_units_that_the_model_does_not_know(run_oscine, model_path, tmp_path):

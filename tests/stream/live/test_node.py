@@ -85,7 +85,8 @@ def test_the_view_shows_rates_delay_and_faults_as_plain_text(model_path, address
     lines = describe(node.result | {"latest_fault": "\x1b[2J"}).splitlines()
     rows = dict(line.split(maxsplit=1) for line in lines)
     assert float(rows["Rates"].split()[0]) == pytest.approx(8 / 4 / (BLOCK / RATE), rel=0.1)
-    assert rows["Delay"].startswith("33.2 ms: block 23.2, spike wait 4.3, algorithm 17.1, lead -21")
+    assert rows["Delay"].startswith("33.2 ms")
+    assert rows["Budget"].startswith("block 23.2, wait 4.3, algorithm 17.1, lead -21.3")
     assert rows["Faults"].startswith("gaps 1") and rows["Latest"] == "?[2J"
 
 

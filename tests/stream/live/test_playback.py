@@ -103,4 +103,4 @@ def test_impulses_through_portaudio_confirm_the_printed_budget(jack, tmp_path):
     delays_ms, heard = measure(tmp_path, seconds=3.5, drift_ppm=100, margin_ms=100)
     budget, period_ms = heard.report["delay_ms"], 1e3 * jack.block_frames / jack.rate
     assert budget["block"] == 23.23 and budget["algorithm"] + budget["lead"] < -4.2
-    assert np.nanmedian(delays_ms) == pytest.approx(budget["total"], abs=period_ms)
+    assert np.nanmedian(delays_ms) == pytest.approx(budget["total"], abs=period_ms / 2)

@@ -13,7 +13,9 @@ def tone(positions):
     return np.sin(2 * np.pi * 0.1 * positions).astype("f")
 
 
-def simulate(seconds, sound=tone, drift_ppm=0, card_rate=48_000, first=0, late_s=None, deaf=(0, 0)):
+def simulate(
+    seconds, sound=tone, drift_ppm=0, card_rate=48_000, first=0, late_s=None, deaf=(0, 0), busy_s=0
+):
     """What the card plays, the acquisition time of each of its samples, and the playout."""
     random, faults = np.random.default_rng(0), Faults()
     playout = Playout(RATE, card_rate, faults)
@@ -32,7 +34,7 @@ def simulate(seconds, sound=tone, drift_ppm=0, card_rate=48_000, first=0, late_s
             )
         block = np.zeros(CARD_BLOCK, "f")
         if not deaf[0] <= now_s < deaf[1]:
-            playout.fill(block, 100 + now_s + 0.005)
+            playout.fill(block, 100 + now_s + 0.005 + busy_s * (number % 100 > 5))
         played.append(block)
         times.append(now_s + 0.005 + np.arange(CARD_BLOCK) / true_rate)
     counts = {name: count for name, count in faults.counts.items() if count}
@@ -76,6 +78,12 @@ def test_an_underrun_does_not_leave_playback_late():
     assert faults["underruns"] > 0 and playout.lost_samples > 0.2 * RATE
     assert np.isnan(delays_s[2])  # Its moment had passed.
     assert np.abs(delays_s[[0, 1, 3, 4]] - DELAY_S).max() < 0.001
+
+
+def test_late_callbacks_on_a_busy_machine_cost_no_sound():
+    played, times, playout, faults = simulate(6, clicks, busy_s=0.012)
+    assert faults == {} and playout.lost_samples == 0
+    assert np.abs(click_delays_s(played, times) - DELAY_S).max() < 0.001
 
 
 def test_a_card_that_stalls_resumes_in_the_present():
