@@ -57,23 +57,22 @@ def read_table(
         header = _Header(_first_separator(text), 0, list(headerless))
 
     named = [(index, name) for index, name in enumerate(header.names) if name]
-    cells: dict[str, list[str]] = {name: [] for _, name in named}
-    if len(cells) < len(named):
+    if len({name for _, name in named}) < len(named):
         twice = next(name for _, name in named if header.names.count(name) > 1)
         raise OscineError(f"{path} has two columns named '{twice}'. Rename one.")
-    lines, width = [], len(header.names)
+    lines, width = [], named[-1][0] + 1
+    in_order: list[str] = []
     for line, row in _rows(text, header.separator, path):
         if line <= header.line:
             continue
-        if any(row[named[-1][0] + 1 :]):
+        if len(row) > width and any(row[width:]):
             raise OscineError(
                 f"{path}, line {line}, has more cells than there are columns. "
                 f"Put a value that holds {header.separator!r} in double quotes."
             )
-        row += [""] * (width - len(row))
         lines.append(line)
-        for index, name in named:
-            cells[name].append(row[index])
+        in_order += row if len(row) == width else (row + [""] * width)[:width]
+    cells = {name: in_order[index::width] for index, name in named}
     if lines and any(_TOTALS_LABEL.fullmatch(column[-1]) for column in cells.values()):
         raise OscineError(f"{path}, line {lines[-1]}, is a row of totals. Delete it.")
     typed = dict(zip(header.names, header.typed, strict=False))
@@ -86,7 +85,7 @@ def _rows(text: str, separator: str, path: PathLike) -> Iterator[tuple[int, list
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = list(map(str.strip, row))
             if any(cells):
                 yield reader.line_num, cells
     except csv.Error as error:

@@ -20,6 +20,7 @@ def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
 
 _WITH_POINT = _number_pattern(".", ",")
 _WITH_COMMA = _number_pattern(",", ".")
+_PLAIN_NUMBERS = re.compile(r"(?:(?:-?\d+(?:\.\d+)?(?:e[+-]\d+)?)?,)*+")
 _SPACES = dict.fromkeys("\u00a0\u202f ")
 _FROM_POINT = str.maketrans({**_SPACES, ",": None})
 _FROM_COMMA = str.maketrans({**_SPACES, ".": None, ",": "."})
@@ -78,13 +79,17 @@ class Table:
         cells = self.cells[column_name(column)]
         if not allow_empty and "" in cells:
             raise self.error(cells.index(""), column, "the cell is empty.")
+        if "'" not in "".join(cells):
+            return list(cells)
         return [cell[1:] if ESCAPED_FORMULA.match(cell) else cell for cell in cells]
 
     def numbers(self, column: str, *, allow_empty: bool = False) -> NDArray[np.float64]:
         """Finite numbers, with decimal points or commas. An allowed empty cell is NaN."""
         cells = self.text(column, allow_empty=allow_empty)
-        spelling = self._number_spelling(column, cells)
-        values = np.array([float(cell.translate(spelling) or "nan") for cell in cells])
+        if not self._are_plain_numbers(cells):
+            spelling = self._number_spelling(column, cells)
+            cells = [cell.translate(spelling) for cell in cells]
+        values = np.array([float(cell or "nan") for cell in cells])
         if np.isinf(values).any():
             raise self.error(int(np.isinf(values).argmax()), column, "the number is too large.")
         return values
@@ -126,6 +131,12 @@ class Table:
         if whole[0] != whole[-1] and all(len(set(days)) == len(set(cells)) for days in whole):
             return cells
         return [day.isoformat() for day in self.dates(column)]
+
+    def _are_plain_numbers(self, cells: list[str]) -> bool:
+        """Long tables come from programs, whose numbers can be checked in one pass."""
+        joined = ",".join(cells) + ","
+        one_a_cell = self.separator == "," and joined.count(",") == len(cells)
+        return one_a_cell and _PLAIN_NUMBERS.fullmatch(joined) is not None
 
     def _number_spelling(self, column: str, cells: list[str]) -> dict[int, str | None]:
         filled = [cell for cell in cells if cell]
