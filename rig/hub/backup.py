@@ -55,7 +55,6 @@ class Backup:
                 whole &= taken
             if whole and snapshot and snapshot != self._kept:
                 self._keep(snapshot, box_trials=receipt.held["trials"])
-                self.copy.set_note("status", {"status": report.status, "heard_s": time.time()})
         if snapshot:
             self._list_wanted(snapshot, missing)
         self._kept = snapshot if whole else None

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from rig.hub.messages import STARTING
 from rig.hub.watch import Watch
 from rig.modes import Mode
 
@@ -37,6 +38,7 @@ def card_of(watch: Watch) -> Card:
         "stored_trials": watch.stored_trials,
         "accuracy": status["accuracy"],
         "bias": study.get("bias"),
+        "sides": ["no-go", "go"] if study.get("kind") == "go_nogo" else ["left", "right"],
         "today": today,
         "yesterday_food_s": watch.yesterday_food_s,
         "short_days": status["short_days"],
@@ -52,7 +54,7 @@ def card_of(watch: Watch) -> Card:
 def _concern(watch: Watch, alerts: list[dict[str, Any]]) -> str:
     """Acknowledging an alert lowers it, but not while the box cannot look after its bird."""
     status = watch.status
-    if watch.alerts.ongoing("quiet") or not status["running"]:
+    if watch.alerts.ongoing("quiet") or not (status["running"] or status["mode"] == STARTING):
         return "quiet"
     levels = {"notice" if alert["acknowledged"] else alert["level"] for alert in alerts}
     if status["mode"] in _NOT_WORKING:

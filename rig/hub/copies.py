@@ -20,8 +20,8 @@ CREATE UNIQUE INDEX IF NOT EXISTS hub_event_ids ON events (id);
 CREATE INDEX IF NOT EXISTS hub_days ON events (kind) WHERE kind = 'day';
 CREATE TABLE IF NOT EXISTS hub_notes (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS hub_tallies (
-    day, hour, stage, kind, probe_set, condition, answer, response, outcome, trials, first_s,
-    PRIMARY KEY (day, hour, stage, kind, probe_set, condition, answer, response, outcome)
+    day, hour, stage, kind, answer, response, trials, first_seq, last_seq,
+    PRIMARY KEY (day, hour, stage, kind, answer, response)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS hub_edges (
     continuum, day, hour, seq, trial, left_edge, right_edge, PRIMARY KEY (continuum, day, hour)
@@ -30,12 +30,9 @@ CREATE TABLE IF NOT EXISTS hub_edges (
 _HOUR = "CAST(time + utc_offset_s AS INT) / 3600 % 24"
 _TALLY = f"""
 INSERT INTO hub_tallies
-SELECT day, {_HOUR}, stage, kind,
-    iif(kind = 'probe', coalesce(json_extract(extra, '$.probe_set'), ''), ''),
-    iif(kind = 'probe', coalesce(json_extract(extra, '$.condition'), ''), ''),
-    answer, response, outcome, count(*), min(time)
-FROM trials WHERE seq > ? GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9
-ON CONFLICT DO UPDATE SET trials = trials + excluded.trials
+SELECT day, {_HOUR}, stage, kind, answer, response, count(*), min(seq), max(seq)
+FROM trials WHERE seq > ? GROUP BY 1, 2, 3, 4, 5, 6
+ON CONFLICT DO UPDATE SET trials = trials + excluded.trials, last_seq = excluded.last_seq
 """
 _EDGES = f"""
 REPLACE INTO hub_edges

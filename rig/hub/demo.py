@@ -11,8 +11,8 @@ from rig.init import init_bird
 from rig.schedule import DAY_S, HOUR_S
 from rig.simulation import Simulation, copy_for_simulation
 
-# Each bird has worked for a day and a half before the page opens.
-HISTORY_S = DAY_S + 7 * HOUR_S
+# Each bird has worked for a day and a morning before the page opens.
+HISTORY_S = DAY_S + 4 * HOUR_S
 PERSON = "You"
 
 
@@ -26,9 +26,14 @@ class _Resident(NamedTuple):
 RESIDENTS = {
     "B101": _Resident("two-choice", {"learning_rate": 0.006, "side_bias": 1.2}),
     "B102": _Resident("two-choice", {"learning_rate": 0.0005, "side_bias": 1.8}),
-    "B103": _Resident("go-nogo", {"learning_rate": 0.02}, jams_before_s=6 * HOUR_S),
+    "B103": _Resident("go-nogo", {"learning_rate": 0.02}, jams_before_s=3 * HOUR_S),
     "B104": _Resident(
-        "chapter2", {}, {"start_at": "boundaries", "sides": {"left": ["A"], "right": list("EFGH")}}
+        "chapter2",
+        {},
+        {
+            "start_at": "boundaries",
+            "sides": {"left": ["A"], "right": list("EFGH"), "unused": list("BCD")},
+        },
     ),
     "B105": _Resident("chapter3", {"learning_rate": 0.1}, {"start_at": "probes"}),
 }
@@ -54,7 +59,7 @@ def try_experiment(hub: Hub, folder: Path) -> str:
 
 def _simulate_history(folder: Path, resident: _Resident) -> None:
     path = init_bird(folder, resident.template)
-    bird = {"simulated_bird": {"pace_s": 12, **resident.bird}}
+    bird = {"simulated_bird": {"pace_s": 25, **resident.bird}}
     path.write_text(toml_text(read_toml(path) | resident.experiment | bird), encoding="utf-8")
     simulation = Simulation(folder, seed=1)
     simulation.until_s = simulation.clock.now() + HISTORY_S

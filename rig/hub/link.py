@@ -20,6 +20,7 @@ from rig.hub.messages import (
     HEARTBEAT_S,
     LINK_FILE,
     MAX_FRAME_BYTES,
+    STARTING,
     LinkFile,
     Order,
     Outcome,
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 LOOK_S = 0.2
 RECEIPT_S = 8.0
 RETRY_S = 2.0
-LAST_WORD_S = 2.0
+LAST_WORD_S = 1.0
 CPU_SHARE = 0.015
 # A hub is restarted now and then, and every box in the room would say so.
 TELL_OF_SILENCE_S = 3600.0
@@ -68,13 +69,13 @@ def linked(folder: Path, simulated: bool, complain: Complain) -> Iterator[None]:
     try:
         yield
     finally:
-        link.stopping.set()
+        link.stop()
         thread.join(LAST_WORD_S)
 
 
 class Link:
     def __init__(self, folder: Path, simulated: bool, complain: Complain) -> None:
-        self.stopping = threading.Event()
+        self._stopping = threading.Event()
         self._folder = folder
         self._simulated = simulated
         self._complain = complain
@@ -84,9 +85,15 @@ class Link:
         self._wanted: Wanted | None = None
         self._outbox: Outbox | None = None
         self._worked_s = time.monotonic()
+        self._ends_s = math.inf
+
+    def stop(self) -> None:
+        """Send what is left, if that is quickly done."""
+        self._ends_s = time.monotonic() + LAST_WORD_S
+        self._stopping.set()
 
     def run(self) -> None:
-        while not self.stopping.is_set():
+        while not self._stopping.is_set():
             try:
                 with closing(_connect(self._folder / LINK_FILE)) as hub:
                     self._converse(hub)
@@ -94,21 +101,21 @@ class Link:
                 patience_s = TELL_OF_SILENCE_S if isinstance(error, HubSilent) else TELL_OF_ERROR_S
                 if time.monotonic() - self._worked_s >= patience_s:
                     self._complain(f"The hub is neither watching nor backing up this box. {error}")
-                self.stopping.wait(RETRY_S)
+                self._stopping.wait(RETRY_S)
         self._close_outbox()
 
     def _converse(self, hub: "zmq.Socket[bytes]") -> None:
-        while True:
-            is_last, began_cpu_s = self.stopping.is_set(), time.thread_time()
+        while time.monotonic() < self._ends_s:
+            is_last, began_cpu_s = self._stopping.is_set(), time.thread_time()
             behind = self._report(hub)
             if is_last and not behind:
                 return
             if behind:  # A long backlog must not take the processor from the box.
                 cpu_s = time.thread_time() - began_cpu_s
-                self._listen(hub, 0.0 if self.stopping.is_set() else cpu_s / CPU_SHARE)
+                self._listen(hub, 0.0 if self._stopping.is_set() else cpu_s / CPU_SHARE)
                 continue
             beat_s = time.monotonic() + HEARTBEAT_S
-            while time.monotonic() < beat_s and not (self.stopping.is_set() or self._has_news()):
+            while time.monotonic() < beat_s and not (self._stopping.is_set() or self._has_news()):
                 self._listen(hub, LOOK_S)
 
     def _report(self, hub: "zmq.Socket[bytes]") -> bool:
@@ -117,12 +124,15 @@ class Link:
         piece, content = None, b""
         if self._outbox and self._wanted:
             piece, content = self._outbox.piece(self._wanted)
+        status = read_status(self._folder)  # A loop that hangs gives none, and so goes quiet.
+        if not (status["running"] or self._stopping.is_set()):
+            status["mode"] = STARTING
         self._number += 1
         report = Report(
             session=self._session,
             number=self._number,
             simulated=self._simulated,
-            status=read_status(self._folder),  # A loop that hangs gives none, and so goes quiet.
+            status=status,
             clock_s=time.monotonic(),
             marks=parcel.marks,
             snapshot=parcel.snapshot,
@@ -137,7 +147,7 @@ class Link:
         self._held, self._wanted, self._worked_s = receipt.held, receipt.wanted, time.monotonic()
         self._complain(None)
         up_to_date = parcel.snapshot and receipt.held == parcel.ends and not receipt.wanted
-        return parcel is not NO_ROWS and not up_to_date
+        return bool(receipt.held) and not up_to_date  # With none, one side cannot use its records.
 
     def _listen(self, hub: "zmq.Socket[bytes]", seconds: float) -> Receipt | None:
         """Obey orders until the time is up, or the last report's receipt comes."""

@@ -11,6 +11,8 @@ from rig.commands import Command
 from rig.records import Table
 
 LINK_FILE = "hub.toml"
+STARTING = "starting"
+"""The mode of a box whose loop is about to turn, at a start or a reload."""
 HEARTBEAT_S = 3.0
 MAX_FRAME_BYTES = 50_000_000
 MAX_FILE_BYTES = 200_000_000

@@ -106,7 +106,7 @@ class Room:
     def close(self) -> None:
         with self._lock:
             for watch in self._watches.values():
-                watch.save()
+                watch.save(now=True)
                 watch.close()
 
     def _real_watches(self) -> list[Watch]:

@@ -1,15 +1,16 @@
 """What a bird's page shows, from tallies that are kept as its trials arrive."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import astuple
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from protocols.measures import Counts, p_against_chance, performance
+from protocols.measures import Counts, performance
 from rig.hub.copies import Copy, copy_folder
+from rig.hub.probes import measures_of, probe_results
 from rig.records import has_records
 
 # A study no longer than this is drawn hour by hour, and a longer one day by day.
@@ -28,11 +29,10 @@ def summarise(hub: Path, name: str) -> dict[str, Any]:
         days = [day for (day,) in copy.select(query)]
         hour = "hour" if len(days) <= HOURLY_DAYS else "NULL"
         return {
-            "stored_trials": copy.count("trials"),
             "learning": _learning(copy, hour),
             "activity": _activity(copy, days[-ACTIVITY_DAYS:]),
             "staircases": _staircases(copy, hour),
-            "probes": _probes(copy),
+            "probes": probe_results(copy),
             "events": _events(copy),
             "trials": _trials(copy),
         }
@@ -48,26 +48,15 @@ def _counts(answer: str, response: str, trials: int) -> Counts:
     return Counts(*(trials * each for each in _cell(answer, response)))
 
 
-def _measures(counts: Counts) -> dict[str, Any]:
-    return {
-        "trials": counts.trials,
-        "accuracy": counts.accuracy,
-        "interval": counts.accuracy_interval,
-        "bias": counts.side_bias,
-        "side_biased": counts.is_side_biased,
-        "d_prime": counts.d_prime,
-    }
-
-
 def _learning(copy: Copy, hour: str) -> list[dict[str, Any]]:
     spans: dict[tuple[str, int | None, str], Counts] = defaultdict(Counts)
     for *span, answer, response, trials in copy.select(
         f"""SELECT day, {hour}, stage, answer, response, sum(trials) FROM hub_tallies
-        WHERE kind = 'normal' GROUP BY 1, 2, 3, 4, 5 ORDER BY min(first_s)"""
+        WHERE kind = 'normal' GROUP BY 1, 2, 3, 4, 5 ORDER BY day, min(first_seq)"""
     ):
         spans[tuple(span)] += _counts(answer, response, trials)
     return [
-        {"day": day, "hour": at, "stage": stage, **_measures(counts)}
+        {"day": day, "hour": at, "stage": stage, **measures_of(counts)}
         for (day, at, stage), counts in spans.items()
         if counts.trials
     ]
@@ -91,27 +80,6 @@ def _staircases(copy: Copy, hour: str) -> list[dict[str, Any]]:
     ):
         windows[continuum].append(window)
     return [{"continuum": name, "windows": each} for name, each in windows.items()]
-
-
-def _probes(copy: Copy) -> list[dict[str, Any]]:
-    groups: dict[tuple[str, str], Counts] = defaultdict(Counts)
-    ignored: Counter[tuple[str, str]] = Counter()
-    for probe_set, condition, answer, response, outcome, trials in copy.select(
-        """SELECT probe_set, condition, answer, response, outcome, sum(trials) FROM hub_tallies
-        WHERE kind = 'probe' GROUP BY 1, 2, 3, 4, 5"""
-    ):
-        groups[probe_set, condition] += _counts(answer, response, trials)
-        ignored[probe_set, condition] += trials if outcome == "no_response" else 0
-    return [
-        {
-            "set": probe_set,
-            "condition": condition,
-            "ignored": ignored[probe_set, condition],
-            "p": p_against_chance(counts.correct, counts.trials),
-            **_measures(counts),
-        }
-        for (probe_set, condition), counts in groups.items()
-    ]
 
 
 def _events(copy: Copy) -> list[dict[str, Any]]:

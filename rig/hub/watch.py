@@ -17,6 +17,7 @@ from rig.records import RecordsFault, event_row, has_records
 
 # A new session is a restart if the old one has been silent this long, or else a second box.
 TAKE_OVER_S = 3 * HEARTBEAT_S
+SAVE_STATUS_S = 30.0
 
 
 class Watch:
@@ -37,7 +38,7 @@ class Watch:
         self._backup: Backup | None = None
         self._events: Rows = []
         self._saved_alerts = "[]"
-        self._rival_s = -math.inf
+        self._saved_s = self._rival_s = -math.inf
         if has_records(copy_folder(hub, name)):
             self._recall()
 
@@ -89,16 +90,18 @@ class Watch:
         row = event_row(time.time(), kind, message, at="hub", **details)
         self._events.append([os.urandom(16).hex(), *row.values()])
 
-    def save(self) -> None:
+    def save(self, now: bool = False) -> None:
         alerts = json.dumps(self.alerts.saved())
-        if alerts == self._saved_alerts and not self._events:
+        recent = self.received_s <= self._saved_s + (0 if now else SAVE_STATUS_S)
+        if recent and alerts == self._saved_alerts and not self._events:
             return
         try:
             copy = self._open().copy
             with copy.transaction():
                 copy.add("events", self._events)
                 copy.set_note("alerts", self.alerts.saved())
-            self._events, self._saved_alerts = [], alerts
+                copy.set_note("status", [self.status, self.status_wall_s])
+            self._events, self._saved_alerts, self._saved_s = [], alerts, self.received_s
         except (RecordsFault, OSError) as fault:
             self._backup_failed(fault)
 
@@ -129,9 +132,9 @@ class Watch:
     def _recall(self) -> None:
         try:
             copy = self._open().copy
-            last = copy.note("status", {"status": {}, "heard_s": None})
-            self.status, self.status_wall_s = last["status"], last["heard_s"]
+            self.status, self.status_wall_s = copy.note("status", [{}, None])
             self.alerts = Alerts(copy.note("alerts", []), time.time, self.log)
+            self._saved_alerts = json.dumps(self.alerts.saved())
             self._read_totals(copy)
         except RecordsFault as fault:
             self._backup_failed(fault)

@@ -3,7 +3,8 @@
 const TIMEOUT_MS = 15000;
 
 export async function request(path, query, options = {}) {
-  const address = `api/${path}?${new URLSearchParams(query)}`;
+  // From the origin, because a fetch is refused if the page's address holds a password.
+  const address = `${location.origin}/api/${path}?${new URLSearchParams(query)}`;
   const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));

@@ -7,7 +7,8 @@ import { ago, html, lean, moment, percent, show, table } from "./dom.js";
 import { virtualPanel } from "./panel.js";
 
 const REFRESH_MS = 3000;
-const interval = ([low, high]) => (low == null ? "" : ` (${percent(low)}–${percent(high)})`);
+const range = ([low, high]) => low != null && `${percent(low)} to ${percent(high)}`;
+const estimate = (share, limits) => [percent(share), html("div", {}, html("small", {}, range(limits)))];
 const section = (title, note, ...parts) =>
   html("section", {}, html("h3", {}, title), note && html("small", {}, note), parts);
 
@@ -37,22 +38,24 @@ function care(card, nowS) {
     fact("Water checked", ago(card.water_checked_s, nowS)), fact("Backup", card.backup));
 }
 
-function results({ learning = [], activity = [], staircases = [], probes = [], trials = [], events = [] }) {
+function results(summary, sides = ["left", "right"]) {
+  const { learning = [], activity = [], staircases = [], probes = [], trials = [], events = [] } = summary;
   const last = learning.at(-1);
   const verdict = (trial) => (trial.correct == null ? "" : trial.correct ? " ✓" : " ✗");
   return [
-    last && section("Learning", "Blue: correct, with its 95% interval. Orange: answers to the right. Normal trials only.",
-      learningCurve(learning),
-      html("p", {}, `Last point: ${percent(last.accuracy)}${interval(last.interval)} of ${last.trials} trials`,
-        last.d_prime != null && `, d′ ${last.d_prime.toFixed(2)}`,
-        last.side_biased && html("strong", {}, `. Side-biased: ${lean(last.bias)}`))),
+    last && section("Learning", `Normal trials. Blue: correct, with its 95% interval. Orange: “${sides[1]}” answers.`,
+      learningCurve(learning, sides),
+      html("p", {}, `Last point: ${percent(last.accuracy)} (${range(last.interval)}) of ${last.trials} trials`,
+        last.d_prime != null && `, d′\u00a0${last.d_prime.toFixed(2)}`,
+        last.side_biased && html("strong", {}, `. Side-biased: ${lean(last.bias, sides)}`))),
     activity.length > 0 && section("Activity", "Trials in each hour, and in the day.", activityMap(activity)),
     staircases.length > 0 && section("Staircases", "The window's left (blue) and right (orange) edge.",
       html("div", { class: "multiples" }, staircases.map(staircase))),
-    probes.length > 0 && section("Probes", "With the 95% interval, and a test against chance.", table({
-      Probe: (row) => [row.set, row.condition && row.condition !== row.set && `, ${row.condition}`],
-      Answered: (row) => row.trials, Ignored: (row) => row.ignored,
-      Correct: (row) => percent(row.accuracy) + interval(row.interval), Bias: (row) => lean(row.bias),
+    probes.length > 0 && section("Probes", "Scaled: 0 is chance, and 100% the baseline of the same period. With 95% intervals.", table({
+      Probe: (row) => [row.set, row.condition !== row.set && html("div", {}, html("small", {}, row.condition))],
+      Correct: (row) => estimate(row.accuracy, row.interval),
+      Scaled: (row) => estimate(row.scaled, row.scaled_interval),
+      Answers: (row) => row.trials, Ignored: (row) => percent(row.ignored), Bias: (row) => lean(row.bias, sides),
       p: (row) => (row.p == null ? "–" : row.p < 0.001 ? "<0.001" : row.p.toPrecision(2)),
     }, probes)),
     trials.length > 0 && section("Last trials", "", table({
@@ -99,6 +102,6 @@ export function birdPage(main, bird) {
     show(top, cardParts(card, room.now_s, acknowledge), care(card, room.now_s));
     if (card.stored_trials === shownTrials && performance.now() < nextRefreshMs) return;
     [shownTrials, nextRefreshMs] = [card.stored_trials, performance.now() + REFRESH_MS];
-    show(rest, results(await get("bird", { bird })));
+    show(rest, results(await get("bird", { bird }), card.sides));
   };
 }

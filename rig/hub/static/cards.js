@@ -6,15 +6,16 @@ export const fact = (name, value) => html("div", {}, html("dt", {}, name), html(
 
 function food(card) {
   const { earned_food_s: earned, free_food_s: free, daily_food_s: least } = card.today;
-  const words = [
+  const today = [
     `Food ${card.reachable ? "today" : `on ${card.today.date}`}: ${Math.round(earned + free)} s`,
-    ` of at least ${least} s`,
-    free > 0 && `, ${Math.round(free)} s of it free`,
-    card.yesterday_food_s != null && `. Day before: ${Math.round(card.yesterday_food_s)} s`,
-    card.short_days > 0 && `. Days short in a row: ${card.short_days}`,
+    ` of at least ${least} s`, free > 0 && `, ${Math.round(free)} s free`,
+  ];
+  const before = [
+    card.yesterday_food_s != null && `The day before: ${Math.round(card.yesterday_food_s)} s. `,
+    card.short_days > 0 && `Days short in a row: ${card.short_days}.`,
   ];
   const bar = html("meter", { max: least, low: 0.999 * least, optimum: least, value: earned + free });
-  return html("div", {}, bar, html("small", {}, words));
+  return html("div", {}, bar, html("small", {}, html("div", {}, today), before));
 }
 
 function figures(card, nowS) {
@@ -22,7 +23,7 @@ function figures(card, nowS) {
     html("p", { class: "stage" }, card.stage, card.progress && html("small", {}, ` ${card.progress}`)),
     html("dl", {},
       fact("Trials today", card.today.trials), fact("Correct", percent(card.accuracy)),
-      fact("Bias", lean(card.bias)), fact("Last peck", ago(card.last_peck_s, nowS))),
+      fact("Bias", lean(card.bias, card.sides)), fact("Last peck", ago(card.last_peck_s, nowS))),
     food(card),
   ];
 }
@@ -47,7 +48,8 @@ export function overviewPage(main) {
   main.replaceChildren(grid);
   return (room) => {
     if (!room.order.length) {
-      show(grid, html("p", {}, "No box has a key yet. Make some with: oscine rig hub setup BIRD…"));
+      show(grid, html("p", {}, "No box has a key yet. Make keys with “oscine rig hub setup”, ",
+        "or look at simulated boxes with “oscine rig hub demo”."));
       return;
     }
     room.order.forEach((name, place) => {

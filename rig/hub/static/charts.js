@@ -9,7 +9,7 @@ const label = (x, y, text, anchor = "end") => svg("text", { x, y, "text-anchor":
 const chart = (width, height, name, ...parts) =>
   svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": name }, parts);
 
-export function learningCurve(spans) {
+export function learningCurve(spans, sides) {
   const x = scale(0, spans.length - 1, 48, 412), y = scale(0, 1, 190, 22);
   const when = (span) => span.day.slice(5) + (span.hour == null ? "" : ` ${span.hour}:00`);
   const line = (name) => spans.flatMap((span, at) => (span[name] == null ? [] : [[x(at), y(span[name])]]));
@@ -28,7 +28,7 @@ export function learningCurve(spans) {
   });
   const dots = spans.map((span, at) =>
     svg("circle", { cx: x(at), cy: y(span.accuracy), r: spans.length > 60 ? 1.5 : 3, class: "dot" },
-      svg("title", {}, `${when(span)}, ${span.stage}: ${percent(span.accuracy)} of ${span.trials}, ${lean(span.bias)}`)));
+      svg("title", {}, `${when(span)}, ${span.stage}: ${percent(span.accuracy)} of ${span.trials}, ${lean(span.bias, sides)}`)));
   return chart(420, 210, "Learning curve", grid, stages,
     svg("polygon", { points: path([...bound(0), ...bound(1).reverse()]), class: "band" }),
     svg("polyline", { points: path(line("bias")), class: "second" }),

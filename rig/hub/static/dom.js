@@ -39,9 +39,9 @@ export function table(columns, rows) {
 
 export const percent = (share) => (share == null ? "–" : `${Math.round(100 * share)}%`);
 
-export function lean(bias) {
+export function lean(bias, [left, right]) {
   if (bias == null) return "–";
-  return bias >= 0.5 ? `${percent(bias)} right` : `${percent(1 - bias)} left`;
+  return bias >= 0.5 ? `${percent(bias)} ${right}` : `${percent(1 - bias)} ${left}`;
 }
 
 export function ago(timeS, nowS) {

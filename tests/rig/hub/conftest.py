@@ -1,0 +1,129 @@
+import shutil
+import time
+from contextlib import ExitStack, closing
+
+import httpx
+import pytest
+
+from benchmarks.box_setup import write_folder
+from rig import simulate
+from rig.hub import Hub, add_box
+from rig.hub.copies import copy_folder
+from rig.hub.link import linked
+from rig.records import Records, has_records, read_state
+
+BIRD = "B1 (simulated)"
+ONE_HOUR = {
+    "day": {"lights": "07:00-08:10"},
+    "welfare": {"daily_food_s": 20, "top_up_before_dusk_min": 5},
+    "simulated_bird": {"pace_s": 0.5},
+}
+BRISK = {
+    "tone_s": 0.02,
+    "trial": {"intertrial_s": 0, "feed_s": 0.5, "timeout_s": 0},
+    "simulated_bird": {"pace_s": 0.001},
+}
+
+
+def until(condition, seconds=60):
+    deadline_s = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
+    return result
+
+
+def ids(folder, table="trials"):
+    """Without the events that a hub adds of its own."""
+    if not has_records(folder):
+        return []
+    with closing(Records(folder)) as records:
+        rows = records.rows_after(table)
+    return [row["id"] for row in rows if '"at": "hub"' not in row.get("details", "")]
+
+
+class Lab:
+    """A hub on free ports of loopback, with a client for its page."""
+
+    def __init__(self, root):
+        self.folder, self.alerts = root / "hub", root / "alerts.txt"
+        self.box_port, self.complaints = 0, []
+        self._parts = ExitStack()
+
+    def start(self, **options):
+        self.stop()
+        hub = Hub(self.folder, port=0, box_port=self.box_port, alerts=self.alerts, **options)
+        self.hub = self._parts.enter_context(hub)
+        self.box_port = hub.exchange.port
+        client = httpx.Client(base_url=hub.url, trust_env=False, verify=False, timeout=60)
+        self.web = self._parts.enter_context(client)
+        return self
+
+    def stop(self):
+        self._parts.close()
+
+    def join(self, folder, **options):
+        add_box(self.folder, folder, **{"box_port": self.box_port} | options)
+        return folder
+
+    def link(self, folder, simulated=True):
+        return linked(folder, simulated, self.complaints.append)
+
+    def copy(self, name=BIRD):
+        return copy_folder(self.folder, name)
+
+    def sync(self, folder, name=BIRD, backup="complete"):
+        """Link a folder whose box is stopped, until the hub has all of it."""
+        with self.link(folder):
+            until(lambda: read_state(self.copy(name)) == read_state(folder))
+            until(lambda: self.card(name).get("backup") == backup)
+
+    def card(self, name=BIRD):
+        cards = self.hub.room.overview()["cards"]
+        return next((card for card in cards if card["name"] == name), {})
+
+    def alert(self, key, name=BIRD):
+        return next((a for a in self.card(name).get("alerts", []) if a["key"] == key), None)
+
+    def command(self, kind, name=BIRD, headers=(), auth=None, **fields):
+        return self.web.post(
+            "/api/command",
+            params={"bird": name},
+            json={"kind": kind, **fields},
+            headers={"x-oscine": "1", **dict(headers)},
+            auth=auth,
+        )
+
+
+@pytest.fixture(autouse=True)
+def brisk(monkeypatch):
+    for name, value in {
+        "hub.link.HEARTBEAT_S": 0.1,
+        "hub.link.LOOK_S": 0.02,
+        "hub.link.RETRY_S": 0.05,
+        "hub.link.CPU_SHARE": 100.0,
+        "hub.link.LAST_WORD_S": 10.0,
+        "hub.exchange.REVIEW_S": 0.05,
+        "bird.NAIVE_SLOWNESS": 0.0,
+    }.items():
+        monkeypatch.setattr(f"rig.{name}", value)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    lab = Lab(tmp_path).start()
+    yield lab
+    lab.stop()
+
+
+@pytest.fixture(scope="package")
+def one_day(tmp_path_factory):
+    folder = write_folder(tmp_path_factory.mktemp("one_day"), **ONE_HOUR)
+    simulate(folder, days=1, seed=1)
+    return folder
+
+
+@pytest.fixture
+def bird(tmp_path, one_day, lab):
+    """A folder with a simulated day in it, and a key for the hub."""
+    return lab.join(shutil.copytree(one_day, tmp_path / "bird"))

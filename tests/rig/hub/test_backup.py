@@ -1,0 +1,157 @@
+"""The hub's copy: whole, with nothing doubled, whatever either side loses."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from benchmarks.box_setup import write_folder, write_tone
+from oscine.errors import OscineError
+from rig import read_status, read_trials, simulate
+from rig.export import back_up
+from rig.hub import restore_folder
+from rig.hub.backup import stored_file
+from rig.hub.messages import Wanted
+from rig.hub.outbox import ROWS_AT_ONCE, Outbox
+from rig.records import RECORDS_FILE, read_state
+from tests.rig.hub.conftest import BIRD, ONE_HOUR, ids, until
+
+
+def put_back(backup, folder):
+    for path in folder.glob(f"{RECORDS_FILE}*"):
+        path.unlink()
+    shutil.copy(backup, folder / RECORDS_FILE)
+
+
+def test_the_copy_reads_like_the_original(lab, bird):
+    lab.sync(bird)
+    original, copy = read_trials(bird), read_trials(lab.copy())
+    assert len(original["trial"]) > ROWS_AT_ONCE
+    np.testing.assert_equal(copy, original)
+    assert ids(lab.copy(), "events") == ids(bird, "events")
+    assert not lab.alert("rewound")
+
+
+def test_a_restored_backup_that_reuses_trial_numbers_loses_and_doubles_nothing(lab, bird, tmp_path):
+    backup, shared = back_up(bird, tmp_path / "old.sqlite"), len(ids(bird))
+    simulate(bird)
+    lab.sync(bird)
+    first = ids(bird)
+    put_back(backup, bird)
+    write_folder(bird, **ONE_HOUR | {"simulated_bird": {"pace_s": 0.01}})
+    simulate(bird, days=2)  # It passes the old end before the hub hears of it.
+    lab.sync(bird)
+    assert len(ids(bird)) > len(first)
+    assert ids(lab.copy()) == first + ids(bird)[shared:]
+    assert list(read_trials(lab.copy())["trial"]).count(shared + 1) == 2
+    assert f"{len(first) - shared} trials" in lab.alert("rewound")["message"]
+    hours = lab.web.get("/api/bird", params={"bird": BIRD}).json()["activity"]
+    assert sum(sum(day["trials"]) for day in hours) == len(ids(lab.copy()))
+
+
+def test_records_replaced_under_a_live_link_are_followed(lab, bird, tmp_path):
+    backup = back_up(bird, tmp_path / "old.sqlite")
+    simulate(bird)
+    newer = ids(bird)
+    with lab.link(bird):
+        until(lambda: read_state(lab.copy()) == read_state(bird))
+        put_back(backup, bird)
+        until(lambda: lab.alert("rewound"))
+    assert read_state(lab.copy()) == read_state(bird)
+    assert ids(lab.copy()) == newer
+
+
+def test_a_hub_that_lost_its_own_copy_gets_it_again(lab, bird, monkeypatch):
+    monkeypatch.setattr("rig.hub.link.RECEIPT_S", 1.0)
+    with lab.link(bird):
+        until(lambda: lab.card().get("backup") == "complete")
+        lab.stop()
+        shutil.rmtree(lab.folder / "birds")
+        shutil.rmtree(lab.folder / "files")
+        lab.start()
+        until(lambda: lab.card().get("backup") == "complete")
+    assert ids(lab.copy()) == ids(bird)
+    assert len(list(lab.folder.glob("files/*/*"))) == 4
+
+
+def test_a_restored_folder_goes_on_exactly_as_the_original_would(
+    lab, bird, tmp_path, run_oscine, monkeypatch
+):
+    monkeypatch.setattr("rig.hub.outbox.PIECE_BYTES", 1500)
+    lab.sync(bird)
+    new = tmp_path / "new"
+    result = run_oscine("rig", "hub", "restore", "B1", "--out", new, "--folder", lab.folder)
+    assert result.out == f"Restored B1 to {new}, with {len(ids(bird))} trials.\n"
+    for name in ("experiment.toml", "hub.toml", "left/500.wav", "right/2400.wav"):
+        assert (new / name).read_bytes() == (bird / name).read_bytes()
+    simulate(bird)
+    simulate(new)
+    assert ids(new) == ids(bird)
+    lab.sync(new)
+    assert ids(lab.copy()) == ids(bird) and not lab.alert("rewound")
+    with pytest.raises(OscineError, match="already exists"):
+        restore_folder(lab.folder, "B1", new)
+    with pytest.raises(OscineError, match="no records of 'B2'"):
+        restore_folder(lab.folder, "B2", tmp_path / "other")
+
+
+def test_a_box_set_up_afresh_by_mistake_does_not_cost_the_study(lab, bird, tmp_path):
+    simulate(bird)
+    lab.sync(bird)
+    trials = read_status(bird)["trials"]
+    for path in bird.glob(f"{RECORDS_FILE}*"):
+        path.unlink()
+    simulate(bird, seed=2)
+    lab.sync(bird)
+    restore_folder(lab.folder, "B1", tmp_path / "latest")
+    restore_folder(lab.folder, "B1", tmp_path / "before", before_rewind=1)
+    assert read_status(tmp_path / "latest")["trials"] == read_status(bird)["trials"] < trials
+    assert read_status(tmp_path / "before")["trials"] == trials
+
+
+def test_files_outside_the_folder_are_kept_and_missing_ones_named(lab, tmp_path):
+    songs = tmp_path / "songs"
+    for name, hertz in {"a": 700, "b": 900, "c": 1100}.items():
+        write_tone(songs / f"{name}.wav", hertz)
+    (songs / "all.csv").write_text("path,class\na.wav,left\nb.wav,right\nc.wav,right\n")
+    stimuli = {"training": {"table": str(songs / "all.csv")}}
+    folder = lab.join(write_folder(tmp_path / "bird", stimuli=stimuli, **ONE_HOUR))
+    (folder / "alerts.txt").write_text("a password")
+    simulate(folder)
+    (songs / "c.wav").unlink()
+    lab.sync(folder, backup="1 files could not be read")
+    result = restore_folder(lab.folder, "B1", tmp_path / "new")
+    assert result["missing"] == [str(songs / "c.wav")]
+    kept = tmp_path / "new" / "outside" / songs.relative_to("/")
+    assert {path.name: path.read_bytes() for path in kept.iterdir()} == {
+        path.name: path.read_bytes() for path in songs.iterdir()
+    }
+    assert len(list(lab.folder.glob("files/*/*"))) == 3
+
+
+def test_a_box_gives_no_file_whose_content_the_hub_does_not_know(bird):
+    with closing(Outbox(bird)) as outbox:
+        piece, content = outbox.piece(Wanted(name="hub.toml", sha256="0" * 64))
+    assert piece.total_bytes is None and content == b""
+
+
+def test_a_stored_file_that_has_rotted_is_not_restored(lab, bird, tmp_path):
+    lab.sync(bird)
+    trials = read_trials(bird)
+    stored_file(lab.folder, trials["stimulus_sha256"][0]).write_bytes(b"rot")
+    assert restore_folder(lab.folder, "B1", tmp_path / "new")["missing"] == [trials["stimulus"][0]]
+
+
+def test_a_copy_of_an_unknown_version_is_left_alone_and_the_box_still_watched(lab, bird):
+    lab.sync(bird)
+    lab.stop()
+    with closing(sqlite3.connect(lab.copy() / RECORDS_FILE)) as copy, copy:
+        copy.execute("UPDATE hub_notes SET value = '2' WHERE name = 'version'")
+    before = ids(lab.copy())
+    simulate(bird)
+    with lab.start().link(bird):
+        until(lambda: lab.card().get("trials") == len(ids(bird)))
+    assert "Another version" in lab.alert("backup")["message"]
+    assert ids(lab.copy()) == before

@@ -1,0 +1,174 @@
+"""Who is shown first, who is told of a quiet box, and what a bird's page says."""
+
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pytest
+
+from analysis.behavior.study import analyse_behavior
+from oscine.settings import read_toml, toml_text
+from rig import read_events, read_status, read_trials, simulate
+from rig.hub import add_box, retire_box
+from rig.hub.messages import Report
+from rig.init import init_bird
+from tests.rig.hub.conftest import BIRD, ONE_HOUR, until
+
+
+class RealBoxes:
+    """Reports as running boxes with real birds would make them."""
+
+    def __init__(self, lab, folder):
+        self.lab, self.number = lab, 0
+        self.healthy = read_status(folder) | {"running": True, "mode": "trials", "alerts": []}
+
+    def report(self, bird, food_s=500, level=None, **changes):
+        if not self.lab.card(bird):
+            add_box(self.lab.folder, bird, box_port=self.lab.box_port)
+        alerts = [{"key": "k", "level": level, "message": "m", "acknowledged": False}]
+        status = self.healthy | {"bird": bird, "alerts": alerts if level else []} | changes
+        status["today"] = status["today"] | {"earned_food_s": food_s, "free_food_s": 0}
+        self.number += 1
+        report = Report(session="s", number=self.number, clock_s=0, simulated=False, status=status)
+        self.lab.hub.room.take(bird, report, [[], []], b"", b"")
+
+
+@pytest.fixture
+def boxes(lab, one_day):
+    return RealBoxes(lab, one_day)
+
+
+@pytest.fixture
+def inbox(lab):
+    """What arrives at the one address in the hub's alerts file."""
+    messages = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response_only(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        lab.alerts.write_text(f"json://127.0.0.1:{server.server_port}/")
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        yield messages
+        server.shutdown()
+
+
+def test_the_worst_come_first_and_only_changes_are_sent_again(lab, boxes):
+    boxes.report("a fed")
+    boxes.report("b hungry", food_s=5)
+    boxes.report("c notice", level="notice")
+    boxes.report("d jammed", mode="hopper jammed")
+    boxes.report("e urgent", level="urgent")
+    boxes.report("f stopped", running=False, mode="stopped")
+    first = lab.web.get("/api/overview").json()
+    assert [name[0] for name in first["order"]] == list("fedcba")
+    boxes.report("a fed", food_s=0)
+    second = lab.web.get("/api/overview", params={"since": first["stamp"]}).json()
+    assert [name[0] for name in second["order"]] == list("fedcab")
+    assert [card["name"] for card in second["cards"]] == ["a fed"]
+    retire_box(lab.folder, "f stopped")
+    until(lambda: not lab.card("f stopped"))
+
+
+def test_quiet_boxes_make_one_message_and_stay_quiet_over_a_restart(
+    lab, bird, boxes, inbox, monkeypatch
+):
+    for name, value in {"LOOK_S": 0.05, "GATHER_S": 0.3, "MESSAGE_GAP_S": 0.05}.items():
+        monkeypatch.setattr(f"rig.hub.herald.{name}", value)
+    lab.sync(bird)
+    for name in ("R1", "R2"):
+        boxes.report(name)
+    lab.start(quiet_after_s=0.3)  # A hub that was itself off still misses them.
+    assert not lab.alert("quiet", "R1")
+    until(lambda: "alert_sent" in read_events(lab.copy("R2"))["kind"])
+    assert [message["title"] for message in inbox] == ["URGENT: Oscine hub: R1, R2"]
+    assert "R1: The box has not been heard from" in inbox[0]["message"]
+    assert lab.alert("quiet") and lab.card("R1")["mode"] == "quiet"
+
+    assert lab.command("acknowledge", "R1", text="quiet").is_success
+    lab.start()
+    assert lab.alert("quiet", "R1")["acknowledged"] and lab.card("R1")["concern"] == "quiet"
+    assert not lab.alert("quiet", "R2")["acknowledged"]
+    assert "acknowledge" in read_events(lab.copy("R1"))["kind"]
+    boxes.report("R2")
+    assert not lab.alert("quiet", "R2") and lab.card("R2")["concern"] == "fine"
+    assert len(inbox) == 1
+
+
+def test_a_hub_that_can_tell_nobody_says_so(lab, boxes):
+    boxes.report("R1")
+    (problem,) = until(lambda: lab.hub.room.overview()["problems"])
+    assert "Nobody will be told" in problem
+
+
+def test_ages_do_not_depend_on_the_date_that_a_box_believes(lab, boxes):
+    boxes.report("R1", time="2001-01-01T12:10:00+02:00", last_peck="2001-01-01T12:00:00+02:00")
+    assert lab.card("R1")["last_peck_s"] == pytest.approx(time.time() - 600, abs=30)
+
+
+def summary_of(lab, folder):
+    name = f"{folder.name} (simulated)"
+    with lab.link(lab.join(folder)):
+        until(lambda: lab.card(name).get("backup") == "complete")
+        return lab.web.get("/api/bird", params={"bird": name}).json()
+
+
+def edit(path, **changes):
+    path.write_text(toml_text(read_toml(path) | ONE_HOUR | changes))
+
+
+@pytest.mark.parametrize("hourly_days", [5, 1])
+def test_the_learning_curve_and_activity_count_what_the_records_hold(
+    lab, bird, monkeypatch, hourly_days
+):
+    monkeypatch.setattr("rig.hub.summary.HOURLY_DAYS", hourly_days)
+    simulate(bird)
+    lab.sync(bird)
+    page, trials = lab.web.get("/api/bird", params={"bird": BIRD}).json(), read_trials(bird)
+    hours = trials["local_time"].astype("datetime64[h]").astype(int) % 24
+    scored = (trials["kind"] == "normal") & ~np.isnan(trials["correct"])
+    assert len(page["learning"]) == (4 if hourly_days == 5 else 2)
+    for point in page["learning"]:
+        rows = scored & (trials["day"] == point["day"])
+        rows &= point["hour"] is None or hours == point["hour"]
+        assert point["trials"] == rows.sum()
+        assert point["accuracy"] == pytest.approx(trials["correct"][rows].mean())
+    for day in page["activity"]:
+        assert day["trials"] == list(np.bincount(hours[trials["day"] == day["day"]], minlength=24))
+    first_day_s = trials["fed_s"][trials["day"] == trials["day"][0]].sum()
+    assert lab.card()["yesterday_food_s"] == pytest.approx(first_day_s, rel=0.02)
+
+
+def test_probe_results_are_those_of_the_report(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr("rig.templates.stand_ins.SONGS_A_SINGER", 32)
+    edit(init_bird(tmp_path / "P", "chapter3"), start_at="probes")
+    simulate(tmp_path / "P", days=3)
+    shown = summary_of(lab, tmp_path / "P")["probes"]
+    reported = analyse_behavior(tmp_path / "P").tables["conditions"]
+    reported = {row["condition"]: row for row in reported if row["kind"] == "probe"}
+    assert len(shown) == len(reported) >= 2
+    for ours in shown:
+        theirs = reported[ours["condition"]]
+        assert (ours["accuracy"], ours["scaled"], ours["ignored"], ours["p"]) == pytest.approx(
+            [theirs[name] for name in ("accuracy", "scaled", "ignored_share", "p_chance")]
+        )
+
+
+def test_staircases_end_at_the_last_window(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr("rig.templates.stand_ins.MORPH_STEPS", 16)
+    sides = {"left": ["A"], "right": ["E", "F"], "unused": list("BCDGH")}
+    edit(init_bird(tmp_path / "S", "chapter2"), start_at="boundaries", sides=sides)
+    simulate(tmp_path / "S")
+    trials = read_trials(tmp_path / "S")
+    shown = summary_of(lab, tmp_path / "S")["staircases"]
+    assert [each["continuum"] for each in shown] == ["AE", "AF"]
+    for each in shown:
+        last = np.flatnonzero(trials["continuum"] == each["continuum"])[-1]
+        assert each["windows"][-1] == [
+            trials[n][last] for n in ("trial", "left_edge", "right_edge")
+        ]
