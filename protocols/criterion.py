@@ -10,6 +10,8 @@ from protocols.measures import Counts
 from protocols.trial import Trial
 
 MAX_WINDOW = 2000
+# Each side must make up one in so many of the trials that a criterion judges.
+RAREST_SIDE = 10
 # One letter a trial keeps the saved state small. A capital is a correct answer.
 _LETTERS = {"left": "l", "nogo": "l", "right": "r", "go": "r"}
 
@@ -61,7 +63,7 @@ class Criterion(Settings):
         if score.count < self.least_trials or counts.trials < min(self.window, self.least_trials):
             return False
         # A side that was hardly asked for has shown nothing.
-        if min(counts.left_trials, counts.right_trials) < max(1, counts.trials // 10):
+        if min(counts.left_trials, counts.right_trials) < max(1, counts.trials // RAREST_SIDE):
             return False
         return min(counts.left_accuracy, counts.right_accuracy) >= self.accuracy
 

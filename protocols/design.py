@@ -125,8 +125,8 @@ class Design:
         reversals = {name for name, source in self.experiment.stimuli.items() if source.reversal}
         for copies in self._by_sound.values():
             first_of: dict[str | None, Stimulus] = {}
-            # A morph between the ends has no fixed side, so continua are judged on their own.
-            for stimulus in (each for each in copies if each.continuum is None):
+            # A morph between the ends of its continuum has no fixed side.
+            for stimulus in (each for each in copies if each.position in (each.ends or [None])):
                 scope = stimulus.set_name if stimulus.set_name in reversals else None
                 first = first_of.setdefault(scope, stimulus)
                 if first.answer != stimulus.answer:

@@ -88,6 +88,25 @@ class Counts:
         return interval(self.correct, self.trials)
 
     @property
+    def p_chance(self) -> float:
+        """Fisher's exact two-sided test of whether answers depend on the side that is asked for.
+
+        A biased bird beats one half without listening if its side is asked for more often. It
+        does not pass this test.
+        """
+        if not (self.left_trials and self.right_trials):
+            return math.nan
+        went_right = self.right_correct + self.left_wrong
+        fewest = max(0, went_right - self.left_trials)
+        hits = np.arange(fewest, min(went_right, self.right_trials), dtype=float)
+        more_ways = (self.right_trials - hits) * (went_right - hits)
+        fewer_ways = (hits + 1) * (self.left_trials - went_right + hits + 1)
+        log_ways = np.concatenate([[0.0], np.cumsum(np.log(more_ways / fewer_ways))])
+        ways = np.exp(log_ways - log_ways.max())
+        as_rare = log_ways <= log_ways[self.right_correct - fewest] + 1e-7
+        return float(ways[as_rare].sum() / ways.sum())
+
+    @property
     def left_accuracy(self) -> float:
         return share(self.left_correct, self.left_trials)
 

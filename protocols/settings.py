@@ -34,13 +34,16 @@ class ByAnswer(Settings):
 
 
 class Sides(ByAnswer):
-    """Which classes call for which answer. Classes that are not named are left out."""
+    """Which classes call for which answer."""
+
+    unused: Names = ()
+    """Classes that this bird does not hear. A table may hold no class that is not named."""
 
     @model_validator(mode="after")
     def _each_once(self) -> Self:
         counts = Counter(label.casefold() for _, labels in self for label in set(labels))
         for label in (label for label, count in counts.items() if count > 1):
-            raise ValueError(f"class '{label}' is on two sides. Keep it on one")
+            raise ValueError(f"class '{label}' is named twice. Keep it in one list")
         return self
 
 

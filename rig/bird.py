@@ -235,8 +235,15 @@ def read_curves(path: Path) -> dict[str, dict[str, Curve]]:
     names, subjects = table.text("continuum"), optional_text(table, "subject")
     values = zip(*(table.numbers(column).tolist() for column in Curve._fields), strict=True)
     curves: dict[str, dict[str, Curve]] = {}
-    for subject, name, numbers in zip(subjects, names, values, strict=True):
-        curves.setdefault(subject, {})[name.casefold()] = Curve(*numbers)
+    for row, (subject, name, numbers) in enumerate(zip(subjects, names, values, strict=True)):
+        curve = Curve(*numbers)
+        for column in ("lower", "upper"):
+            if not 0 <= getattr(curve, column) <= 1:
+                raise table.error(row, column, "it must lie between 0 and 1. Write 96% as 0.96.")
+        if curves.setdefault(subject, {}).setdefault(name.casefold(), curve) != curve:
+            raise table.error(row, "continuum", f"'{name}' has another curve further up. Keep one.")
+    if not curves:
+        raise OscineError(f"{path} lists no curves. Add a row for each continuum.")
     return curves
 
 
@@ -249,7 +256,9 @@ def _read_listener(folder: Path, path: Path) -> dict[str, float]:
             raise table.error(row, "p_right", "it must lie between 0 and 1.")
         if not file.is_file():
             raise table.error(row, "path", f"there is no file {file}.")
-        p_right[stimulus_name(folder, file)] = p_right[sha256_of(file)] = chances[row]
+        if p_right.setdefault(stimulus_name(folder, file), chances[row]) != chances[row]:
+            raise table.error(row, "path", "the file has another p_right further up. Keep one.")
+        p_right[sha256_of(file)] = chances[row]
     return p_right
 
 

@@ -57,13 +57,16 @@ def init(
     overwrite
         Replace an experiment.toml that is there.
     """
-    from rig.init import init_bird, init_birds
+    from rig.init import init_bird, init_birds, sides_of
 
     if birds is None:
         written = [init_bird(folder, protocol=protocol, stimuli=stimuli, overwrite=overwrite)]
     else:
         written = init_birds(folder, birds, protocol=protocol, stimuli=stimuli, overwrite=overwrite)
-    print(*written, sep="\n")
+    for path in written:
+        print(path, flush=True)
+        if stimuli and (sides := sides_of(path.parent)):
+            say(f"  {sides}")
 
 
 @app.command(group=EXPERIMENT)

@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -13,8 +14,15 @@ from oscine.files import PathLike, claim_output, write_text
 from oscine.settings import parse_settings
 from oscine.tables import read_table
 from protocols.design import STAND_IN_FOLDER, Design
-from rig.settings import BOX_SECTIONS, EXPERIMENT_FILE, ExperimentFile
-from rig.stimuli import PLAIN_CLASSES, class_folders, load_design, optional_text, stimulus_name
+from rig.settings import BOX_SECTIONS, EXPERIMENT_FILE, ExperimentFile, load_experiment
+from rig.stimuli import (
+    PLAIN_CLASSES,
+    classes_in,
+    load_design,
+    optional_text,
+    refuse_slips,
+    stimulus_name,
+)
 from rig.templates import cohorts, stand_ins
 from rig.templates.cohorts import Assignment
 
@@ -71,12 +79,20 @@ def init_birds(
     choices = template.assignments()
     # Birds of one cohort take their turns together, so that each cohort is balanced in itself.
     for row in sorted(set(range(len(names))) - set(sides), key=lambda at: (cohort_names[at], at)):
-        sides[row] = min(choices, key=list(sides.values()).count)
+        own = [sides[other] for other in sides if cohort_names[other] == cohort_names[row]]
+        owed = [each for each in choices if own.count(each) < own.count(each.mirrored)]
+        sides[row] = min(owed or choices, key=list(sides.values()).count)
     birds = [
         _NewBird(Path(folder) / name, cohort_names[row] or str(sides[row]).strip("|"), sides[row])
         for row, name in enumerate(names)
     ]
     return template.write(birds, overwrite)
+
+
+def sides_of(folder: PathLike) -> str:
+    """One line on which classes a bird's file puts where. Empty if it has no [sides]."""
+    sides = load_experiment(folder).sides
+    return "; ".join(f"{key}: {', '.join(labels)}" for key, labels in sides if labels)
 
 
 class _Template:
@@ -93,9 +109,12 @@ class _Template:
     def assignments(self) -> list[Assignment]:
         if self._name == "rest":
             return [Assignment((), ())]
-        classes = self._classes()
+        classes = self._classes
         if len(classes) < 2:
-            raise OscineError(f"{self._source} must hold at least two classes of sounds.")
+            raise OscineError(
+                f"{self._source} must hold at least two classes of sounds. Give a folder with a "
+                "sub-folder for each class, or a table with the columns path and class."
+            )
         return cohorts.halves(classes) if self._name == "chapter2" else cohorts.pairs(classes)
 
     def write(self, birds: list[_NewBird], overwrite: bool) -> list[Path]:
@@ -116,7 +135,7 @@ class _Template:
             return None
         if self._source is not None:
             return load_design(bird.folder, experiment, known)
-        offered = self._classes()
+        offered = self._classes
         if not all(side and set(side) <= set(offered) for side in bird.sides):
             raise OscineError(
                 f"{bird.folder.name}: the stand-ins have the classes {', '.join(offered)}, and "
@@ -124,21 +143,31 @@ class _Template:
             )
         return None
 
+    @cached_property
     def _classes(self) -> list[str]:
-        if self._source is None:
+        if self._source is None or self._name == "rest":
             return list(_STAND_IN_CLASSES.get(self._name, "AB"))
         if self._name in ("chapter2", "chapter3") or self._source.is_file():
             column = "singer" if self._name == "chapter3" else "class"
             path = self._tables(self._source)[0]
-            labels = optional_text(read_table(path, required=[column]), column)
+            if not path.is_file():
+                raise OscineError(
+                    f"The {self._name} template needs the table {path}, which is not there. See "
+                    "docs/protocols.md, or use --protocol two-choice for a plain folder of sounds."
+                )
+            table = read_table(path, required=[column])
+            labels = optional_text(table, column)
+            if len({label.casefold() for label in labels}) > 2:
+                refuse_slips(table, column)
         else:
-            labels = [subfolder.name for subfolder in class_folders(self._source)]
+            labels = list(classes_in(self._source))
         distinct = {label.casefold(): label for label in reversed(labels) if label}
         return sorted(distinct.values(), key=self._place_in_order)
 
-    def _place_in_order(self, label: str) -> tuple[bool, str]:
-        """A class that is called "left" or "go" comes first, and so gets that answer."""
-        return PLAIN_CLASSES.get(label.casefold()) != self._answers[0], label.casefold()
+    def _place_in_order(self, label: str) -> tuple[bool, bool, str]:
+        """Classes that are called "left" and "right" come first, and so get those answers."""
+        answer = PLAIN_CLASSES.get(label.casefold())
+        return answer != self._answers[0], answer != self._answers[1], label.casefold()
 
     def _tables(self, source: Path) -> tuple[Path, Path]:
         """The table of classes, and the table of morphs beside it."""
@@ -154,8 +183,11 @@ class _Template:
         classes, morphs = self._tables(source)
         by_answer = list(zip(self._answers, bird.sides, strict=True))
         sides = "[sides]\n" + "\n".join(f"{key} = {_toml(labels)}" for key, labels in by_answer)
+        used = {label.casefold() for labels in bird.sides for label in labels}
+        unused = tuple(label for label in self._classes if label.casefold() not in used)
+        sides += f"\nunused = {_toml(unused)}" if unused and self._source else ""
         note = STAND_IN_NOTE if self._source is None else ""
-        if source.is_file() or bird.cohort:
+        if self._source or bird.cohort:
             way = "table" if source.is_file() else "folder"
             stimuli = f"{sides}\n\n{note}[stimuli.training]\n{way} = {quoted(source)}"
         else:

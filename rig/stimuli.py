@@ -1,9 +1,11 @@
 """From the folders, patterns and tables of an experiment file to its stimulus sets."""
 
+import difflib
 import glob
 import math
 import os
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +17,7 @@ from oscine.files import PathLike, sha256_of, visible_entries
 from oscine.tables import Table, read_table
 from protocols.design import Design
 from protocols.plan import MAX_FEED_S, MAX_TIMEOUT_S
-from protocols.settings import ByAnswer, Experiment, Sides, StimulusSource
+from protocols.settings import ByAnswer, Experiment, StimulusSource
 from protocols.stimulus import SIDES, Answer, Stimulus
 
 MAX_STIMULI = 200_000
@@ -29,6 +31,8 @@ ANSWERS: dict[str, Answer | None] = {
 # Classes that need no [sides] section, because their names say what they call for.
 PLAIN_CLASSES = ANSWERS | {"l": "left", "r": "right", "no-go": "nogo", "no_go": "nogo"}
 PATH_ALIASES = {"path": ["file", "filename"]}
+# A value in so few rows, beside a like one that is so many times as common, is a slip of typing.
+SLIP_ROWS, SLIP_RATIO = 2, 4
 _LIMITS = {"weight": (1e-6, 10_000), "feed_s": (0.01, MAX_FEED_S), "timeout_s": (0, MAX_TIMEOUT_S)}
 
 
@@ -37,7 +41,7 @@ def load_design(folder: PathLike, experiment: Experiment, known: Design | None =
 
     Files that have not been touched since `known` was made are not read again.
     """
-    finder = _Finder(Path(os.path.abspath(folder)), experiment.sides, known)  # noqa: PTH100
+    finder = _Finder(Path(os.path.abspath(folder)), experiment, known)  # noqa: PTH100
     sets = {}
     for name, source in experiment.stimuli.items():
         try:
@@ -57,16 +61,38 @@ def stimulus_name(folder: PathLike, path: PathLike) -> str:
     return full.removeprefix(inside).replace(os.sep, "/")
 
 
-def class_folders(folder: Path) -> list[Path]:
+def classes_in(folder: Path) -> dict[str, list[Path]]:
+    """Each class's sub-folder. In a folder with none, files named for a class and numbered."""
     if not folder.is_dir():
         raise OscineError(f"there is no folder {folder}.")
     entries = visible_entries(folder)
-    for loose in (entry for entry in entries if is_sound_file(entry)):
-        raise OscineError(
-            f"{loose} has no class. Put each class's sounds in a sub-folder, or name the files "
-            'of each side, as in left = "sounds/a*.wav".'
-        )
-    return [entry for entry in entries if entry.is_dir()]
+    classes = {entry.name: [entry] for entry in entries if entry.is_dir()}
+    is_flat = not classes
+    for loose in filter(is_sound_file, entries):
+        label = re.sub(r"[\s_.-]*\d+$", "", loose.stem)
+        if not (is_flat and label):
+            raise OscineError(
+                f"{loose} has no class. Put each class's sounds in a sub-folder, or name the "
+                'files of each side, as in left = "sounds/a*.wav".'
+            )
+        classes.setdefault(label, []).append(loose)
+    return classes
+
+
+def refuse_slips(table: Table, column: str, wanted: set[str] | None = None) -> None:
+    """Refuse a rare misspelling of a `wanted` value (by default, any), which would drop its row."""
+    cells = [cell.casefold() for cell in optional_text(table, column)]
+    rows_of = Counter(cells)
+    common = {
+        rows: [each for each in wanted or rows_of if rows_of[each] >= SLIP_RATIO * rows]
+        for rows in range(1, SLIP_ROWS + 1)
+    }
+    for value, rows in rows_of.items():
+        if rows > SLIP_ROWS or value in (wanted or ()):
+            continue
+        for meant in difflib.get_close_matches(value, common[rows], n=1):
+            problem = f"'{value}' looks like a slip for '{meant}'. Mend it, or take the row out."
+            raise table.error(cells.index(value), column, problem)
 
 
 class _Found(NamedTuple):
@@ -75,12 +101,17 @@ class _Found(NamedTuple):
 
 
 class _Finder:
-    def __init__(self, folder: Path, sides: Sides, known: Design | None) -> None:
-        self._folder = folder
-        self._named = {label: ANSWERS[answer] for answer, labels in sides for label in labels}
+    def __init__(self, folder: Path, experiment: Experiment, known: Design | None) -> None:
+        self._folder, sides = folder, experiment.sides
+        self._chosen: dict[str, set[str]] = defaultdict(set)
+        for source in experiment.stimuli.values():
+            for column, values in source.where.items():
+                self._chosen[column].update(value.casefold() for value in values)
+        self._named = {label: ANSWERS[key] for key in ANSWERS for label in getattr(sides, key)}
+        self._unused = {label.casefold() for label in sides.unused}
         # Beside named classes, "L" and "R" are more likely two more singers than sides.
         plain = ANSWERS if self._named else PLAIN_CLASSES
-        self._answers = dict(plain)
+        self._answers = {name: side for name, side in plain.items() if name not in self._unused}
         self._answers.update({name.casefold(): side for name, side in self._named.items()})
         self._classes_seen: set[str] = set()
         self._hashes = {(s.name, s.stamp): s.sha256 for s in known.stimuli} if known else {}
@@ -133,18 +164,19 @@ class _Finder:
         return found
 
     def _from_folder(self, folder: Path) -> Iterator[_Found]:
-        for subfolder in class_folders(folder):
-            if self._is_used(subfolder.name):
-                stimulus = Stimulus("", subfolder.name, self._answers[subfolder.name.casefold()])
-                yield from (_Found(path, stimulus) for path in self._matches(str(subfolder)))
+        for label, entries in classes_in(folder).items():
+            if self._is_used(label):
+                stimulus = Stimulus("", label, self._answers[label.casefold()])
+                for entry in entries:
+                    yield from (_Found(path, stimulus) for path in self._matches(str(entry)))
 
     def _from_table(self, path: Path, source: StimulusSource) -> Iterator[_Found]:
         whole = read_table(path, required=["path", *source.where], aliases=PATH_ALIASES)
-        table = _rows_where(whole, source.where)
+        table = _rows_where(whole, source.where, self._chosen)
         if "position" in table and any(optional_text(table, "continuum")):
             stimuli = self._on_continua(table)
         else:
-            stimuli = self._in_classes(table.text(source.class_column))
+            stimuli = self._in_classes(self._known_classes(table, source.class_column))
         names = [name for name in table.columns if name not in ("path", "class")]
         further = {name: optional_text(table, name) for name in names}
         weights, feeds_s, timeouts_s = (_optional_numbers(table, name) for name in _LIMITS)
@@ -153,6 +185,16 @@ class _Finder:
             columns = {name: cells[row] for name, cells in further.items()}
             timed = replace(stimulus, feed_s=feeds_s[row], timeout_s=timeouts_s[row])
             yield _Found(paths[row], replace(timed, columns=columns, weight=weights[row]))
+
+    def _known_classes(self, table: Table, column: str) -> list[str]:
+        """A class that nothing names may be a slip, which must not drop its row unnoticed."""
+        labels, known = table.text(column), {*self._answers, *self._unused}
+        for row, label in enumerate(labels):
+            if label.casefold() not in known:
+                remedy = "Give it a side under [sides], or list it there as unused."
+                hint = did_you_mean(label, known)
+                raise table.error(row, column, f"class '{label}' has no side.{hint} {remedy}")
+        return labels
 
     def _in_classes(self, labels: list[str]) -> Iterator[tuple[int, Stimulus]]:
         for row, label in enumerate(labels):
@@ -163,7 +205,13 @@ class _Finder:
         positions = table.integers("position").tolist()
         end_classes: list[tuple[str, str]] = [SIDES] * len(table)
         if "from" in table or "to" in table:
-            end_classes = list(zip(table.text("from"), table.text("to"), strict=True))
+            firsts, lasts = (self._known_classes(table, column) for column in ("from", "to"))
+            end_classes = list(zip(firsts, lasts, strict=True))
+        elif self._named:
+            raise OscineError(
+                f"{table.path} does not say which class is at which end of a continuum, so its "
+                "sides cannot follow [sides]. Add the columns from and to."
+            )
         members = defaultdict(list)
         for row, name in enumerate(table.text("continuum")):
             members[name].append(row)
@@ -183,7 +231,7 @@ class _Finder:
 
     def _is_used(self, label: str) -> bool:
         self._classes_seen.add(label.casefold())
-        if label.casefold() not in self._answers and not self._named:
+        if not (self._named or label.casefold() in {*self._answers, *self._unused}):
             raise OscineError(
                 f"class '{label}' has no side. Add a [sides] section, such as left = [\"{label}\"]."
             )
@@ -207,7 +255,12 @@ def optional_text(table: Table, column: str) -> list[str]:
     return table.text(column, allow_empty=True) if column in table else [""] * len(table)
 
 
-def _rows_where(table: Table, where: Mapping[str, tuple[str, ...]]) -> Table:
+def _rows_where(
+    table: Table, where: Mapping[str, tuple[str, ...]], chosen: Mapping[str, set[str]]
+) -> Table:
+    """`chosen` holds, for each column, the values that any set of the experiment asks for."""
+    for column in where:
+        refuse_slips(table, column, chosen[column])
     for column, wanted in where.items():
         cells = [cell.casefold() for cell in optional_text(table, column)]
         values = {value.casefold() for value in wanted}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oscine.errors import OscineError
-from protocols.criterion import BiasRemedy, Criterion
+from protocols.criterion import RAREST_SIDE, BiasRemedy, Criterion
 from protocols.plan import Plan, Verdict
 from protocols.stages.base import ANY_CASE, STATUS_WINDOW, Context
 from protocols.stages.reinforced import Reinforced, ReinforcedSettings
@@ -40,6 +40,7 @@ class TwoChoice(Reinforced):
         }
         self._weighted = any(stimulus.weight for stimulus in self.stimuli)
         self._weights = np.array([stimulus.weight or 1.0 for stimulus in self.stimuli])
+        self._check_weights()
         self.in_use = np.ones(len(self.stimuli), dtype=bool)
         if any(_doubles(stage, settings.stimuli) for stage in context.earlier):
             introduced = context.introduced[self.indices] > 0
@@ -135,6 +136,19 @@ class TwoChoice(Reinforced):
         if not biased:
             return None
         return low if bias > 0.5 else high
+
+    def _check_weights(self) -> None:
+        if self.settings.criterion is None or not (
+            self._weighted or self.settings.order == "listed"
+        ):
+            return
+        for answer, on_side in self.on_side.items():
+            share = self._weights[on_side].sum() / self._weights.sum()
+            if round(share * RAREST_SIDE, 9) < 1:
+                raise OscineError(
+                    f"only {share:.1%} of trials would call for '{answer}', and the criterion "
+                    f"needs {1 / RAREST_SIDE:.0%} on each side. Give that side more weight."
+                )
 
     def _check_answers(self) -> None:
         name = self.settings.stimuli

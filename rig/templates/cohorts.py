@@ -10,6 +10,10 @@ class Assignment(NamedTuple):
     left: tuple[str, ...]
     right: tuple[str, ...]
 
+    @property
+    def mirrored(self) -> "Assignment":
+        return Assignment(self.right, self.left)
+
     def __str__(self) -> str:
         return f"{'+'.join(self.left)}|{'+'.join(self.right)}"
 
@@ -30,7 +34,7 @@ def halves(classes: Sequence[str]) -> list[Assignment]:
 
 
 def _mirrored(assignments: Sequence[Assignment]) -> list[Assignment]:
-    return [each for one in assignments for each in (one, Assignment(one.right, one.left))]
+    return [each for one in assignments for each in (one, one.mirrored)]
 
 
 def _round_robin(classes: Sequence[str]) -> Iterator[tuple[str, str]]:

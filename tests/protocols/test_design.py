@@ -9,6 +9,8 @@ TRAINING = sounds("t", 2)
 PLAIN = {"kind": "two_choice"}
 PROBES = {"kind": "probes", "probes": ["p"]}
 COPY = replace(TRAINING[0], name="copy")
+LOPSIDED = [replace(each, weight=20 if each.answer == "left" else 1) for each in TRAINING]
+BACKWARDS = [*morphs("a", 4)[:3], replace(morphs("a", 4)[3], sha256=TRAINING[0].sha256)]
 REVERSED = [replace(each, answer=OTHER[each.answer]) for each in TRAINING]
 
 
@@ -18,6 +20,8 @@ REVERSED = [replace(each, answer=OTHER[each.answer]) for each in TRAINING]
         ([PLAIN], {"training": TRAINING[:2]}, "no stimulus for 'right'"),
         ([PLAIN], {"training": []}, "'training' is empty"),
         ([PLAIN], {"training": [*TRAINING, replace(COPY, answer="right")]}, "on both sides"),
+        ([{"kind": "staircase"}], {"morphs": BACKWARDS}, "on both sides"),
+        ([PLAIN | {"criterion": {}}], {"training": LOPSIDED}, "4.8% of trials .* 'right'"),
         ([PLAIN], {"later": REVERSED}, "reversal = true"),
         ([PLAIN | {"stimuli": "trainig"}], {}, "Did you mean 'training'"),
         ([PLAIN | {"criterion": {"accuracy": 80}}], {}, "can never be met"),

@@ -74,3 +74,12 @@ def test_baseline_keeps_to_the_days_and_visit_of_the_probes():
 
 def test_ignored_share_leaves_out_trials_that_were_cut_short():
     assert measures.ignored_share(["answered", "no_response", "interrupted"]) == 0.5
+
+
+@pytest.mark.parametrize(
+    "cells", [(734, 3262, 3641, 815), (8, 2, 9, 1), (0, 5, 5, 0), (1, 7, 2, 6)]
+)
+def test_the_test_against_chance_is_fishers(cells):
+    left_correct, left_wrong, right_correct, right_wrong = cells
+    reference = stats.fisher_exact([[left_correct, left_wrong], [right_wrong, right_correct]])
+    assert Counts(*cells).p_chance == pytest.approx(reference.pvalue)

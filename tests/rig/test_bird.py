@@ -108,3 +108,17 @@ def test_a_listener_table_fixes_its_answers(tmp_path):
     assert counts(Aviary(design(sets={"training": sounds("t", 1)}), bird).run(40)).accuracy == 0
     copy = replace(sounds("elsewhere", 1)[0], sha256=sha256_of(tmp_path / "t" / "left0"))
     assert bird.p_right(copy) == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "rows", "reason"),
+    [
+        ("curves", "continuum,A,K,B,M\nae,3,96,0.1,60", "line 2.*between 0 and 1"),
+        ("curves", "continuum,A,K,B,M\nae,0,1,0.1,60\nAE,0,1,0.1,70", "line 3.*another curve"),
+        ("listener", "path,p_right\nt.csv,0.2\nt.csv,0.9", "line 3.*another p_right"),
+    ],
+)
+def test_an_impossible_table_of_answers_is_refused(tmp_path, key, rows, reason):
+    (tmp_path / "t.csv").write_text(rows)
+    with pytest.raises(OscineError, match=reason):
+        load_bird(tmp_path, BirdSettings(**{key: "t.csv"}), 0)

@@ -90,6 +90,34 @@ def test_one_bad_row_sets_up_no_bird(tmp_path, songs, rows, reason):
     assert not (tmp_path / "room").exists()
 
 
+def test_each_cohort_is_balanced_after_one_of_odd_size(tmp_path, songs):
+    (tmp_path / "birds.csv").write_text("bird,cohort\na,1\nb,2\nc,2")
+    _, *paths = init_birds(tmp_path / "room", tmp_path / "birds.csv", stimuli=songs)
+    one, other = (load_experiment(path.parent).sides for path in paths)
+    assert (one.left, one.right) == (other.right, other.left)
+
+
+def test_a_flat_folder_of_real_motifs_gives_a_working_bird(tmp_path, data_dir, run_oscine):
+    made = run_oscine("rig", "init", tmp_path, "--stimuli", data_dir / "starling_motifs")
+    assert "left: st15_ac; right: st15_an; unused: st15_aq" in made.err
+    heard = Counter((each.name[-7:-5], each.answer) for each in design_in(tmp_path).stimuli)
+    assert heard == {("ac", "left"): 3, ("an", "right"): 3}
+
+
+def test_classes_named_for_the_sides_keep_them(tmp_path, songs):
+    (songs / "t.csv").write_text("path,class\nb/1.wav,right\nc/1.wav,other\nNA/1.wav,left")
+    init_bird(tmp_path / "B", stimuli=songs / "t.csv")
+    sides = {(each.label, each.answer) for each in design_in(tmp_path / "B").stimuli}
+    assert sides == {("left", "left"), ("right", "right")}
+
+
+def test_a_mistyped_class_is_not_taken_for_another_singer(tmp_path, songs):
+    rows = ["b/1.wav,anna", "c/1.wav,bert"] * 4 + ["NA/1.wav,brt"]
+    (songs / "t.csv").write_text("\n".join(["path,class", *rows]))
+    with pytest.raises(OscineError, match=r"line 10.*'brt' looks like a slip for 'bert'"):
+        init_bird(tmp_path / "B", stimuli=songs / "t.csv")
+
+
 def test_the_cohorts_are_the_thesis_splits_and_all_pairs():
     splits = [str(each).replace("+", "") for each in cohorts.halves("ABCDEFGH")]
     assert splits[::2] == ["ABCD|EFGH", "ABGH|CDEF", "ABEF|CDGH"] and splits[1] == "EFGH|ABCD"

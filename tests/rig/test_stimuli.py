@@ -83,6 +83,27 @@ def test_continua_are_flipped_or_left_out_to_suit_the_sides(load):
     assert {(t.details["position"], t.answer) for t in easy} == {(1, "right"), (3, "left")}
 
 
+SIDED = '[sides]\nleft = "anna"\nright = "bert"\nunused = ["cleo", "left"]\n' + TABLE
+SIDED_ROWS = "path,class,set\nA/1.wav,anna,training\n" + "B/é 1.wav,bert,training\n" * 3
+
+
+def test_only_classes_listed_as_unused_are_left_out_of_a_table(load):
+    design = load(SIDED, SIDED_ROWS + "C/1.flac,Cleo,\nA/2.WAV,left,")
+    assert {each.label for each in design.stimuli} == {"anna", "bert"}
+
+
+def test_a_flat_folder_takes_its_classes_from_the_file_names(load, tmp_path):
+    for name in ("a1.wav", "a_02.WAV", "ab1.wav", "b 3.flac"):
+        (tmp_path / "s" / "C" / name).write_text(name)
+    (tmp_path / "s" / "C" / "1.flac").unlink()
+    design = load('[sides]\nleft = "a"\nright = "b"\n[stimuli.training]\nfolder = "s/C"')
+    assert listing(design) == [
+        ("s/C/a1.wav", "a", "left"),
+        ("s/C/a_02.WAV", "a", "left"),
+        ("s/C/b 3.flac", "b", "right"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("toml", "table", "reason"),
     [
@@ -99,6 +120,14 @@ def test_continua_are_flipped_or_left_out_to_suit_the_sides(load):
         (TABLE, "path,singer\nA/1.wav,left", "class"),
         (TABLE, "path,class,weight\nA/1.wav,left,-1", "line 2, column 'weight'"),
         (TABLE + 'where = {set = "novl"}', "path,class,set\nA/1.wav,left,novel", "mean 'novel'"),
+        (SIDED, SIDED_ROWS + "A/2.WAV,ana,", "line 6.*'ana' has no side. Did you mean 'anna'"),
+        (
+            SIDED + 'where = {set = "training"}',
+            SIDED_ROWS + "A/2.WAV,anna,traning",
+            "line 6.*'traning' looks like a slip for 'training'",
+        ),
+        (SIDED, "path,continuum,position\nA/1.wav,x,1", "Add the columns from and to"),
+        (SIDED, "path,continuum,position,from,to\nA/1.wav,x,1,anna,brt", "'brt' has no side"),
     ],
 )
 def test_a_mistake_is_named(load, toml, table, reason):
