@@ -6,7 +6,6 @@ short Kaiser-Bessel kernel whose droop was divided out beforehand (as in a non-u
 Rounding errors then scale with the local level, and even digital silence is measured well.
 """
 
-from collections.abc import Iterator
 from functools import cache, lru_cache
 from math import gcd
 from typing import NamedTuple
@@ -43,7 +42,6 @@ _KERNEL_WIDTH = 8
 _KERNEL_SHAPE = np.pi * _KERNEL_WIDTH * (1 - 0.5 / _OVERSAMPLING) * 0.98
 _STEADY_RATIO = 0.8  # of an envelope's least to its greatest value
 _SHORT_FRAMES = 100
-_BLOCK_FRAMES = 512  # keeps a block of audio-rate samples in the processor's cache
 
 _LAGS = np.arange(-LOWPASS_REACH, LOWPASS_REACH + 1)
 _LOWPASS = lowpass_taps(np.arange(FRAME) / FRAME - _LAGS[:, None])
@@ -103,7 +101,7 @@ def resample(sound: Floats, rate: int) -> Floats:
 
 
 def rms(sound: Floats) -> float:
-    return float(np.sqrt(np.mean(np.square(sound))))
+    return float(np.sqrt(np.einsum("i,i", sound, sound) / sound.size))
 
 
 def model_spectrum(sound: Floats) -> Spectrum:
@@ -145,47 +143,32 @@ def subband_variances(spectrum: Spectrum) -> Floats:
     """The variance of each cochlear band's waveform."""
     plan = _plan(2 * (spectrum.size - 1))
     power = (spectrum.real**2 + spectrum.imag**2) * plan.variance_weights
-    return np.array([power[bins] @ gain**2 for bins, gain in plan.bands])
+    return np.array([kernels.filtered_power(power[bins], gain) for bins, gain in plan.bands])
 
 
-def _coarse_subbands(
-    spectrum: Spectrum, frames: int
-) -> Iterator[tuple[int, int, kernels.Complexes]]:
-    """Each band's index, hop and analytic signal, moved down to 0 Hz and wrapped at its ends."""
-    plan = _plan(frames * FRAME)
-    for hop in sorted(set(plan.hops)):
-        members = [k for k in range(BANDS) if plan.hops[k] == hop]
-        rows = np.zeros((len(members), hop * frames), dtype=np.complex128)
-        for row, k in zip(rows, members, strict=True):
-            bins = spectrum[plan.bands[k].bins] * plan.coarse_gains[k]
-            half = bins.size // 2
-            row[: bins.size - half], row[row.size - half :] = bins[half:], bins[:half]
-        rows = fft.ifft(rows, norm="forward", overwrite_x=True)
-        reach = _KERNEL_WIDTH // 2
-        wrapped = np.hstack([rows[:, 1 - reach :], rows, rows[:, :reach]], dtype=np.complex64)
-        for k, signal in zip(members, wrapped, strict=True):
-            yield k, hop, signal
+def _coarse_subbands(spectrum: Spectrum, plan: _Plan, members: list[int], size: int) -> Spectrum:
+    """The analytic signals of some bands, moved down to 0 Hz, at `size` samples each."""
+    rows = np.zeros((len(members), size), dtype=np.complex128)
+    for row, k in zip(rows, members, strict=True):
+        kernels.centre_bins(spectrum[plan.bands[k].bins], plan.coarse_gains[k], row)
+    return np.asarray(fft.ifft(rows, norm="forward", overwrite_x=True))
 
 
 def cochlear_envelopes(spectrum: Spectrum) -> Floats:
     """The (32, frames) envelopes at 400 Hz of the sound with this `model_spectrum`."""
     frames = 2 * (spectrum.size - 1) // FRAME
-    padded = np.zeros((BANDS, frames + 2 * LOWPASS_REACH))
-    for k, hop, signal in _coarse_subbands(spectrum, frames):
-        interpolator = _interpolator(hop)
-        for first in range(0, frames, _BLOCK_FRAMES):
-            count = min(_BLOCK_FRAMES, frames - first)
-            windows = np.empty((2, interpolator.shape[1], count), dtype=np.float32)
-            kernels.gather_frames(signal, first, hop, windows)
-            real, imaginary = interpolator @ windows
-            kernels.compress_magnitudes(real.ravel(), imaginary.ravel())
-            kernels.add_staggered(_SINGLE_LOWPASS @ real, padded[k, first:])
+    plan, padded = _plan(frames * FRAME), np.zeros((BANDS, frames + 2 * LOWPASS_REACH))
+    for hop in set(plan.hops):
+        members = [k for k in range(BANDS) if plan.hops[k] == hop]
+        subbands = _coarse_subbands(spectrum, plan, members, hop * frames)
+        for k, subband in zip(members, subbands, strict=True):
+            kernels.add_envelope(subband, hop, _interpolator(hop), _SINGLE_LOWPASS, padded[k])
     envelopes = padded[:, LOWPASS_REACH:-LOWPASS_REACH]
     inner = envelopes[:, frames // 8 : -frames // 8]
     steady = inner.min(axis=1) > _STEADY_RATIO * inner.max(axis=1)
     # In a short sound the dip at each end gives every band variance enough.
     for k in np.flatnonzero(steady & (frames > _SHORT_FRAMES)):
-        envelopes[k] = _steady_envelope(spectrum, _plan(frames * FRAME).bands[k])
+        envelopes[k] = _steady_envelope(spectrum, plan.bands[k])
     return envelopes.clip(0)
 
 

@@ -14,6 +14,8 @@ compiled = njit(
     cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"}
 )
 
+_BLOCK_FRAMES = 256  # keeps a block of audio-rate samples in the processor's cache
+
 TINY = np.float32(1e-36)
 _HALF_POWER = np.float32(COMPRESSION / 2)
 _ON_MANTISSA = tuple(
@@ -78,6 +80,45 @@ def add_staggered(rows: Singles, total: Floats) -> None:
         row, shifted = rows[lag], total[lag:]
         for i in range(row.size):
             shifted[i] += row[i]
+
+
+@compiled
+def add_envelope(
+    subband: NDArray[np.complex128],
+    hop: int,
+    interpolator: Singles,
+    lowpass: Singles,
+    total: Floats,
+) -> None:
+    """Bring a circular subband to the audio rate, compress it, and add its low-pass to `total`."""
+    taps, frames = interpolator.shape[1], subband.size // hop
+    lead = (taps - hop) // 2
+    signal = np.empty(subband.size + taps - hop, dtype=np.complex64)
+    for i in range(subband.size):
+        signal[lead + i] = subband[i]
+    for i in range(-lead, lead + 1):  # what wraps round, at either end
+        signal[lead + i + (subband.size if i >= 0 else 0)] = subband[i]
+    for first in range(0, frames, _BLOCK_FRAMES):
+        windows = np.empty((2, taps, min(_BLOCK_FRAMES, frames - first)), dtype=np.float32)
+        gather_frames(signal, first, hop, windows)
+        real, imaginary = np.dot(interpolator, windows[0]), np.dot(interpolator, windows[1])
+        compress_magnitudes(real.ravel(), imaginary.ravel())
+        add_staggered(np.dot(lowpass, real), total[first:])
+
+
+@compiled
+def centre_bins(bins: NDArray[np.complex128], gains: Floats, out: NDArray[np.complex128]) -> None:
+    """Write `bins * gains` to `out` with the middle one at 0 Hz."""
+    for i in range(bins.size):
+        out[i - bins.size // 2] = bins[i] * gains[i]
+
+
+@compiled
+def filtered_power(power: Floats, gains: Floats) -> float:
+    total = 0.0
+    for i in range(power.size):
+        total += power[i] * gains[i] * gains[i]
+    return total
 
 
 @compiled

@@ -114,7 +114,7 @@ def texture_of(envelopes: Floats, subband_var: Floats, window: Window) -> Textur
     octaves = analytic_octaves(modulations, plan.octaves)
     weights = plan.weights.astype(np.float32)
     with np.errstate(invalid="ignore"):  # 0 / 0 marks the filters that hold no bin
-        mod_c1 = [_correlations(np.ascontiguousarray(z.real), weights) for z in octaves[1:]]
+        mod_c1 = _correlations(np.ascontiguousarray(octaves[1:].real), weights)
         mod_c2 = phase_correlations(kernels.all_phase_sums(octaves.view(np.float32), weights))
     return Texture(
         env_mean=mean,
@@ -123,7 +123,7 @@ def texture_of(envelopes: Floats, subband_var: Floats, window: Window) -> Textur
         env_kurt=(squared * squared) @ plan.weights / variance**2,
         env_C=_correlations(centred, plan.weights),
         mod_power=_modulation_power(modulations, plan) / variance[:, None],
-        mod_C1=np.stack(mod_c1, axis=-1),
+        mod_C1=mod_c1.transpose(1, 2, 0),
         mod_C2=mod_c2,
         subband_var=subband_var,
         window=window,
@@ -186,6 +186,7 @@ def phase_correlations(sums: Floats) -> Floats:
 
 
 def _correlations(centred: Floats | Singles, weights: Floats | Singles) -> Floats:
-    """Only the numerator is windowed, as in the toolbox, so a tapered value can exceed 1."""
-    spread = np.sqrt(np.vecdot(centred, centred, dtype=centred.dtype) / centred.shape[1])
-    return np.asarray(((centred * weights) @ centred.T) / np.outer(spread, spread), np.float64)
+    """Between the rows of each matrix. As in the toolbox, only the numerator is windowed."""
+    spread = np.sqrt(np.vecdot(centred, centred) / centred.shape[-1])
+    products = (centred * weights) @ centred.swapaxes(-1, -2)
+    return np.asarray(products / (spread[..., None] * spread[..., None, :]), dtype=np.float64)
