@@ -28,12 +28,8 @@ def calibration_noise(rate: int, seconds: float) -> Samples:
     return np.asarray(noise * 10 ** ((NOISE_DB - level_db(noise)) / 20))
 
 
-def calibrate(
-    player: PortAudioPlayer,
-    clock: Clock,
-    person: Person,
-    speaker: SpeakerWiring,
-    loopback: str | None,
+def measure_level(
+    player: PortAudioPlayer, clock: Clock, person: Person, speaker: SpeakerWiring
 ) -> Calibration | None:
     """Measure with a player that is itself uncalibrated. None if nothing can be heard."""
     noise = player.prepare(calibration_noise(player.rate, NOISE_S), player.rate)
@@ -47,12 +43,11 @@ def calibrate(
     return Calibration(
         measured=datetime.fromtimestamp(round(clock.wall()), UTC),
         full_scale_db_spl=reading_db_spl - NOISE_DB,
-        latency_s=_latency_s(player, clock, person, speaker, loopback) if loopback else None,
         speaker=speaker,
     )
 
 
-def _latency_s(
+def measure_latency_s(
     player: PortAudioPlayer, clock: Clock, person: Person, speaker: SpeakerWiring, loopback: str
 ) -> float:
     person.ready(f"Let '{loopback}' hear the speaker, through a cable or a microphone.")

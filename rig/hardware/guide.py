@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from oscine.errors import OscineError
-from rig.hardware.calibrate import calibrate
-from rig.hardware.calibration import calibration_path, save_calibration
+from rig.hardware.calibrate import measure_latency_s, measure_level
+from rig.hardware.calibration import calibration_path, load_calibration, save_calibration
 from rig.hardware.clock import Clock, RealClock
 from rig.hardware.panel import Panel
 from rig.hardware.portaudio_player import PortAudioPlayer
@@ -65,16 +65,34 @@ def _catching(part: str, findings: Iterator[Finding]) -> Iterator[Finding]:
         yield Finding(part, False, str(fault))
 
 
+def _stored_latency_s(panel_path: Path) -> float | None:
+    """Setting the volume anew must not shift the onsets of a study that is under way."""
+    try:
+        stored = load_calibration(panel_path)
+    except OscineError:
+        return None  # It is damaged or for another speaker, and is about to be replaced.
+    return stored.latency_s if stored else None
+
+
 def _check_speaker(
     panel_path: Path, wiring: Wiring, clock: Clock, person: Person, loopback: str | None
 ) -> Iterator[Finding]:
     with PortAudioPlayer(wiring.speaker) as player:
         if player.fault:
             raise OscineError(player.fault)
-        calibration = calibrate(player, clock, person, wiring.speaker, loopback)
+        calibration = measure_level(player, clock, person, wiring.speaker)
+        latency_s = None
+        if calibration and loopback:
+            try:
+                latency_s = measure_latency_s(player, clock, person, wiring.speaker, loopback)
+            except OscineError as fault:  # The meter's reading is still good.
+                yield Finding("loopback", False, str(fault))
     if calibration is None:
         yield Finding("speaker", False, "It is silent. Check the amplifier and [speaker] device.")
         return
+    if latency_s is None:
+        latency_s = _stored_latency_s(panel_path)
+    calibration = calibration.changed(latency_s=latency_s)
     detail = f"Full scale is {calibration.full_scale_db_spl:.1f} dB SPL. "
     if calibration.latency_s is None:
         detail += "Its latency is not measured: that needs --loopback DEVICE. "

@@ -122,6 +122,13 @@ def test_the_self_test_stores_the_level_and_the_latency(jack, tmp_path, monkeypa
     assert calibration.full_scale_db_spl == pytest.approx(100, abs=0.2)
     assert abs(calibration.latency_s) < 0.03
 
+    # A failed loopback costs neither the new reading nor the old latency.
+    monkeypatch.setattr(Listener, "number", lambda *_: 60.0)
+    findings = run_selftest(panel, Listener(None), ["speaker"], loopback="no such input")
+    assert [(each.part, each.ok) for each in findings] == [("loopback", False), ("speaker", True)]
+    again = load_calibration(panel)
+    assert (again.full_scale_db_spl, again.latency_s) == (90, calibration.latency_s)
+
 
 def test_a_sweep_is_found_in_an_echoing_noisy_room_and_not_in_noise_alone():
     noise, sound = np.random.default_rng(0).normal(0, 0.3, 48_000), sweep(48_000)
