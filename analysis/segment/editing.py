@@ -29,7 +29,7 @@ def find_bouts(syllables_s: ArrayLike, gap_s: float = 0.5) -> Floats:
 
 def bout_of(intervals_s: Floats, bouts_s: Floats) -> NDArray[np.intp]:
     """The index of the bout that holds the middle of each interval."""
-    return np.searchsorted(bouts_s[:, 0], intervals_s.mean(axis=1), side="right") - 1
+    return np.asarray(np.searchsorted(bouts_s[:, 0], intervals_s.mean(axis=1), side="right") - 1)
 
 
 def cut_clips(

@@ -68,4 +68,4 @@ class SegmentFolder:
 def within(syllables_s: Floats, start_s: float, stop_s: float) -> Floats:
     """The syllables of one stretch, in seconds from its start."""
     middles_s = syllables_s.mean(axis=1)
-    return syllables_s[(middles_s > start_s) & (middles_s < stop_s)] - start_s
+    return np.asarray(syllables_s[(middles_s > start_s) & (middles_s < stop_s)] - start_s)

@@ -161,7 +161,11 @@ def synthesize_corpus(
     """
     corpus, sets = read_clips(source), list(dict.fromkeys(map(canonical_name, components)))
     results.refuse_output_inside(corpus.source, out)
-    settings = {"channel": channel, "spectrum": spectrum, "max_evaluations": max_evaluations}
+    settings: dict[str, Any] = {
+        "channel": channel,
+        "spectrum": spectrum,
+        "max_evaluations": max_evaluations,
+    }
     entries = ["synthetic", "synthetic.csv", "synthetic.json"]
     with results.result_folder(out, entries, [corpus.source, *corpus.paths], overwrite) as folder:
         pairs, stems = list(product(range(len(corpus)), sets)), results.unique_names(corpus.paths)

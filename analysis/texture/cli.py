@@ -84,7 +84,8 @@ def synthesize(
         Print the summary as JSON.
     """
     from analysis.segment.results import announce
-    from analysis.texture.batch import CLASSES, MAX_EVALUATIONS, synthesize_corpus
+    from analysis.texture.batch import CLASSES, synthesize_corpus
+    from analysis.texture.synthesis.api import MAX_EVALUATIONS
 
     summary = synthesize_corpus(
         source,

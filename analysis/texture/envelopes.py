@@ -167,7 +167,7 @@ def cochlear_envelopes(spectrum: Spectrum) -> Floats:
     inner = envelopes[:, frames // 8 : -frames // 8]
     steady = inner.min(axis=1) > _STEADY_RATIO * inner.max(axis=1)
     # In a short sound the dip at each end gives every band variance enough.
-    for k in np.flatnonzero(steady & (frames > _SHORT_FRAMES)):
+    for k in np.flatnonzero(steady & (frames > _SHORT_FRAMES)).tolist():
         envelopes[k] = _steady_envelope(spectrum, plan.bands[k])
     return envelopes.clip(0)
 

@@ -59,7 +59,7 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         def batches(rng: np.random.Generator) -> Iterator[torch.Tensor]:
             passes = -(-_LEAST_BATCHES * _BATCH // len(training))
             rows = np.concatenate([rng.permutation(training) for _ in range(passes)])
-            yield from torch.as_tensor(rows).split(_BATCH)
+            yield from torch.split(torch.as_tensor(rows), _BATCH)
 
         def loss(rows: torch.Tensor) -> torch.Tensor:
             return cross_entropy(network(inputs[rows]), labels[rows])

@@ -1,6 +1,7 @@
 """UMAP and agglomerative clustering. Nothing here ever sees a singer's name."""
 
 import warnings
+from importlib import import_module
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +21,12 @@ _SILHOUETTE_SAMPLE = 1500
 
 def umap_layout(features: Singles, seed: int, epochs: int | None = None) -> Singles:
     """Two dimensions, with the thesis's settings: 20 neighbours, cosine distance."""
-    from umap import UMAP  # compiles for a long time on import
+    umap = import_module("umap")  # late, since its first import compiles for a minute
 
     with warnings.catch_warnings():
         # It remarks that exact neighbours allow no `transform`, and that its defaults will move.
         warnings.filterwarnings("ignore", module="umap")
-        reducer = UMAP(
+        reducer = umap.UMAP(
             n_neighbors=NEIGHBOURS,
             min_dist=0.1,
             metric="cosine",

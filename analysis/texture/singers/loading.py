@@ -98,7 +98,7 @@ def study_convergence(
     if not found:
         return None, failed
     similarity = np.concatenate([each["similarity"] for each in found])
-    return Convergence(step_s * np.arange(1, steps + 1), similarity), failed
+    return Convergence(step_s * np.arange(1, steps + 1, dtype=np.float64), similarity), failed
 
 
 def _curves(job: tuple[Path, float], step_s: float, steps: int) -> dict[str, Any]:
