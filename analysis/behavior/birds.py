@@ -1,9 +1,11 @@
 """Finds birds in Oscine and pyoperant folders, and gives their trials in one form."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -55,11 +57,11 @@ class Bird:
 
     def groups(self, rows: Rows, *names: str) -> Iterator[tuple[tuple[Any, ...], Rows]]:
         """Some rows divided by the values of columns, in order of first appearance."""
-        members: dict[tuple[Any, ...], list[int]] = {}
+        numbers: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
         keys = zip(*(self._labels(name, rows) for name in names), strict=True)
-        for key, row in zip(keys, rows.tolist(), strict=True):
-            members.setdefault(key, []).append(row)
-        return ((key, np.array(own, np.intp)) for key, own in members.items())
+        codes = np.fromiter(map(numbers.__getitem__, keys), np.intp)
+        members = np.split(rows[codes.argsort(kind="stable")], np.bincount(codes).cumsum())
+        return zip(numbers, members, strict=False)
 
     def _labels(self, name: str, rows: Rows) -> list[Any]:
         column = self.column(name)

@@ -32,7 +32,8 @@ def bird_figure(blocks: list[Row], histogram: dict[str, Any]) -> "Figure":
     def column(name: str) -> list[float]:
         return [block[name] for block in blocks]
 
-    x, dots = column("scored_so_far"), {"marker": ".", "markersize": 3, "linewidth": 1}
+    x = column("scored_so_far")
+    dots: dict[str, Any] = {"marker": ".", "markersize": 3, "linewidth": 1}
     axes["a"].fill_between(x, column("accuracy_low"), column("accuracy_high"), alpha=0.25, lw=0.5)
     axes["a"].plot(x, column("accuracy"), color=BLUE, **dots)
     axes["d"].plot(x, column("d_prime"), color=BLUE, **dots)

@@ -35,7 +35,7 @@ def sections(result: Behavior) -> Iterator[Section]:
     parts = [warning(text) for text in result.warnings]
     if simulated := [row["bird"] for row in birds if row["simulated"]]:
         parts.append(paragraph(f"Simulated, not real: {', '.join(simulated)}."))
-    cells = {"Bird": _plain("bird"), "Last day": _plain("last_day"), **_PERFORMANCE, **_OVERALL}
+    cells = {"Bird": _plain("bird"), **_PERFORMANCE, **_OVERALL}
     caption = "Normal trials only: no corrections, remedial trials or probes. Intervals are 95%."
     yield Section("Birds", [*parts, _table(birds, cells, caption)])
     if result.tables["probes"]:
@@ -76,7 +76,8 @@ def _bird(result: Behavior, name: str) -> Iterator[Html]:
         yield _table(stages, {"Stage": label_of, **_PERFORMANCE, **first}, "Normal trials.")
     if probes := result.rows("conditions", bird=name, kind="probe"):
         scaled = {"Baseline": _percent("baseline_accuracy"), "Scaled": _percent("scaled", "scaled")}
-        yield _table(probes, {"Probes": label_of, **_PERFORMANCE, **first, **scaled}, "Probes.")
+        yield _table(probes, {"Probes": label_of, **_PERFORMANCE}, "Probes, against chance.")
+        yield _table(probes, {"Probes": label_of, **scaled, **first}, "Probes, against training.")
     if times := result.rows("reaction_times", bird=name):
         yield _table(times, _TIMES, "Reaction times, from the end of the sound.")
     curves = [curve for curve in result.curves if curve.bird == name]

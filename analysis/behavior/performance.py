@@ -104,7 +104,8 @@ def _accuracy(counts: Counts) -> Row:
         "accuracy": counts.accuracy,
         "accuracy_low": low,
         "accuracy_high": high,
-        "p_chance": measures.p_against_chance(counts.correct, counts.trials),
+        "p_chance": counts.p_chance,
+        "p_binomial": measures.p_against_chance(counts.correct, counts.trials),
     }
 
 

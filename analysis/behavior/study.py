@@ -23,6 +23,7 @@ from rig.records import RECORDS_FILE
 
 TABLES = ("birds", "learning", "days", "conditions", "reaction_times", "curves", "probes")
 RT_BINS = 40
+MIN_BIRDS_TO_TEST = 3
 # No bird is this quick: the beam was broken before the response window opened.
 INSTANT_S = 0.001
 
@@ -191,7 +192,7 @@ def _across_birds(probes: list[Row]) -> Iterator[Row]:
 def _mean_against_zero(values: list[float]) -> Row:
     mean = float(np.mean(values)) if values else math.nan
     half = p_value = math.nan
-    if len(set(values)) > 1:
+    if len(values) >= MIN_BIRDS_TO_TEST and len(set(values)) > 1:
         from scipy import special
 
         freedom, error = len(values) - 1, np.std(values, ddof=1) / math.sqrt(len(values))
