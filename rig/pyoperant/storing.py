@@ -156,5 +156,7 @@ def _rows(trials: Columns) -> Iterator[Row]:
 
 
 def _with_none(column: Any) -> list[Any]:
-    plain = np.where(np.isnan(column), None, column) if column.dtype.kind == "f" else column
-    return list(plain.tolist())
+    plain = column.astype(object)
+    if column.dtype.kind == "f":
+        plain[np.isnan(column)] = None
+    return list(plain)

@@ -37,7 +37,7 @@ def utc_offsets_s(local: Times, zone: tzinfo | None) -> NDArray[np.int64]:
     quarters, of_row = np.unique(local.astype(_QUARTER_HOUR), return_inverse=True)
     both = [[_offset_s(start, zone, fold) for fold in (0, 1)] for start in quarters.tolist()]
     first, second = np.array(both, np.int64).reshape(-1, 2)[of_row].T
-    offsets_s = first.copy()
+    offsets_s: NDArray[np.int64] = first.copy()
     repeated = False
     for row in np.flatnonzero(first > second).tolist():
         still_inside = row > 0 and local[row] - local[row - 1] < np.timedelta64(1, "h")
@@ -66,4 +66,4 @@ def _spelled_times(table: Table, cells: list[str]) -> Times:
         dates.append(parts["date"])
         seconds.append(3600 * hour + 60 * int(parts["minute"]) + second)
     days = np.array(replace(table, cells={"time": dates}).dates("time"), "datetime64[us]")
-    return days + np.round(np.array(seconds) * 1e6).astype("timedelta64[us]")
+    return np.asarray(days + np.round(np.array(seconds) * 1e6).astype("timedelta64[us]"))

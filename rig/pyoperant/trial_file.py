@@ -90,8 +90,8 @@ def _lacks_a_whole_header(path: Path) -> bool:
 def _without_torn_row(table: Table, notes: list[str]) -> Table:
     if not len(table):
         return table
-    *earlier, last = (cell.partition(":")[2] for cell in table.cells["time"][-2:])
-    whole_length = len(earlier[0]) if earlier else WHOLE_CLOCK
+    *earlier, last = (cell.partition(":")[2] for cell in table.cells["time"][-5:])
+    whole_length = max(map(len, earlier), default=WHOLE_CLOCK)
     later = list(table.cells.values())[table.columns.index("time") + 1 :]
     unread = [not TIME.fullmatch(cell) for cell in table.cells["time"][-2:]]
     # A column that no row can read is a fault of the whole file, and is reported as one.
