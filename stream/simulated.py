@@ -47,7 +47,7 @@ def _firing_rates(
     sparse = np.arange(units) % 3 == 0
     bursts = 1 + 400 / (1 + np.exp(-6 * (drive - 1)))
     modulated = 15 + 250 / (1 + np.exp(-3 * (drive - 0.8)))
-    return np.where(sparse, bursts, modulated)
+    return np.asarray(np.where(sparse, bursts, modulated))
 
 
 def write_phy(folder: PathLike, spikes: Spikes) -> Path:

@@ -50,7 +50,7 @@ def mark_motifs_like(
         )
     frames = session.mel_from(np.ones(len(session.power), bool)).from_power(session.power)
     spans = find_motifs(frames, (start, stop), match)
-    whole = np.diff(session.frame_numbers[spans - [0, 1]]) == np.diff(spans) - 1
+    whole = np.diff(session.frame_spans(spans)) == np.diff(spans)
     if not whole.any():
         raise OscineError("Nothing matches the example. Mark a whole motif, or lower --match.")
     return session.with_motifs(spans[whole[:, 0]])

@@ -43,7 +43,7 @@ def write_study(study: Study, folder: PathLike) -> dict[str, Any]:
 def _tables(study: Study, results: Results) -> dict[str, dict[str, Any]]:
     design, session, leakage = study.design, study.design.session, study.leakage
     bin_s = design.mel.bin_s
-    frames = session.frame_numbers[session.motifs - [0, 1]] + [0, 1]
+    frames = session.frame_spans(session.motifs).astype(np.float64)
     onsets_s, offsets_s = session.song.clock.to_song(frames * bin_s).round(5).T
     motifs = {"onset_s": onsets_s, "offset_s": offsets_s, "bout": session.motif_bouts}
     motifs["fold"] = design.fold_of_row[session.motifs[:, 0]]

@@ -132,7 +132,7 @@ def _numbers(results: Results) -> Section:
     false_sound = {
         name: f"{share:.1%}" for name, share in results.false_sound.items() if share >= 0
     }
-    columns = {
+    columns: dict[str, Sequence[object]] = {
         "": names,
         "RMSE": [cell("rmse", name) for name in names],
         "SD": [results.estimates["rmse"][name].sd for name in names],

@@ -60,7 +60,7 @@ def mean_motif(motifs: Sequence[Frames], length: int) -> Frames:
     total = np.zeros((length, motifs[0].shape[1]), np.float32)
     for motif in motifs:
         total[: len(motif)] += motif[:length]
-    return total / len(motifs)
+    return total / np.float32(len(motifs))
 
 
 def as_heard(frames: Frames, mel: MelSettings) -> Frames:

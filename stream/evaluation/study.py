@@ -114,7 +114,7 @@ def read_other_birds(folder: Path, mel: MelSettings) -> list[Frames]:
         raise OscineError(f"There are no sound files in {folder}. Give it a folder for each bird.")
     birds = [find_sounds(entry) for entry in visible_entries(folder) if entry.is_dir()]
     birds += [[path] for path in find_sounds(folder) if path.parent == folder]
-    motifs = []
+    motifs: list[Frames] = []
     for paths in filter(None, birds):
         sounds = map(read_sound, paths)
         powers = [mel.power(resample(sound.samples, sound.rate, mel.rate)) for sound in sounds]

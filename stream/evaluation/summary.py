@@ -43,7 +43,7 @@ def score_rows(
             scores.variability(scores.cut(true, session.motifs)).mean()
         )
         if known is not None:
-            seen = scores.cut(true, session.motifs[known[session.motifs[:, 0]]])
+            seen = scores.cut(true, session.motifs[known[session.motifs.sum(axis=1) // 2]])
             mean = scores.mean_motif(seen, int(np.diff(marked).max()))
             summary["mean_motif"] = float(np.mean([scores.rmse(mean, motif) for motif in sung]))
     return summary

@@ -90,6 +90,12 @@ class Session:
         """What to learn: the frames, less the room's noise wherever the bird is quiet."""
         return mel.from_power(self.power) * self.sounding[:, None]
 
+    def frame_spans(self, rows: Spans) -> Spans:
+        """Spans of rows as spans of frame numbers."""
+        return np.column_stack(
+            [self.frame_numbers[rows[:, 0]], self.frame_numbers[rows[:, 1] - 1] + 1]
+        )
+
     def sound(self, start: int, stop: int) -> NDArray[np.float32]:
         """The microphone from the centre of row `start` to that of row `stop`."""
         mel = self.settings.mel
@@ -187,7 +193,7 @@ def _unusable_s(inputs: Inputs, acquisition: Acquisition) -> Seconds:
                 "A folder from `oscine stream record` already holds its own log."
             )
         spans_s = acquisition.raw.positions(read_played(inputs.playback_log)) / acquisition.raw.rate
-    return spans_s + np.array([-ECHO_S, ECHO_S])
+    return np.asarray(spans_s + np.array([-ECHO_S, ECHO_S]))
 
 
 def _check_overlap(sounds: Sounds, song: Song, acquisition: Acquisition, played: bool) -> None:

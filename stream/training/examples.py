@@ -43,7 +43,7 @@ def windows_before(
 ) -> NDArray[np.float32]:
     """(rows, bins, units), oldest bin first, with empty bins before the recording's start."""
     places = rows[:, None] + np.arange(1 - bins, 1)
-    windows = inputs[places.clip(0)]
+    windows: NDArray[np.float32] = inputs[places.clip(0)]
     windows[places < 0] = 0
     return windows
 
@@ -93,7 +93,8 @@ class Runs:
         chunk = self._offsets // CHUNK_BINS
         haste = random.normal(0, self._recipe.tempo_spread, (len(starts), chunk[-1] + 1))
         ahead = np.rint(haste[:, chunk].cumsum(axis=1)).astype(np.intp)
-        return (starts[:, None] + self._offsets + ahead).clip(0, len(self._data.inputs) - 1)
+        rows: NDArray[np.intp] = starts[:, None] + self._offsets + ahead
+        return rows.clip(0, len(self._data.inputs) - 1)
 
     def _remixed(self, rows: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.float32]:
         inputs = self._data.inputs
@@ -107,7 +108,7 @@ class Runs:
         shifts = self._twins[chunks[:, None] // len(rows), picks]
         shifts *= random.random(shifts.shape) < self._recipe.remix
         moves = (shifts * units + np.arange(units))[place.reshape(rows.shape)]
-        return inputs.take(moves + rows[:, :, None] * units)
+        return np.asarray(inputs.take(moves + rows[:, :, None] * units))
 
     def _gains(self, runs: tuple[int, ...], random: np.random.Generator) -> NDArray[np.float32]:
         """Units die, drift and miss bins. Some runs lose none, and some twice the usual share."""

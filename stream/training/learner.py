@@ -108,7 +108,7 @@ def _build(data: Data, recipe: Recipe, start: Weights | None) -> Network:
         for name, parameter in network.named_parameters():
             parameter.requires_grad_(not recipe.inputs_only or name.startswith(_FREE_WITH_INPUTS))
     else:  # A unit that never fires in training would keep random weights, and bring noise later.
-        network.layers[0].get_parameter("weight_ih_l0").data[:, ~seen.any(axis=0)] = 0
+        network.layers[0].get_parameter("weight_ih_l0").data *= torch.tensor(seen.any(axis=0))
     return network
 
 

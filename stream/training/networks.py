@@ -75,7 +75,7 @@ class LSTMNetwork(Network):
         tensors = {"head.weight": self.head.weight * self.gain}
         tensors["head.bias"] = self.head.bias * self.gain
         for number, layer in enumerate(self.layers):
-            weight, recurrent, input_bias, recurrent_bias = layer.parameters()
+            weight, recurrent, input_bias, recurrent_bias = (p.data for p in layer.parameters())
             bias = input_bias + recurrent_bias
             if number == 0:
                 weight = weight / self.spread

@@ -41,7 +41,7 @@ def find_twins(targets: Frames, usable: NDArray[np.bool_]) -> NDArray[np.int64]:
 
 def _surroundings(reduced: Frames, rows: NDArray[np.int64]) -> Frames:
     lags = np.arange(-_CONTEXT_BINS, CHUNK_BINS + _CONTEXT_BINS, 4)
-    return reduced[(rows[:, None] + lags).clip(0, len(reduced) - 1)].reshape(len(rows), -1)
+    return reduced.take(rows[:, None] + lags, axis=0, mode="clip").reshape(len(rows), -1)
 
 
 def _twins_among(features: Frames, clear: NDArray[np.bool_]) -> NDArray[np.int64]:

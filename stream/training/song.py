@@ -93,7 +93,7 @@ def find_sounds(song: Song, unusable_s: Seconds) -> Sounds:
     spans = runs_of(loud, max_gap=round(MAX_PAUSE_S / step_s))
     loud_so_far = np.concatenate([[0], np.cumsum(loud)])
     sound_s = (loud_so_far[spans[:, 1]] - loud_so_far[spans[:, 0]]) * step_s
-    spans_s = song.clock.to_neural(spans * step_s)
+    spans_s = song.clock.to_neural(spans.astype(np.float64) * step_s)
     return Sounds(spans_s, spans_s[sound_s >= MIN_BOUT_SOUND_S])
 
 
