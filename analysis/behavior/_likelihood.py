@@ -136,7 +136,7 @@ class Likelihood:
         diagonal = np.arange(4)
         information[:, diagonal, diagonal] *= 1 + damping[:, None]
         information[:, diagonal, diagonal] += _TINY
-        step = np.linalg.solve(information, score[:, :, None])[:, :, 0]
+        step = np.asarray(np.linalg.solve(information, score[:, :, None])[:, :, 0], dtype=float)
         step /= np.maximum(np.abs(step / _LONGEST_MOVE).max(axis=1, keepdims=True), 1)
         return step, (step * score).sum(axis=1)
 

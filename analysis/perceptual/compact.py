@@ -69,7 +69,7 @@ class CompactTrunk(nn.Module):
             _SmoothHalving(second, band_taps=5, frame_taps=1),
             _SilentConvolution(second, third, 3),
             _SilentConvolution(third, fourth, 3),
-        ).to(memory_format=torch.channels_last)
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, spectrograms: Tensor) -> Tensor:
         # The layers keep one frame in four. A second pass, two frames later, fills the gaps.

@@ -107,7 +107,7 @@ class APD:
         """`embed` for files, on all cores, with finished work kept in the cache."""
         tasks = [clips[at : at + _CLIPS_A_TASK] for at in range(0, len(clips), _CLIPS_A_TASK)]
         work = partial(_embed_clips, apd=self, channel=channel)
-        parts = parallel_map(work, tasks, description="Embedding", threads=True)
+        parts = parallel_map(work, tasks, description="Embedding", seconds_each=0.25)
         return np.concatenate([part["vectors"] for part in parts])
 
     def distance(self, first: SoundLike, second: SoundLike, rate: int | None = None) -> float:

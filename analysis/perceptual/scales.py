@@ -72,7 +72,7 @@ class Scale(Settings):
     def from_hz(self, hz: ArrayLike) -> Floats:
         frequency = np.asarray(hz, dtype=float)
         if self.name == "thresholds":
-            return np.interp(frequency, *self._counted_thresholds())
+            return np.asarray(np.interp(frequency, *self._counted_thresholds()))
         if self.name == "mel":
             return hz_to_mel(frequency)
         return hz_to_star(frequency) if self.name == "star" else frequency
@@ -80,7 +80,7 @@ class Scale(Settings):
     def to_hz(self, units: ArrayLike) -> Floats:
         position = np.asarray(units, dtype=float)
         if self.name == "thresholds":
-            return np.interp(position, *self._counted_thresholds()[::-1])
+            return np.asarray(np.interp(position, *self._counted_thresholds()[::-1]))
         if self.name == "mel":
             return mel_to_hz(position)
         return star_to_hz(position) if self.name == "star" else position

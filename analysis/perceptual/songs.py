@@ -42,7 +42,7 @@ class SongClips:
         clips: Sequence[Clip], settings: SpectrogramSettings, frames: int, channel: int = 0
     ) -> "SongClips":
         work = partial(_cut_file, settings=settings, frames=frames, channel=channel)
-        cuts = parallel_map(work, clips, description="Reading song", threads=True)
+        cuts = parallel_map(work, clips, description="Reading song", seconds_each=0.05)
         files = [str(clip.path.resolve()) for clip in clips]
         return _joined([cut["levels"] for cut in cuts], files, settings)
 

@@ -92,7 +92,7 @@ def study_tuning(
         )
     continua = list(dict.fromkeys(curve.continuum for curve in curves))
     hear = partial(_hear, apd=apd, keep_images=settings.layers == "all", channel=channel)
-    results = parallel_map(hear, continua, description="Embedding", threads=True)
+    results = parallel_map(hear, continua, description="Embedding", seconds_each=0.25)
     heard = {continuum.name: result for continuum, result in zip(continua, results, strict=True)}
 
     tasks = [(_lessons(kept, heard), heard[held.continuum.name]) for held, kept in folds.items()]
