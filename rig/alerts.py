@@ -33,13 +33,17 @@ class Alert:
             return True
         return not self.acknowledged and (self.state == "once" or self.level != "notice")
 
+    @property
+    def repeats(self) -> bool:
+        return self.level != "notice" and not self.acknowledged
+
     def is_due(self, wall_s: float) -> bool:
         if self.acknowledged:
             return False
         if self.sent_s is None:
             return True
         waited_s = abs(wall_s - self.sent_s)  # The clock may have been set back.
-        if self.is_news or self.level != "notice":
+        if self.is_news or self.repeats:
             return waited_s >= INTERVAL_S[self.level]
         return self.state == "ongoing" and waited_s >= REMINDER_S
 
@@ -89,8 +93,11 @@ class Alerts:
         return [alert.key for alert in chosen]
 
     def due(self) -> list[Alert]:
-        wall_s = self._wall()
-        return [alert for alert in self._alerts.values() if alert.is_due(wall_s)]
+        """Repeating alerts join any message that goes out, or each would keep its own hour."""
+        wall_s, alerts = self._wall(), self._alerts.values()
+        if not any(alert.is_due(wall_s) for alert in alerts):
+            return []
+        return [alert for alert in alerts if alert.repeats or alert.is_due(wall_s)]
 
     def mark_sent(self, alerts: list[Alert]) -> None:
         for alert in alerts:

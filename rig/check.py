@@ -41,7 +41,7 @@ def check_folder(folder: PathLike) -> dict[str, Any]:
 
         plan = load_plan(folder, simulated=None, decoded=decoded, decode_all=True)
     assert plan.design
-    load_bird(plan.stimulus_root, plan.settings.simulated_bird, seed=0)
+    load_bird(plan.stimulus_root, plan.settings.simulated_bird, seed=0).check(plan.design.stimuli)
     if has_records(folder):
         with closing(Records(folder)) as records:
             records.verify()

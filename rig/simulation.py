@@ -85,6 +85,8 @@ class Simulation(Host):
         seed = plan.settings.seed if plan.seed is None else plan.seed
         state = (plan.saved or {}).get("simulated_bird")
         self.bird = load_bird(plan.stimulus_root, settings, seed, state)
+        if plan.design:
+            self.bird.check(plan.design.stimuli)
 
     def state(self) -> dict[str, str]:
         return {"simulated_bird": self.bird.state()}

@@ -248,6 +248,16 @@ def test_a_flapping_fault_sends_no_flood(bench):
     assert len(bench.sent) == 1
 
 
+def test_many_unacknowledged_alerts_share_one_message_an_hour(make_bench):
+    bench = make_bench()
+    for number in range(6):
+        level = "food" if number % 2 else "urgent"
+        raise_it = lambda key=f"k{number}", level=level: bench.box.care.alerts.tell(key, "!", level)  # noqa: E731
+        bench.at(f"11:{10 * number}", raise_it)
+    later = [title for time, title, _ in bench.run("22:00").sent if time > 12]
+    assert later == 10 * ["URGENT: Oscine box B1: k0, k1, k2, k3, k4, k5"]
+
+
 def test_a_failed_alert_stops_nothing_and_is_tried_again(bench):
     attempts = []
 
