@@ -6,7 +6,7 @@ learns what to do about that from feedback alone, by the delta rule.
 
 import math
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -97,6 +97,17 @@ class Bird:
         self._curves, self._p_right = curves, p_right or {}
         self._percept_column = column_name(settings.percept or "percept")
         self._mind = _Mind() if state is None else _load_mind(state)
+
+    def check(self, stimuli: Sequence[Stimulus]) -> None:
+        """Refuse, before any trial, tables and columns that do not fit the experiment."""
+        for stimulus in stimuli:
+            self.p_right(stimulus)
+        listed = (each.name in self._p_right or each.sha256 in self._p_right for each in stimuli)
+        if self.settings.listener is not None and not any(listed):
+            raise OscineError(
+                f"{self.settings.listener} lists none of this experiment's stimuli, so it would "
+                "decide no answer. Name the table that was made for them."
+            )
 
     def react(self, turn: Await) -> Peck | None:
         """The peck that the bird will make, if any."""

@@ -14,10 +14,11 @@ from typing import NamedTuple
 from oscine.audio import find_sounds, is_sound_file
 from oscine.errors import OscineError, did_you_mean
 from oscine.files import PathLike, sha256_of, visible_entries
-from oscine.tables import Table, read_table
+from oscine.tables import Table, column_name, read_table
 from protocols.design import Design
 from protocols.plan import MAX_FEED_S, MAX_TIMEOUT_S
 from protocols.settings import ByAnswer, Experiment, StimulusSource
+from protocols.stages.blocks import BlocksSettings
 from protocols.stimulus import SIDES, Answer, Stimulus
 
 MAX_STIMULI = 200_000
@@ -103,10 +104,13 @@ class _Found(NamedTuple):
 class _Finder:
     def __init__(self, folder: Path, experiment: Experiment, known: Design | None) -> None:
         self._folder, sides = folder, experiment.sides
+        # For each column, the values by which any set or block picks its rows.
         self._chosen: dict[str, set[str]] = defaultdict(set)
         for source in experiment.stimuli.values():
             for column, values in source.where.items():
-                self._chosen[column].update(value.casefold() for value in values)
+                self._chosen[column_name(column)].update(value.casefold() for value in values)
+        for stage in (each for each in experiment.stage if isinstance(each, BlocksSettings)):
+            self._chosen["block"].update(block.name.casefold() for block in stage.blocks)
         self._named = {label: ANSWERS[key] for key in ANSWERS for label in getattr(sides, key)}
         self._unused = {label.casefold() for label in sides.unused}
         # Beside named classes, "L" and "R" are more likely two more singers than sides.
@@ -172,7 +176,9 @@ class _Finder:
 
     def _from_table(self, path: Path, source: StimulusSource) -> Iterator[_Found]:
         whole = read_table(path, required=["path", *source.where], aliases=PATH_ALIASES)
-        table = _rows_where(whole, source.where, self._chosen)
+        for column, values in self._chosen.items():
+            refuse_slips(whole, column, values)
+        table = _rows_where(whole, source.where)
         if "position" in table and any(optional_text(table, "continuum")):
             stimuli = self._on_continua(table)
         else:
@@ -255,12 +261,7 @@ def optional_text(table: Table, column: str) -> list[str]:
     return table.text(column, allow_empty=True) if column in table else [""] * len(table)
 
 
-def _rows_where(
-    table: Table, where: Mapping[str, tuple[str, ...]], chosen: Mapping[str, set[str]]
-) -> Table:
-    """`chosen` holds, for each column, the values that any set of the experiment asks for."""
-    for column in where:
-        refuse_slips(table, column, chosen[column])
+def _rows_where(table: Table, where: Mapping[str, tuple[str, ...]]) -> Table:
     for column, wanted in where.items():
         cells = [cell.casefold() for cell in optional_text(table, column)]
         values = {value.casefold() for value in wanted}

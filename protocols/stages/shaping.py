@@ -29,6 +29,8 @@ class ShapingSettings(StageSettings):
 class ShapingMemory:
     step: int = 0
     fed_trials: int = 0
+    furthest: tuple[int, int] = (0, 0)
+    """The best step and count so far. Winning back what a fall-back took is no progress."""
 
 
 class Shaping(Stage):
@@ -60,7 +62,9 @@ class Shaping(Stage):
             return
         self.memory.step = self.step
         self.memory.fed_trials += 1
-        self.made_progress()
+        if (self.step, self.memory.fed_trials) > self.memory.furthest:
+            self.memory.furthest = (self.step, self.memory.fed_trials)
+            self.made_progress()
         needed = 1 if self.step == 1 else self.settings.trials
         if self.step < STEPS and self.memory.fed_trials >= needed:
             self._go_to(self.step + 1)

@@ -88,3 +88,12 @@ def test_a_bird_that_never_follows_the_side_light_falls_back():
     box.wait(3.01 * HOUR_S)
     assert (box.trials[0].outcome, box.trials[0].reward) == ("no_response", False)
     assert box.trial().details["shaping_step"] == 2
+
+
+def test_a_bird_that_keeps_falling_back_is_reported_as_stalled():
+    box = shaping(first_step=2, trials=10, stall_trials=30)
+    box.run(15)
+    for _ in range(3):
+        box.wait(3.01 * HOUR_S)
+        assert box.run(13)[-1].details["shaping_step"] == 3
+    assert len(box.told("stalled")) == 1

@@ -108,6 +108,9 @@ def test_a_listener_table_fixes_its_answers(tmp_path):
     assert counts(Aviary(design(sets={"training": sounds("t", 1)}), bird).run(40)).accuracy == 0
     copy = replace(sounds("elsewhere", 1)[0], sha256=sha256_of(tmp_path / "t" / "left0"))
     assert bird.p_right(copy) == 1
+    bird.check([copy])
+    with pytest.raises(OscineError, match="lists none of this experiment's stimuli"):
+        bird.check(sounds("other", 1))
 
 
 @pytest.mark.parametrize(

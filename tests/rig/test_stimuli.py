@@ -126,6 +126,11 @@ def test_a_flat_folder_takes_its_classes_from_the_file_names(load, tmp_path):
             SIDED_ROWS + "A/2.WAV,anna,traning",
             "line 6.*'traning' looks like a slip for 'training'",
         ),
+        (
+            SIDED + '[[stage]]\nkind = "blocks"\nblocks = [{name = "training"}]',
+            SIDED_ROWS.replace("set", "block") + "A/2.WAV,anna,traning",
+            "line 6, column 'block'",
+        ),
         (SIDED, "path,continuum,position\nA/1.wav,x,1", "Add the columns from and to"),
         (SIDED, "path,continuum,position,from,to\nA/1.wav,x,1,anna,brt", "'brt' has no side"),
     ],
