@@ -135,9 +135,7 @@ def measure(browser: Browser, scratch: Path, boxes: int, trials: int, watch_s: f
             held.callback(worker.kill)
             workers.append(ours)
         overview_s = load_s(browser, url, f"{boxes} cards")
-        print(
-            f"{boxes} boxes and {trials:,} trials: the overview loads in {duration_text(overview_s)}"
-        )
+        print(f"{boxes} boxes, {trials:,} trials: overview in {duration_text(overview_s)}")
         if watch_s:
             began_s, percent = time.time(), process.cpu_percent(watch_s)
             print_delays(browser, workers, began_s)

@@ -13,6 +13,12 @@ from rig.records import COLUMNS, Records, RecordsFault, Table, create_records
 
 COPY_VERSION = 1
 
+
+def extra(column: str) -> str:
+    """SQL for one of a trial's further columns. A protocol's NaN is not JSON to SQLite."""
+    return f"iif(json_valid(extra), json_extract(extra, '$.{column}'), NULL)"
+
+
 # What a copy has beyond a box's records. The last two tables keep a bird's page quick.
 _ADDITIONS = """
 CREATE UNIQUE INDEX IF NOT EXISTS hub_trial_ids ON trials (id);
@@ -36,9 +42,9 @@ ON CONFLICT DO UPDATE SET trials = trials + excluded.trials, last_seq = excluded
 """
 _EDGES = f"""
 REPLACE INTO hub_edges
-SELECT json_extract(extra, '$.continuum'), day, {_HOUR}, seq, trial,
-    json_extract(extra, '$.left_edge'), json_extract(extra, '$.right_edge')
-FROM trials WHERE seq > ? AND json_type(extra, '$.left_edge') = 'integer' ORDER BY seq
+SELECT coalesce({extra("continuum")}, ''), day, {_HOUR}, seq, trial,
+    {extra("left_edge")} AS left_edge, {extra("right_edge")}
+FROM trials WHERE seq > ? AND typeof(left_edge) = 'integer' ORDER BY seq
 """
 
 

@@ -10,6 +10,7 @@ from rig.hub.server import Hub
 from rig.init import init_bird
 from rig.schedule import DAY_S, HOUR_S
 from rig.simulation import Simulation, copy_for_simulation
+from rig.templates.stand_ins import write_morphs
 
 # Each bird has worked for a day and a morning before the page opens.
 HISTORY_S = DAY_S + 4 * HOUR_S
@@ -23,18 +24,17 @@ class _Resident(NamedTuple):
     jams_before_s: float | None = None
 
 
+# Two continua, where the template of chapter 2 would take seconds to write its sixteen.
+MORPHS = {
+    "sides": {"left": ["A"], "right": ["E", "F"]},
+    "stimuli": {"morphs": {"table": "morphs/morphs.csv"}},
+    "stage": [{"kind": "staircase", "stimuli": "morphs", "inside_share": 0.3}],
+}
 RESIDENTS = {
     "B101": _Resident("two-choice", {"learning_rate": 0.006, "side_bias": 1.2}),
     "B102": _Resident("two-choice", {"learning_rate": 0.0005, "side_bias": 1.8}),
     "B103": _Resident("go-nogo", {"learning_rate": 0.02}, jams_before_s=3 * HOUR_S),
-    "B104": _Resident(
-        "chapter2",
-        {},
-        {
-            "start_at": "boundaries",
-            "sides": {"left": ["A"], "right": list("EFGH"), "unused": list("BCD")},
-        },
-    ),
+    "B104": _Resident("two-choice", {}, MORPHS),
     "B105": _Resident("chapter3", {"learning_rate": 0.1}, {"start_at": "probes"}),
 }
 
@@ -59,6 +59,8 @@ def try_experiment(hub: Hub, folder: Path) -> str:
 
 def _simulate_history(folder: Path, resident: _Resident) -> None:
     path = init_bird(folder, resident.template)
+    if resident.experiment is MORPHS:
+        write_morphs(folder / "morphs", "A", "EF")
     bird = {"simulated_bird": {"pace_s": 25, **resident.bird}}
     path.write_text(toml_text(read_toml(path) | resident.experiment | bird), encoding="utf-8")
     simulation = Simulation(folder, seed=1)

@@ -43,7 +43,7 @@ LOOK_S = 0.2
 RECEIPT_S = 8.0
 RETRY_S = 2.0
 LAST_WORD_S = 1.0
-CPU_SHARE = 0.015
+CPU_SHARE = 0.007
 # A hub is restarted now and then, and every box in the room would say so.
 TELL_OF_SILENCE_S = 3600.0
 TELL_OF_ERROR_S = 60.0
@@ -58,12 +58,17 @@ class HubSilent(OscineError):
 
 
 @contextmanager
-def linked(folder: Path, simulated: bool, complain: Complain) -> Iterator[None]:
-    """Report to the folder's hub, if it has one, for as long as the block runs."""
+def linked(
+    folder: Path, simulated: bool, complain: Complain, cpu_share: float = CPU_SHARE
+) -> Iterator[None]:
+    """Report to the folder's hub, if it has one, for as long as the block runs.
+
+    Sending a backlog takes `cpu_share` of a core.
+    """
     if not (folder / LINK_FILE).exists():
         yield
         return
-    link = Link(folder, simulated, complain)
+    link = Link(folder, simulated, complain, cpu_share)
     thread = threading.Thread(target=link.run, name="hub link", daemon=True)
     thread.start()
     try:
@@ -74,11 +79,12 @@ def linked(folder: Path, simulated: bool, complain: Complain) -> Iterator[None]:
 
 
 class Link:
-    def __init__(self, folder: Path, simulated: bool, complain: Complain) -> None:
+    def __init__(self, folder: Path, simulated: bool, complain: Complain, cpu_share: float) -> None:
         self._stopping = threading.Event()
         self._folder = folder
         self._simulated = simulated
         self._complain = complain
+        self._cpu_share = cpu_share
         self._session = os.urandom(8).hex()
         self._number = 0
         self._held: dict[Table, int] = {}
@@ -112,7 +118,7 @@ class Link:
                 return
             if behind:  # A long backlog must not take the processor from the box.
                 cpu_s = time.thread_time() - began_cpu_s
-                self._listen(hub, 0.0 if self._stopping.is_set() else cpu_s / CPU_SHARE)
+                self._listen(hub, 0.0 if self._stopping.is_set() else cpu_s / self._cpu_share)
                 continue
             beat_s = time.monotonic() + HEARTBEAT_S
             while time.monotonic() < beat_s and not (self._stopping.is_set() or self._has_news()):

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from protocols import measures
-from rig.hub.copies import Copy
+from rig.hub.copies import Copy, extra
 
 _DAYS_WITH_PROBES = """
 SELECT day, min(first_seq), max(last_seq) FROM hub_tallies GROUP BY day HAVING max(kind = 'probe')
 """
-_TRIALS_OF_DAY = """
+_TRIALS_OF_DAY = f"""
 SELECT time, day, visit, kind, answer, response, outcome,
-    iif(kind = 'probe', json_extract(extra, '$.probe_set'), NULL),
-    iif(kind = 'probe', json_extract(extra, '$.condition'), NULL)
+    iif(kind = 'probe', {extra("probe_set")}, NULL),
+    iif(kind = 'probe', {extra("condition")}, NULL)
 FROM trials WHERE day = ? AND seq BETWEEN ? AND ?
 """
 
@@ -43,7 +43,7 @@ def probe_results(copy: Copy) -> list[dict[str, Any]]:
                 "set": name,
                 "condition": condition,
                 "ignored": measures.ignored_share(outcome[rows]),
-                "p": measures.p_against_chance(probes.correct, probes.trials),
+                "p": probes.p_chance,
                 "scaled": measures.scaled_accuracy(probes.accuracy, baseline.accuracy),
                 "scaled_interval": measures.scaled_interval(probes, baseline),
                 **measures_of(probes),

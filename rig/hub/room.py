@@ -65,6 +65,8 @@ class Room:
             watch = self._watches[name]
             receipt = watch.take(report, rows, content, route)
             self._refresh(watch)
+            if bird in self._watches and bird not in self._names_of(bird):
+                self._drop(bird)
         return receipt
 
     def review(self) -> None:
@@ -73,8 +75,7 @@ class Room:
         with self._lock:
             names = {name for bird in birds for name in self._names_of(bird)}
             for name in self._watches.keys() - names:
-                self._watches.pop(name).close()
-                self._cards.pop(name, None)
+                self._drop(name)
             for name in names - self._watches.keys():
                 self._watches[name] = Watch(self.hub, name)
             for watch in self._watches.values():
@@ -119,6 +120,11 @@ class Room:
             return [bird, simulated.name] if simulated and simulated.is_reachable else [bird]
         was_simulated = simulated or has_records(copy_folder(self.hub, bird + SIMULATED))
         return [bird + SIMULATED if was_simulated else bird]
+
+    def _drop(self, name: str) -> None:
+        self._watches.pop(name).close()
+        self._cards.pop(name, None)
+        self._changes += 1
 
     def _refresh(self, watch: Watch) -> None:
         watch.review(self._quiet_after_s)

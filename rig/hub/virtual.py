@@ -24,6 +24,8 @@ from rig.plan import load_plan
 from rig.run import Live, ShiftedClock, next_working_hour
 
 BROWSER_RATE = 48_000
+# No animal waits on these boxes, so their history may be sent in a hurry.
+CPU_SHARE = 0.5
 # About how long the page takes to learn of a sound and fetch it.
 BROWSER_LATENCY_S = 0.08
 
@@ -111,7 +113,7 @@ def running(kind: type[Kind], folder: Path) -> Iterator[Kind]:
     with exclusive(folder, str(folder)):
         box = kind(folder)
         thread = threading.Thread(target=operate, args=(box, box.plan), name="box", daemon=True)
-        with box.panel, box.player, linked(folder, True, box.link_failing):
+        with box.panel, box.player, linked(folder, True, box.link_failing, CPU_SHARE):
             thread.start()
             try:
                 yield box

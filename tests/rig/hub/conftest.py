@@ -66,8 +66,8 @@ class Lab:
         add_box(self.folder, folder, **{"box_port": self.box_port} | options)
         return folder
 
-    def link(self, folder, simulated=True):
-        return linked(folder, simulated, self.complaints.append)
+    def link(self, folder):
+        return linked(folder, True, self.complaints.append, cpu_share=100)
 
     def copy(self, name=BIRD):
         return copy_folder(self.folder, name)
@@ -101,7 +101,6 @@ def brisk(monkeypatch):
         "hub.link.HEARTBEAT_S": 0.1,
         "hub.link.LOOK_S": 0.02,
         "hub.link.RETRY_S": 0.05,
-        "hub.link.CPU_SHARE": 100.0,
         "hub.link.LAST_WORD_S": 10.0,
         "hub.exchange.REVIEW_S": 0.05,
         "bird.NAIVE_SLOWNESS": 0.0,

@@ -15,7 +15,7 @@ from rig.hub import restore_folder
 from rig.hub.backup import stored_file
 from rig.hub.messages import Wanted
 from rig.hub.outbox import ROWS_AT_ONCE, Outbox
-from rig.records import RECORDS_FILE, read_state
+from rig.records import RECORDS_FILE, Batch, Records, read_state, store
 from tests.rig.hub.conftest import BIRD, ONE_HOUR, ids, until
 
 
@@ -32,6 +32,16 @@ def test_the_copy_reads_like_the_original(lab, bird):
     np.testing.assert_equal(copy, original)
     assert ids(lab.copy(), "events") == ids(bird, "events")
     assert not lab.alert("rewound")
+
+
+def test_a_protocols_odd_columns_do_not_stop_the_backup(lab, bird):
+    with closing(Records(bird)) as records:
+        (row,) = records.rows_after("trials", limit=1)
+    odd = [row | {"kind": "probe", "extra": text} for text in ('{"x": NaN}', '{"left_edge": 3}')]
+    store(bird, Batch(trials=odd))
+    lab.sync(bird)
+    assert ids(lab.copy()) == ids(bird)
+    assert lab.web.get("/api/bird", params={"bird": BIRD}).is_success
 
 
 def test_a_restored_backup_that_reuses_trial_numbers_loses_and_doubles_nothing(lab, bird, tmp_path):

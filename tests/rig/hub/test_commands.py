@@ -14,6 +14,8 @@ import pytest
 
 from benchmarks.box_setup import write_folder
 from rig import read_events, read_status
+from rig.hardware.clock import RealClock
+from rig.hardware.simulated_player import SimulatedPlayer
 from rig.hub.virtual import BirdBox, PersonBox, running
 from tests.rig.hub.conftest import BIRD, BRISK, ids, until
 
@@ -135,6 +137,17 @@ def test_a_link_that_cannot_work_is_an_alert_and_no_more(lab, tmp_path, monkeypa
     assert ("hub.toml" if fault == "broken file" else "pip install pyzmq") in alert["message"]
 
 
+def test_a_box_whose_loop_hangs_goes_quiet(lab, tmp_path):
+    folder, freed = lab.join(write_folder(tmp_path / "bird")), threading.Event()
+    lab.start(quiet_after_s=0.5)
+    with running(PersonBox, folder) as box:
+        until(lambda: lab.card().get("mode") == "trials")
+        box._box.loop.post(lambda: freed.wait(60))
+        until(lambda: lab.card()["mode"] == "quiet")
+        freed.set()
+        until(lambda: lab.card()["mode"] == "trials")
+
+
 def test_a_second_box_with_the_same_key_is_refused_and_reported(lab, tmp_path):
     first = lab.join(write_folder(tmp_path / "first"))
     second = shutil.copytree(first, tmp_path / "second")
@@ -143,6 +156,17 @@ def test_a_second_box_with_the_same_key_is_refused_and_reported(lab, tmp_path):
         with running(PersonBox, second):
             until(lambda: lab.alert("two_boxes"))
             assert set(ids(lab.copy(), "events")) <= set(ids(first, "events"))
+
+
+def test_the_run_command_reports_to_the_folders_hub_to_the_last(
+    lab, tmp_path, run_oscine, monkeypatch
+):
+    monkeypatch.setattr("rig.run.PortAudioPlayer", lambda *_, **__: SimulatedPlayer(RealClock()))
+    folder = lab.join(write_folder(tmp_path / "bird"))
+    (pecks := tmp_path / "pecks.csv").write_text("time_s,port\n0.2,centre\n")
+    assert run_oscine("rig", "run", folder, "--pecks", pecks, "--seconds", 0.5).status == 0
+    assert ids(lab.copy(), "events") == ids(folder, "events")
+    assert (lab.card()["mode"], lab.card()["concern"]) == ("stopped", "quiet")
 
 
 def test_a_box_without_a_hub_does_not_import_pyzmq(tmp_path):

@@ -62,9 +62,7 @@ def test_the_demo_shows_birds_at_work_on_a_phone(browser):
     with started("demo") as url:
         browser.open(url, width=360)
         browser.until(f"document.querySelectorAll('.card dl').length == {len(RESIDENTS) + 1}")
-        assert "The hopper does not come up" in browser.run(
-            "document.querySelector('.card').innerText"
-        )
+        browser.until_text("The hopper does not come up", ".card:first-child")
         assert browser.run(FITS)
         for bird, chart in {"B104": "Staircase AE", "B105": "Learning curve"}.items():
             browser.open(f"{url}/#{bird} (simulated)", width=360)

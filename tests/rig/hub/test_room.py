@@ -12,8 +12,10 @@ from analysis.behavior.study import analyse_behavior
 from oscine.settings import read_toml, toml_text
 from rig import read_events, read_status, read_trials, simulate
 from rig.hub import add_box, retire_box
+from rig.hub.demo import MORPHS
 from rig.hub.messages import Report
 from rig.init import init_bird
+from rig.templates.stand_ins import write_morphs
 from tests.rig.hub.conftest import BIRD, ONE_HOUR, until
 
 
@@ -161,8 +163,8 @@ def test_probe_results_are_those_of_the_report(lab, tmp_path, monkeypatch):
 
 def test_staircases_end_at_the_last_window(lab, tmp_path, monkeypatch):
     monkeypatch.setattr("rig.templates.stand_ins.MORPH_STEPS", 16)
-    sides = {"left": ["A"], "right": ["E", "F"], "unused": list("BCDGH")}
-    edit(init_bird(tmp_path / "S", "chapter2"), start_at="boundaries", sides=sides)
+    edit(init_bird(tmp_path / "S"), **MORPHS)
+    write_morphs(tmp_path / "S" / "morphs", "A", "EF")
     simulate(tmp_path / "S")
     trials = read_trials(tmp_path / "S")
     shown = summary_of(lab, tmp_path / "S")["staircases"]
