@@ -7,17 +7,17 @@ It takes about ten minutes of one core. Results stay in FOLDER, and finished ste
 
 import argparse
 import os
+import random
 import shutil
 import time
 from pathlib import Path
 
-import numpy as np
-
 from oscine.cli import main as oscine
 from oscine.tables import read_table, write_table
 
-BIRDS_A_COHORT = 2
-DAYS = 10
+BIRDS = [(1, 0), (1, 1), (2, 0), (2, 1)]  # cohort, seed
+DAYS = 8
+FIRST_SYLLABLES = {"gy6or6": "adg", "bl26lb16": "bc", "koumura_Bird0": "157"}
 MOTIF_S = 0.4
 
 
@@ -36,21 +36,25 @@ def analyse(*arguments, out):
 
 def draw_motifs(annotations, table_path):
     """Eight stretches of song, each starting at a syllable of another type, drawn at random."""
-    table, rng = read_table(annotations), np.random.default_rng(1)
+    table, rng = read_table(annotations), random.Random(0)
     paths, labels = table.paths("path"), table.text("label")
-    of_type = {(paths[row].parent, labels[row]): row for row in rng.permutation(len(table))}
-    rows = list(of_type.values())[:8]
-    onsets_s = table.numbers("onset_s")[rows] - 0.01
+    types = [(path.parent.name, label) for path, label in zip(paths, labels, strict=True)]
+    rows = [
+        rng.choice([row for row, kind in enumerate(types) if kind == (bird, label)])
+        for bird, wanted in FIRST_SYLLABLES.items()
+        for label in wanted
+    ]
+    onsets_s = (table.numbers("onset_s")[rows] - 0.01).round(4)
     columns = {"path": [paths[row].resolve() for row in rows], "onset_s": onsets_s}
     write_table(table_path, columns | {"offset_s": onsets_s + MOTIF_S})
 
 
 def simulate_birds(folder, morphs):
     birds = []
-    for number in range(3 * BIRDS_A_COHORT):
-        cohort = 1 + number // BIRDS_A_COHORT
+    for cohort, seed in BIRDS:
+        number = 10 * cohort + seed
         bird, listener = morphs / f"bird{number}", folder / f"listener{number}.csv"
-        analyse("apd", "listen", morphs, "--cohort", cohort, "--seed", number, out=listener)
+        analyse("apd", "listen", morphs, "--cohort", cohort, "--seed", seed, out=listener)
         if not bird.exists():
             shutil.copytree(morphs / f"cohort{cohort}", bird)
             run("rig", "simulate", bird, "--days", DAYS, "--seed", number, "--listener", listener)

@@ -295,7 +295,7 @@ def tune(
     files = study.save_models(out, made_by)
     tables = {
         "scores": reports.score_rows(study),
-        "cohorts": reports.cohort_rows(study.predictions),
+        "cohorts": reports.cohort_rows(study),
     }
     details = {"predictions": reports.prediction_rows(study)}
     reports.write_results(out, tables | details, reports.tuning_section(study, notes), made_by)

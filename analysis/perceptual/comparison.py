@@ -17,6 +17,7 @@ Quantity = Literal["midpoint", "steepness"]
 
 METHODS = ("pixel RMSE", "pixel MSE", "naive APD", "tuned APD", "network output")
 BIRDS = "between birds"
+COHORT_MODEL = "cohort model"
 QUANTITIES: tuple[Quantity, ...] = ("midpoint", "steepness")
 _END_SHARE = 10 / 128
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.perceptual.comparison import Comparison, Prediction
+from analysis.perceptual.comparison import COHORT_MODEL, Comparison, Prediction
 from analysis.perceptual.judgments import Judgments
 from oscine.report import new_figure
 
@@ -106,16 +106,19 @@ def cohorts_figure(predictions: Sequence[Prediction], continuum: str) -> Figure:
     """One continuum as cohorts hear it, and as the distance does before and after tuning."""
     shown = [each for each in predictions if each.truth.continuum.name == continuum]
     cohorts = sorted({each.truth.cohort.name for each in shown})
-    figure, (birds, models) = _panels([f"Birds on {continuum}", "APD"], 2, (4.5, 2.8))
+    titles = [f"Birds on {continuum}", "APD tuned on each cohort", f"APD tuned without {continuum}"]
+    figure, (birds, whole, held_out) = _panels(titles, 3, (3.3, 2.8))
     for each in shown:
         truth, x = each.truth, each.truth.continuum.positions
-        style = {"color": f"C{cohorts.index(truth.cohort.name)}", "label": truth.cohort.name}
+        colour = f"C{cohorts.index(truth.cohort.name)}"
         flip = float(truth.fit.steepness < 0)  # cohorts may answer one motif on opposite sides
         if each.method == "tuned APD":
-            birds.plot(x, abs(flip - truth.fit.predict(x)), color=style["color"])
-            models.plot(x, abs(flip - each.p_right), color=style["color"], label=style["label"])
+            birds.plot(x, abs(flip - truth.fit.predict(x)), color=colour, label=truth.cohort.name)
+            held_out.plot(x, abs(flip - each.p_right), color=colour)
+        elif each.method == COHORT_MODEL:
+            whole.plot(x, abs(flip - each.p_right), color=colour)
         elif each.method == "naive APD":
-            models.plot(x, abs(flip - each.p_right), color="grey", label="before tuning")
+            whole.plot(x, abs(flip - each.p_right), color="grey", label="before tuning")
     return _labelled_as_curves(figure, f"answers as to {shown[0].truth.continuum.end}")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from analysis.behavior.psychometric import PARAMETERS
 from analysis.perceptual import plots
-from analysis.perceptual.comparison import METHODS, Prediction
+from analysis.perceptual.comparison import COHORT_MODEL, METHODS
 from analysis.perceptual.judgments import Judgments
 from oscine import report
 from oscine.files import write_json
@@ -158,23 +158,24 @@ def score_rows(study: "TuningStudy") -> Rows:
     ]
 
 
-def cohort_rows(predictions: Sequence[Prediction]) -> Rows:
+def cohort_rows(study: "TuningStudy") -> Rows:
     """Where two cohorts share a continuum: how far apart its boundaries lie. Widest first."""
     midpoints: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(
         lambda: defaultdict(list)
     )
-    for each in predictions:
+    for each in study.predictions + study.cohort_predictions:
         cell = midpoints[each.truth.continuum.name, each.truth.cohort.name]
         cell[each.method].append(each.estimate("midpoint"))
-        cell["birds"].append(each.truth.fit.midpoint)
+        if each.method != COHORT_MODEL:
+            cell["birds"].append(each.truth.fit.midpoint)
     rows: Rows = [
         {"continuum": first[0], "cohort": first[1], "minus_cohort": second[1]}
         | {
             name: np.mean(midpoints[first][name]) - np.mean(midpoints[second][name])
-            for name in ("birds", *METHODS[2:])
+            for name in ("birds", COHORT_MODEL, *METHODS[2:])
         }
         for first, second in itertools.combinations(sorted(midpoints), 2)
-        if first[0] == second[0]
+        if first[0] == second[0] and midpoints[first]["birds"] and midpoints[second]["birds"]
     ]
     return sorted(rows, key=lambda row: -abs(row["birds"]))
 
@@ -184,7 +185,7 @@ def tuning_section(study: "TuningStudy", notes: Sequence[str]) -> report.Section
     example = [each for each in study.predictions if each.truth.bird == first_bird]
     parts = [
         *map(report.warning, notes),
-        report.paragraph(f"Every prediction was made with its own {study.hold_out} held out."),
+        report.paragraph(f"Predictions were made with its own {study.hold_out} held out."),
         report.figure(
             plots.errors_figure(study.comparisons), "Absolute errors; triangles are means."
         ),
@@ -195,12 +196,18 @@ def tuning_section(study: "TuningStudy", notes: Sequence[str]) -> report.Section
         ),
         report.figure(plots.example_figure(example), "One bird, and each method's predictions."),
     ]
-    if shared := cohort_rows(study.predictions):
+    if shared := cohort_rows(study):
         parts += [
             report.figure(
-                plots.cohorts_figure(study.predictions, shared[0]["continuum"]),
+                plots.cohorts_figure(
+                    study.predictions + study.cohort_predictions, shared[0]["continuum"]
+                ),
                 "The continuum on which the birds of two cohorts differ most.",
             ),
-            report.table(columns(shared), "Differences in midpoint between cohorts, in steps."),
+            report.table(
+                columns(shared),
+                "Differences in midpoint between cohorts, in steps. Nothing was held out from the "
+                "cohort models.",
+            ),
         ]
     return report.Section("Fine-tuning", parts)

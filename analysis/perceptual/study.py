@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from analysis.perceptual.adapter import Lesson
 from analysis.perceptual.clips import Clip
 from analysis.perceptual.comparison import (
+    COHORT_MODEL,
     QUANTITIES,
     Comparison,
     Prediction,
@@ -41,6 +42,8 @@ class TuningStudy:
     predictions: list[Prediction]
     comparisons: list[Comparison]
     models: dict[str, APD]
+    cohort_predictions: list[Prediction]
+    """The curves of `models`, for which nothing was held out."""
     hold_out: HoldOut
 
     @property
@@ -103,7 +106,8 @@ def study_tuning(
     for held, tuned in zip(folds, results, strict=True):
         predictions += _predictions(held, heard[held.continuum.name], tuned)
     comparisons = [compare(predictions, quantity) for quantity in QUANTITIES]
-    return TuningStudy(predictions, comparisons, _models(apd, curves, heard, settings), hold_out)
+    models, of_cohorts = _tune_cohorts(apd, curves, heard, settings)
+    return TuningStudy(predictions, comparisons, models, of_cohorts, hold_out)
 
 
 def _hear(continuum: Continuum, apd: APD, keep_images: bool, channel: int) -> dict[str, Any]:
@@ -155,13 +159,18 @@ def _predictions(
     return [Prediction.fitted(held, method, p) for method, p in p_right.items()]
 
 
-def _models(
+def _tune_cohorts(
     apd: APD, curves: Sequence[BirdCurve], heard: Heard, settings: TuningSettings
-) -> dict[str, APD]:
-    models = {}
+) -> tuple[dict[str, APD], list[Prediction]]:
+    models, predictions = {}, []
     for cohort in dict.fromkeys(curve.cohort for curve in curves):
         own = [curve for curve in curves if curve.cohort == cohort]
+        tuned = tune(apd, _lessons(own, heard), settings)
         tuning = {"cohort": cohort.name, "birds": sorted({curve.bird for curve in own})}
         about = {**apd.about, "tuning": {**tuning, "settings": plain(settings)}}
-        models[cohort.name] = APD.of(tune(apd, _lessons(own, heard), settings).embedder, about)
-    return models
+        models[cohort.name] = APD.of(tuned.embedder, about)
+        for name, curve in {curve.continuum.name: curve for curve in own}.items():
+            like_end = distance_curve(*_squares_to_ends(tuned.judge(heard[name]["inputs"])[0]))
+            p_right = like_end if curve.fit.steepness > 0 else 1 - like_end
+            predictions.append(Prediction.fitted(curve, COHORT_MODEL, p_right))
+    return models, predictions
