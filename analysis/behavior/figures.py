@@ -59,8 +59,9 @@ def bird_figure(blocks: list[Row], histogram: dict[str, Any]) -> "Figure":
 
 def curves_figure(curves: list[Curve]) -> "Figure":
     rows = math.ceil(len(curves) / CURVES_IN_A_ROW)
-    drawing = new_figure(9, 0.5 + 1.7 * rows)
-    grid = drawing.subplots(rows, CURVES_IN_A_ROW, sharey=True, squeeze=False).ravel()
+    columns = min(len(curves), CURVES_IN_A_ROW)
+    drawing = new_figure(1 + 2 * columns, 0.5 + 1.7 * rows)
+    grid = drawing.subplots(rows, columns, sharey=True, squeeze=False).ravel()
     for axes, curve in zip(grid, curves, strict=False):
         x, shares, trials = _pooled(curve)
         axes.scatter(x, shares, s=4 + 30 * trials / trials.max(), color=GREY, lw=0)

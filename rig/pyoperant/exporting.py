@@ -118,7 +118,7 @@ def _files(records: Records, bird: str) -> Iterator[_File]:
 
 def _own_further_columns(trials: list[_Trial], extras: list[dict[str, Any]]) -> dict[str, str]:
     for trial, extra in zip(trials, extras, strict=True):
-        if _class_of(trial, extra) != trial.label and trial.label != trial.answer:
+        if "stim_name" not in extra and trial.label not in (trial.answer, _class_of(trial, extra)):
             extra["stimulus_class"] = trial.label
     keys = dict.fromkeys(key for extra in extras for key in extra)
     return {f"stimulus_{key}" if column_name(key) in STANDARD else key: key for key in keys}
@@ -137,8 +137,10 @@ def _own_cells(trial: _Trial, extra: dict[str, Any], index: int) -> list[Any]:
 
 def _class_of(trial: _Trial, extra: dict[str, Any]) -> str:
     """Old scripts expect L and R, unless the classes came from their own config."""
-    if "stim_name" in extra and "continuum" not in extra:
+    if "stim_name" in extra and "right_is_high" not in extra:
         return trial.label
+    if "stim_name" in extra and trial.answer and "to" in extra:  # A staircase asks for either end.
+        return str(extra["to" if (trial.answer == "right") == extra["right_is_high"] else "from"])
     return _CLASS_OF_ANSWER.get(trial.answer, trial.answer or "none")
 
 
@@ -148,7 +150,9 @@ def _cells(
     correct = None if trial.correct is None else bool(trial.correct)
     reward = "error" if trial.feed_failed else bool(trial.reward)
     outcome = [response, correct, rt_s, reward, bool(trial.punish)]
-    return [*place, trial.kind, trial.stimulus, label, *outcome, trial.local_time]
+    # pyoperant omits a fraction of zero, which stops pandas from reading the column as times.
+    time = trial.local_time.isoformat(" ", "microseconds" if trial.visit else "auto")
+    return [*place, trial.kind, trial.stimulus, label, *outcome, time]
 
 
 def _last_day(records: Records) -> list[_Trial]:

@@ -34,7 +34,8 @@ def day_section(config: Config, place: dict[str, Any], notes: list[str]) -> dict
         if len(lit) > 1:
             sessions = config.light_schedule if sessions is None else sessions
             notes.append(f"light_schedule: a day has one night, so lights stay on {day['lights']}.")
-    parse_settings(day, DaySettings, "The light schedule (see --latitude and --longitude)")
+    advice = ", give your lab's --latitude and --longitude" * (day["lights"] == "sun")
+    parse_settings(day, DaySettings, f"For light_schedule{advice}")
     if sessions is not None and (sessions != config.light_schedule or _has_breaks(sessions)):
         day |= _within_light(day, "trials", "session_schedule", sessions, notes)
     if free := config.free_food_schedule:

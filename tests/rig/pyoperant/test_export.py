@@ -10,7 +10,7 @@ from oscine.errors import OscineError
 from rig import read_trials, simulate
 from rig.init import init_bird
 from rig.pyoperant import export_pyoperant, import_pyoperant
-from tests.rig.pyoperant.old_lab import HEADER, trial, write_trials
+from tests.rig.pyoperant.old_lab import HEADER, classes, design, trial, write_config, write_trials
 
 
 def contents(folder):
@@ -84,6 +84,17 @@ def test_the_boxes_own_trials(tmp_path, protocol):
     again = read_trials(tmp_path / "again")
     for name in ("local_time", "kind", "answer", "response", "rt_s", "reward", "simulated"):
         np.testing.assert_equal(again[name], trials[name][kept])
+
+
+def test_a_reversed_staircase_keeps_the_classes_of_its_config(old, new, tmp_path):
+    stairs = design(only={"queue": "mixedDblStaircase", "stim_lists": [list("abcde")]})
+    hours = [["08:00", "12:00"]]
+    write_config(old, block_design=stairs, classes=classes("R", "L"), session_schedule=hours)
+    import_pyoperant(old, new)
+    simulate(new, seed=1)
+    export_pyoperant(new, tmp_path / "out")
+    hits = [row for row in rows_in(tmp_path / "out") if row["correct"] == "True"]
+    assert {(row["class_"], row["response"]) for row in hits} == {("L", "right"), ("R", "left")}
 
 
 def test_a_folder_without_trials_is_refused(tmp_path):
