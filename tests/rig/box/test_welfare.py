@@ -136,7 +136,8 @@ def test_overdue_checks_alert_until_they_are_logged(make_bench):
     bench = make_bench(welfare={"check_every_h": 2, "weigh_every_days": 0.2})
     bench.command("10:00", "water_check")
     bench.run("11:55")
-    assert bench.told_of("food_check") == pytest.approx([9, 11], abs=0.05)
+    # The last rides along with the message about weighing.
+    assert bench.told_of("food_check") == pytest.approx([9, 11, 11.8], abs=0.05)
     assert bench.told_of("water_check") == pytest.approx([9], abs=0.05)
     assert bench.told_of("weighing") == pytest.approx([11.8], abs=0.05)
 
