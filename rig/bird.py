@@ -261,7 +261,8 @@ def read_curves(path: Path) -> dict[str, dict[str, Curve]]:
 def _read_listener(folder: Path, path: Path) -> dict[str, float]:
     """By name and also by content, so that it applies to a copy of the bird's folder."""
     table = read_table(path, required=["path", "p_right"], aliases=PATH_ALIASES)
-    chances, p_right = table.numbers("p_right").tolist(), {}
+    chances = table.numbers("p_right").tolist()
+    p_right: dict[str, float] = {}
     for row, file in enumerate(table.paths("path")):
         if not 0 <= chances[row] <= 1:
             raise table.error(row, "p_right", "it must lie between 0 and 1.")

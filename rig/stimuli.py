@@ -30,7 +30,8 @@ ANSWERS: dict[str, Answer | None] = {
     "neither": None,
 }
 # Classes that need no [sides] section, because their names say what they call for.
-PLAIN_CLASSES = ANSWERS | {"l": "left", "r": "right", "no-go": "nogo", "no_go": "nogo"}
+_SHORT_FORMS = {"l": "left", "r": "right", "no-go": "nogo", "no_go": "nogo"}
+PLAIN_CLASSES = ANSWERS | {short: ANSWERS[name] for short, name in _SHORT_FORMS.items()}
 PATH_ALIASES = {"path": ["file", "filename"]}
 # A value in so few rows, beside a like one that is so many times as common, is a slip of typing.
 SLIP_ROWS, SLIP_RATIO = 2, 4
