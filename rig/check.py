@@ -11,6 +11,7 @@ from oscine.errors import OscineError
 from oscine.files import PathLike
 from protocols.actions import Alert, Note
 from protocols.events import Resumed
+from protocols.stages.shaping import ShapingSettings
 from protocols.stimulus import Stimulus
 from rig.bird import load_bird
 from rig.feeder import MAX_HEAT_S
@@ -66,7 +67,8 @@ def check_folder(folder: PathLike) -> dict[str, Any]:
 def refuse_long_feeds(plan: Plan) -> None:
     """For a box with a solenoid, which would cut such a feed short."""
     own_s = [each.feed_s for each in plan.design.stimuli if each.feed_s] if plan.design else []
-    longest_s = max([plan.settings.trial.feed_s, *own_s])
+    shaping = [stage for stage in plan.settings.stage if isinstance(stage, ShapingSettings)]
+    longest_s = max([plan.settings.trial.feed_s, *own_s, *(max(each.feed_s) for each in shaping)])
     if longest_s > MAX_HEAT_S:
         raise OscineError(
             f"A feed of {longest_s:g} s would overheat the hopper's solenoid. "

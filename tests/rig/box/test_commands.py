@@ -67,6 +67,8 @@ def test_check_refuses_what_would_harm_the_bird_or_the_box(run_oscine, make_fold
     folder = make_folder(trial={"feed_s": 45})
     (folder / "panel.toml").write_text(preset_text("gpio"))
     refused(run_oscine("rig", "check", folder), "solenoid")
+    folder = make_folder(stage=[{"kind": "shaping", "feed_s": [40, 4, 3, 2]}])
+    refused(run_oscine("rig", "check", folder), "solenoid")
     folder = make_folder(welfare={"daily_food_s": 1000})
     refused(run_oscine("rig", "check", folder), "top_up_before_dusk_min")
     outcome = run_oscine("rig", "check", make_folder(alerts={"urls_file": "json://a:hunter2@b"}))
