@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from rig.alerts import Alert
 from rig.hub.messages import STARTING
 from rig.hub.watch import Watch
 from rig.modes import Mode
@@ -16,10 +17,9 @@ _NOT_WORKING = (Mode.JAMMED, Mode.FAULT)
 def card_of(watch: Watch) -> Card:
     """Times are seconds since 1970 on the hub's clock, whatever the box takes the date to be."""
     status = watch.status
-    alerts = [
-        {"key": a.key, "level": a.level, "message": a.text, "acknowledged": a.acknowledged}
-        for a in watch.alerts.open()
-    ] + status.get("alerts", [])
+    alerts = [_own_alert(alert) for alert in watch.alerts.open()]
+    for alert in status.get("alerts", []):
+        alerts.append(alert | {"raised_s": _on_hub_clock(watch, alert["raised"])})
     card: Card = {"name": watch.name, "alerts": alerts, "backup": watch.backup_progress}
     if not status:
         return card | {"mode": "never heard from", "concern": "food", "rank": [2, 0]}
@@ -51,6 +51,11 @@ def card_of(watch: Watch) -> Card:
     }
 
 
+def _own_alert(alert: Alert) -> dict[str, Any]:
+    names = ("key", "level", "acknowledged", "raised_s")
+    return {name: getattr(alert, name) for name in names} | {"message": alert.text}
+
+
 def _concern(watch: Watch, alerts: list[dict[str, Any]]) -> str:
     """Acknowledging an alert lowers it, but not while the box cannot look after its bird."""
     status = watch.status
@@ -58,7 +63,7 @@ def _concern(watch: Watch, alerts: list[dict[str, Any]]) -> str:
         return "quiet"
     levels = {"notice" if alert["acknowledged"] else alert["level"] for alert in alerts}
     if status["mode"] in _NOT_WORKING:
-        levels.add("food")
+        levels.add("urgent")
     if status["alerts_failing"] or status["short_days"]:
         levels.add("notice")
     return min(levels, key=CONCERNS.index, default="fine")

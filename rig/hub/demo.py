@@ -12,8 +12,8 @@ from rig.schedule import DAY_S, HOUR_S
 from rig.simulation import Simulation, copy_for_simulation
 from rig.templates.stand_ins import write_morphs
 
-# Each bird has worked for a day and a morning before the page opens.
-HISTORY_S = DAY_S + 4 * HOUR_S
+# Each bird has worked for a day and a half before the page opens.
+HISTORY_S = DAY_S + 6 * HOUR_S
 PERSON = "You"
 
 
@@ -33,7 +33,7 @@ MORPHS = {
 RESIDENTS = {
     "B101": _Resident("two-choice", {"learning_rate": 0.006, "side_bias": 1.2}),
     "B102": _Resident("two-choice", {"learning_rate": 0.0005, "side_bias": 1.8}),
-    "B103": _Resident("go-nogo", {"learning_rate": 0.02}, jams_before_s=3 * HOUR_S),
+    "B103": _Resident("go-nogo", {"learning_rate": 0.02}, jams_before_s=5 * HOUR_S),
     "B104": _Resident("two-choice", {}, MORPHS),
     "B105": _Resident("chapter3", {"learning_rate": 0.1}, {"start_at": "probes"}),
 }
@@ -61,7 +61,7 @@ def _simulate_history(folder: Path, resident: _Resident) -> None:
     path = init_bird(folder, resident.template)
     if resident.experiment is MORPHS:
         write_morphs(folder / "morphs", "A", "EF")
-    bird = {"simulated_bird": {"pace_s": 25, **resident.bird}}
+    bird = {"simulated_bird": {"pace_s": 12, **resident.bird}}
     path.write_text(toml_text(read_toml(path) | resident.experiment | bird), encoding="utf-8")
     simulation = Simulation(folder, seed=1)
     simulation.until_s = simulation.clock.now() + HISTORY_S

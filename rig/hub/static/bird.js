@@ -8,7 +8,8 @@ import { virtualPanel } from "./panel.js";
 
 const REFRESH_MS = 3000;
 const range = ([low, high]) => low != null && `${percent(low)} to ${percent(high)}`;
-const estimate = (share, limits) => [percent(share), html("div", {}, html("small", {}, range(limits)))];
+const below = (text) => html("div", {}, html("small", {}, text));
+const estimate = (share, limits) => [percent(share), below(range(limits))];
 const section = (title, note, ...parts) =>
   html("section", {}, html("h3", {}, title), note && html("small", {}, note), parts);
 
@@ -52,10 +53,11 @@ function results(summary, sides = ["left", "right"]) {
     staircases.length > 0 && section("Staircases", "The window's left (blue) and right (orange) edge.",
       html("div", { class: "multiples" }, staircases.map(staircase))),
     probes.length > 0 && section("Probes", "Scaled: 0 is chance, and 100% the baseline of the same period. With 95% intervals.", table({
-      Probe: (row) => [row.set, row.condition !== row.set && html("div", {}, html("small", {}, row.condition))],
+      Probe: (row) => [row.set, row.condition !== row.set && below(row.condition)],
       Correct: (row) => estimate(row.accuracy, row.interval),
       Scaled: (row) => estimate(row.scaled, row.scaled_interval),
-      Answers: (row) => row.trials, Ignored: (row) => percent(row.ignored), Bias: (row) => lean(row.bias, sides),
+      Answers: (row) => [row.trials, below(`${percent(row.ignored)} ignored`)],
+      Bias: (row) => lean(row.bias, sides),
       p: (row) => (row.p == null ? "–" : row.p < 0.001 ? "<0.001" : row.p.toPrecision(2)),
     }, probes)),
     trials.length > 0 && section("Last trials", "", table({

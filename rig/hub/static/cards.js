@@ -31,7 +31,8 @@ function figures(card, nowS) {
 // With `acknowledge`, each alert that is not yet acknowledged has a button.
 export function cardParts(card, nowS, acknowledge) {
   const alertLine = (alert) =>
-    html("p", { class: `alert ${alert.acknowledged ? "seen" : alert.level}` }, alert.message,
+    html("p", { class: `alert ${alert.acknowledged ? "seen" : alert.level}` },
+      nowS - alert.raised_s >= 60 && html("b", {}, `${ago(alert.raised_s, nowS)}: `), alert.message,
       acknowledge && !alert.acknowledged &&
         html("button", { value: alert.key, onclick: () => acknowledge(alert.key) }, "Acknowledge"));
   return [

@@ -64,7 +64,7 @@ def test_a_login_guards_everything_and_names_who_acted(lab, tmp_path):
         assert lab.command("pause", auth=auth).status_code == 401
     assert lab.web.get("/", headers={"authorization": "Basic ???="}).status_code == 401
     assert lab.command("note", text="hello", auth=("student", other)).is_success
-    assert acts(folder) == [("note", "hello", "student")]
+    assert until(lambda: acts(folder)) == [("note", "hello", "student")]
     remove_login(lab.folder, "student")
     assert lab.web.get("/", auth=("student", other)).status_code == 401
     assert lab.web.get("/", auth=("keeper", password)).is_success

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -29,7 +30,7 @@ class RealBoxes:
     def report(self, bird, food_s=500, level=None, **changes):
         if not self.lab.card(bird):
             add_box(self.lab.folder, bird, box_port=self.lab.box_port)
-        alerts = [{"key": "k", "level": level, "message": "m", "acknowledged": False}]
+        alerts = [{"key": "k", "level": level, "acknowledged": False, "raised": None}]
         status = self.healthy | {"bird": bird, "alerts": alerts if level else []} | changes
         status["today"] = status["today"] | {"earned_food_s": food_s, "free_food_s": 0}
         self.number += 1
@@ -64,14 +65,15 @@ def test_the_worst_come_first_and_only_changes_are_sent_again(lab, boxes):
     boxes.report("a fed")
     boxes.report("b hungry", food_s=5)
     boxes.report("c notice", level="notice")
-    boxes.report("d jammed", mode="hopper jammed")
+    boxes.report("d food", level="food")
+    boxes.report("e jammed", mode="hopper jammed")
     boxes.report("e urgent", level="urgent")
     boxes.report("f stopped", running=False, mode="stopped")
     first = lab.web.get("/api/overview").json()
-    assert [name[0] for name in first["order"]] == list("fedcba")
+    assert [name[0] for name in first["order"]] == list("feedcba")
     boxes.report("a fed", food_s=0)
     second = lab.web.get("/api/overview", params={"since": first["stamp"]}).json()
-    assert [name[0] for name in second["order"]] == list("fedcab")
+    assert [name[0] for name in second["order"]] == list("feedcab")
     assert [card["name"] for card in second["cards"]] == ["a fed"]
     retire_box(lab.folder, "f stopped")
     until(lambda: not lab.card("f stopped"))
@@ -115,7 +117,8 @@ def test_ages_do_not_depend_on_the_date_that_a_box_believes(lab, boxes):
 
 def summary_of(lab, folder):
     name = f"{folder.name} (simulated)"
-    with lab.link(lab.join(folder)):
+    no_stimuli = mock.patch("rig.hub.backup.files_of", return_value={})  # They would take seconds.
+    with no_stimuli, lab.link(lab.join(folder)):
         until(lambda: lab.card(name).get("backup") == "complete")
         return lab.web.get("/api/bird", params={"bird": name}).json()
 
