@@ -36,7 +36,9 @@ class Heard(NamedTuple):
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--margin-ms", type=float, default=10)
-    parser.add_argument("--period", type=int, default=256, help="the sound card's block, in frames")
+    # PortAudio splits a longer block into callbacks that cannot be timed apart.
+    periods = (64, 128, 256, 512, 1024)
+    parser.add_argument("--period", type=int, default=256, choices=periods, help="the card's block")
 
 
 @contextmanager

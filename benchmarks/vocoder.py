@@ -1,7 +1,7 @@
 """The causal vocoder against librosa's offline `mel_to_audio`, on real song.
 
 Quality is mel spectral convergence (lower is better). librosa's solver stops early on quiet
-input, so it is tried at several levels and its best result for each clip is the one shown.
+input, so it is tried at two levels and its best result for each clip is the one shown.
 
     python -m benchmarks.vocoder
 """
@@ -25,7 +25,7 @@ MEL = MelSettings(range_db=100)
 ANALYSIS = {"sr": MEL.rate, "n_fft": MEL.window, "hop_length": MEL.hop}
 ANALYSIS |= {"fmin": MEL.low_hz, "fmax": MEL.high_hz}
 CLIPS, CLIP_S = 6, 0.6
-LIBROSA_GAINS = (1.0, 1e4)
+LIBROSA_GAINS = (1.0, 300.0)
 
 
 def zebra_finch_motifs() -> Iterator[np.ndarray]:
