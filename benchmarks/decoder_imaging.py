@@ -4,7 +4,7 @@ from scipy.io import loadmat
 
 from benchmarks.decoder_quality import DATA
 from stream.evaluation.arrays import average_onto, cross_validate
-from stream.training.recipe import DEFAULT, RIDGE, THESIS
+from stream.training.recipe import DEFAULT, RIDGE
 
 NEURAL_HZ, SONG_HZ = 30, 200
 
@@ -15,7 +15,6 @@ def main():
     song = average_onto(file["SONG"].T, SONG_HZ, NEURAL_HZ, len(neural))
     models = {
         "ridge, 5 frames": RIDGE.changed(window_bins=5),
-        "thesis LSTM, 5 frames": THESIS.changed(window_bins=5, batch=32),
         "default LSTM": DEFAULT,
     }
     for name, found in cross_validate(neural, song, models=models).items():

@@ -20,7 +20,7 @@ from stream.training.recipe import AUTHORS, DEFAULT, THESIS
 from stream.training.train import train_on
 
 DATA = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
-RACE_EPOCHS = 8
+RACE_EPOCHS = 4
 
 
 def session_of(part):
