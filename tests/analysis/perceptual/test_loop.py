@@ -65,10 +65,12 @@ def test_shifts_in_time_are_free_and_in_frequency_cost_steadily_more(work, run_o
 
 def test_neighbours_share_their_syllable_type(work, run_oscine):
     command = ("analysis", "apd", "neighbours", work / "syllables.csv", "--model", work / "model")
+    APD.untrained(APD(work / "model").settings.changed(scale={"name": "mel"})).save(work / "other")
+    command += ("--compare", work / "other")
     scores = {
         row["method"]: row["accuracy"] for row in run_oscine(*command, "--json").json["scores"]
     }
-    assert set(scores) == {"APD", "untrained", "pixel MSE"} and scores["APD"] > 0.9
+    assert set(scores) == {"APD", "untrained", "other (mel)", "pixel MSE"} and scores["APD"] > 0.9
 
 
 def test_from_morphs_through_a_simulated_bird_to_a_tuned_model(work, run_oscine):
