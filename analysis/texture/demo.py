@@ -28,7 +28,7 @@ def section(out: Path) -> report.Section:
     found = segment_corpus(out / "recordings", out / "segments", SegmentSettings(clip_s=_CLIP_S))
     # UMAP is left out, since its first use compiles for longer than the whole demo takes.
     small = SingerSettings(
-        folds=2, per_singer=16, convergence_bouts=2, max_epochs=8, clustering=False
+        folds=2, per_singer=16, convergence_bouts=1, max_epochs=4, clustering=False
     )
     _, convergence, classification = study_singers(
         out / "segments", out / "singers", small

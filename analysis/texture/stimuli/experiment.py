@@ -3,6 +3,7 @@
 from typing import Any
 
 from oscine.settings import toml_text
+from protocols.settings import EXPERIMENT_VERSION
 
 TABLE = "stimuli.csv"
 TRAINING = "training"
@@ -18,6 +19,7 @@ def experiment_text(pair: list[str], training_clips: int, probe_sets: list[str])
     rewarded = {"stimuli": TRAINING, "reinforcement": "VR2.5"}
     probing = {"probes": probe_sets, "quota": _PRESENTATIONS, "balance": ["condition"]}
     document: dict[str, Any] = {
+        "version": EXPERIMENT_VERSION,
         "sides": {"left": pair[:1], "right": pair[1:]},
         "stimuli": {
             name: {"table": TABLE, "class_column": "singer", "where": {"set": name}}
