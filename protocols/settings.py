@@ -13,6 +13,7 @@ from protocols.plan import TrialSettings
 from protocols.stages.base import ANY_CASE, StageSettings
 from protocols.stages.two_choice import TwoChoiceSettings
 
+EXPERIMENT_VERSION = 1
 MAX_STAGES = 200
 
 

@@ -14,6 +14,7 @@ from oscine.files import PathLike, claim_output, write_text
 from oscine.settings import parse_settings
 from oscine.tables import read_table
 from protocols.design import STAND_IN_FOLDER, Design
+from protocols.settings import EXPERIMENT_VERSION
 from rig.settings import BOX_SECTIONS, EXPERIMENT_FILE, ExperimentFile, load_experiment
 from rig.stimuli import (
     PLAIN_CLASSES,
@@ -194,7 +195,7 @@ class _Template:
             lines = (f"{key} = {quoted(source.joinpath(*labels))}" for key, labels in by_answer)
             heading = '[stimuli.training]  # each a folder, a pattern such as "a*.wav", or a list'
             stimuli = note + "\n".join([heading, *lines])
-        identity = f"bird = {_toml(bird.folder.resolve().name)}"
+        identity = f"version = {EXPERIMENT_VERSION}\nbird = {_toml(bird.folder.resolve().name)}"
         identity += f"\ncohort = {_toml(bird.cohort)}" if bird.cohort else ""
         template = Template((files("rig.templates") / f"{self._name}.toml").read_text("utf-8"))
         tables = {"table": quoted(classes), "motifs": quoted(classes), "morphs": quoted(morphs)}

@@ -2,16 +2,17 @@
 
 import json
 import time
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from oscine.errors import OscineError
 from oscine.files import PathLike
 from oscine.settings import Settings, load_settings, parse_settings
-from protocols.settings import Experiment
+from protocols.settings import EXPERIMENT_VERSION, Experiment
 from rig.bird import BirdSettings
 from rig.hardware.levels import CEILING_DB_SPL
 from rig.records import read_document, read_state
@@ -66,12 +67,26 @@ class AlertSettings(Settings):
 
 
 class ExperimentFile(Experiment):
+    version: int = EXPERIMENT_VERSION
     panel: str = "panel.toml"
     day: DaySettings = DaySettings()
     sound: SoundSettings = SoundSettings()
     welfare: WelfareSettings = WelfareSettings()
     alerts: AlertSettings = AlertSettings()
     simulated_bird: BirdSettings = BirdSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_version(cls, typed: Any) -> Any:
+        """Before all else: another version's keys would be taken for typing mistakes."""
+        for key, value in typed.items() if isinstance(typed, Mapping) else ():
+            if str(key).strip().lower() == "version" and repr(value) != repr(EXPERIMENT_VERSION):
+                raise ValueError(
+                    f"it has version {value!r}, and this Oscine reads only version = "
+                    f"{EXPERIMENT_VERSION}. That names the file's format, not your own revision. "
+                    "Correct it, or use the Oscine that wrote the file"
+                )
+        return typed
 
     @model_validator(mode="after")
     def _leaves_time_to_eat(self) -> Self:

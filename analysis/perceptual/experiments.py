@@ -6,6 +6,7 @@ from analysis.perceptual.continua import MORPH_TABLE, MOTIF_TABLE, Cohort
 from oscine.errors import OscineError
 from oscine.files import write_text
 from oscine.settings import toml_text
+from protocols.settings import EXPERIMENT_VERSION
 from rig.records import has_records
 
 EXPERIMENT_FILE = "experiment.toml"
@@ -25,6 +26,7 @@ def write_experiment(morphs: Path, number: int, cohort: Cohort) -> Path:
     """Make `morphs/cohortN`, a bird's folder. Copy it, beside itself, for each further bird."""
     criterion = {"accuracy": 0.8, "window": 200}
     experiment = {
+        "version": EXPERIMENT_VERSION,
         "cohort": cohort.name,
         "sides": {"left": cohort.left, "right": cohort.right},
         "stimuli": {
