@@ -29,7 +29,10 @@ def stage_and_stimuli(old: OldFolder, notes: list[str]) -> tuple[Row, list[Row]]
     assert old.config
     design = old.config.block_design
     if design is None:
-        raise NoEquivalent("it has no block_design, so nothing says which sound is of which class")
+        # pyoperant's default lists the classes alone, and fails at its first trial.
+        raise NoEquivalent(
+            "it has no block_design, whose conditions must give each stim_name its class"
+        )
     used = _used_blocks(design, notes)
     staircase = next((name for name in used if used[name].queue == STAIRCASE), None)
     if staircase is None:
@@ -63,8 +66,8 @@ def _training(
     rows = []
     for name, block in used.items():
         for condition, weight in zip(block.conditions, _weights(name, block), strict=True):
-            if condition.stim_name is None:
-                raise NoEquivalent(f"a condition of block '{name}' has no stim_name")
+            if condition.stim_name is None or condition.label is None:
+                raise NoEquivalent(f"a condition of block '{name}' lacks its stim_name or class")
             if weight > 0:
                 row = _row(old, condition.stim_name, condition.label) | _further(condition)
                 rows.append(row | {"weight": weight} | ({"block": name} if len(used) > 1 else {}))

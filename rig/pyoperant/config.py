@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from oscine.errors import OscineError
 from oscine.files import read_text
@@ -46,8 +46,15 @@ class Reinforcement(Open):
 
 
 class Condition(Open):
-    label: str = Field(alias="class")
+    """A lab's own protocol may choose the sound or the class in code, and leave them out here."""
+
+    label: str | None = Field(None, alias="class")
     stim_name: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _class_alone(cls, typed: Any) -> Any:
+        return {"class": typed} if isinstance(typed, str) else typed
 
 
 class Block(Open):

@@ -7,10 +7,12 @@ from typing import Any
 
 from oscine.errors import OscineError
 from oscine.settings import parse_settings, toml_text
+from protocols.settings import EXPERIMENT_VERSION
 from rig.pyoperant.blocks import Row, stage_and_stimuli
 from rig.pyoperant.config import Config, NoEquivalent, Reinforcement
 from rig.pyoperant.folder import OldFolder, some
 from rig.pyoperant.hours import day_section
+from rig.schedule import DaySettings
 from rig.settings import ExperimentFile
 from rig.welfare import WelfareSettings
 
@@ -41,18 +43,26 @@ class Equivalent:
         paragraphs = [*self.remarks, *(f"- {note}" for note in self.notes)]
         printable = ("".join(c if c.isprintable() else " " for c in each) for each in paragraphs)
         lines = [line for each in printable for line in textwrap.wrap(each, 98)]
-        return "".join(f"# {line}\n" for line in lines) + toml_text(self.settings)
+        settings = {"version": EXPERIMENT_VERSION, **self.settings}
+        return "".join(f"# {line}\n" for line in lines) + toml_text(settings)
 
     def table(self) -> dict[str, list[Any]]:
         names = dict.fromkeys(name for row in self.stimuli for name in row)
         return {name: [row.get(name) for row in self.stimuli] for name in names}
 
 
-def resting(bird: str, timezone: str | None) -> Equivalent:
-    """What a bird gets whose task is unknown: it is safe, and plainly not the old experiment."""
-    day = {"day": {"timezone": timezone}} if timezone else {}
-    remark = "No experiment was carried over from pyoperant. This one gives lights and free food."
-    return Equivalent({"bird": bird, **day, "stage": [{"kind": "rest"}]}, remarks=[remark])
+def resting(bird: str, config: Config | None, place: dict[str, Any]) -> Equivalent:
+    """What a bird gets whose task is unknown: free food, under the lights that it is used to."""
+    remark = "No task was carried over from pyoperant. This experiment gives lights and free food."
+    made = Equivalent({"bird": bird, "stage": [{"kind": "rest"}]}, remarks=[remark])
+    if config:
+        lights_only = Config(light_schedule=config.light_schedule)
+        made.settings["day"] = day_section(lights_only, place, made.notes)
+    else:
+        made.notes.append(f"The lights are on {DaySettings().lights}. Set the bird's own in [day].")
+        if place["timezone"]:
+            made.settings["day"] = {"timezone": place["timezone"]}
+    return made
 
 
 def equivalent(old: OldFolder, place: dict[str, Any]) -> Equivalent:

@@ -49,6 +49,8 @@ def import_pyoperant(
     place = {"latitude": latitude, "longitude": longitude, "timezone": timezone}
     notes: list[str] = []
     experiment = _experiment(old, history, place, notes)
+    # The second is what an import wrote before the folder had its config.
+    stand_ins = [resting(old.bird, each, place) for each in (old.config, None)]
     notes += history.notes
     if old.unread:
         notes.append(f"Not read: {some(old.unread)}. Keep the old folder.")
@@ -56,9 +58,7 @@ def import_pyoperant(
     with exclusive(folder, str(folder)):
         known = Known(folder)
         check_fit(history, known, folder)
-        outcome = _write_experiment(
-            folder, experiment, resting(old.bird, timezone), overwrite, notes
-        )
+        outcome = _write_experiment(folder, experiment, stand_ins, overwrite, notes)
         rows = np.flatnonzero(known.lacks(history.trials)) if history.trials else np.array([])
         if len(rows):
             notes += _about_times(history, rows, known, timezone)
@@ -88,24 +88,32 @@ def _experiment(
     except NoEquivalent as cause:
         problem = f"{old.config_file} has no equivalent in Oscine: {cause}."
         if not history.trials:
-            raise OscineError(f"{problem} Write the experiment anew: oscine rig init") from cause
-        notes.append(f"{problem} No experiment is carried over.")
+            remedy = "Change that, or write the experiment anew: oscine rig init"
+            raise OscineError(f"{problem} {remedy}") from cause
+        notes.append(f"{problem} Nothing of it is carried over but light_schedule.")
         return None
     notes += made.notes
     return made
 
 
 def _write_experiment(
-    folder: Path, made: Equivalent | None, rest: Equivalent, overwrite: bool, notes: list[str]
+    folder: Path,
+    made: Equivalent | None,
+    stand_ins: list[Equivalent],
+    overwrite: bool,
+    notes: list[str],
 ) -> str:
     """Gives "written", "rest" if only that could be written, or "kept"."""
     path = folder / EXPERIMENT_FILE
     there = path.read_bytes() if path.exists() else None
+    is_free = there is None or there in [each.text().encode() for each in stand_ins]
     if made is None:
-        if there is None:
-            write_text(path, rest.text())
-        return "rest" if there in (None, rest.text().encode()) else "kept"
-    if there not in (None, rest.text().encode()) and not overwrite:
+        if not is_free:
+            return "kept"
+        write_text(path, stand_ins[0].text())
+        notes += stand_ins[0].notes
+        return "rest"
+    if not (is_free or overwrite):
         if there != made.text().encode():
             notes.append(f"{path} differs from this import, and is kept. --overwrite replaces it.")
         return "kept"

@@ -169,6 +169,19 @@ def test_a_task_with_no_equivalent_still_gives_its_trials(imported, old, new):
     assert (read_trials(new)["answer"][0], load_experiment(new).stage_names) == ("centre", ["rest"])
 
 
+@pytest.mark.parametrize("conditions", [None, ["L", "R"], [{"stim_name": "a"}]])
+def test_a_bird_whose_task_stays_behind_keeps_its_night(imported, old, new, conditions):
+    write_trials(old, [trial()])
+    assert "07:00-19:00" in " ".join(import_pyoperant(old, new)["notes"])
+    reversed_day = {"light_schedule": [["20:00", "06:00"]]}
+    task = conditions and design(own={"queue": "random", "conditions": conditions})
+    assert "stim_name" in imported(block_design=task, **reversed_day)
+    experiment = load_experiment(new)
+    assert (experiment.day.lights, experiment.stage_names) == ("20:00-06:00", ["rest"])
+    imported(**reversed_day)
+    assert load_experiment(new).stage[0].kind == "two_choice"
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
