@@ -34,6 +34,7 @@ from rig.records import TRIAL_COLUMNS, Records, Row
 from rig.schedule import DAY_S
 
 BOXES_A_PROCESS = 25
+SETTLE_S = 2.0
 # Runs before the page's own scripts. It notes when each card, and each count of trials, is painted.
 STOPWATCH = """
 window.painted = {};
@@ -108,11 +109,13 @@ def run_boxes(folders: list[Path], parent: Connection) -> None:
 
 def load_s(browser: Browser, url: str, painted: str) -> float:
     times_s = []
-    for _ in range(6):
+    for repeat in range(8):
         browser.open("about:blank")
         browser.open(url)
         browser.until(f"window.painted?.['{painted}']")
         times_s.append(browser.run(f"painted['{painted}'][0]") / 1000)
+        if repeat == 0:  # The first load ends with the last box's start, which has to settle.
+            time.sleep(SETTLE_S)
     return statistics.median(times_s[1:])
 
 

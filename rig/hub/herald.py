@@ -1,5 +1,6 @@
 """Sends the hub's own alerts. A failed switch makes one message, however many boxes it cuts off."""
 
+import os
 import threading
 from pathlib import Path
 
@@ -25,11 +26,11 @@ class Herald:
     def _run(self) -> None:
         wait, problems = self._stopping.wait, self._room.problems
         while not wait(LOOK_S):
-            if self._urls_file.exists():
+            if os.access(self._urls_file, os.R_OK):
                 problems.pop("addresses", None)
             elif self._room.has_real_birds():
                 problems["addresses"] = (
-                    f"Nobody will be told of a quiet box: the hub has no {self._urls_file}."
+                    f"Nobody will be told of a quiet box: the hub cannot read {self._urls_file}."
                 )
             if not self._room.due_alerts():
                 problems.pop("alerts", None)

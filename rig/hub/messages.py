@@ -1,9 +1,10 @@
 """What a box and its hub say to each other, and the file that tells a box where its hub is."""
 
 import json
+import re
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError
 
 from oscine.errors import OscineError
 from oscine.settings import Settings
@@ -17,7 +18,15 @@ HEARTBEAT_S = 3.0
 MAX_FRAME_BYTES = 50_000_000
 MAX_FILE_BYTES = 200_000_000
 
-Key = Annotated[str, Field(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}$")]
+
+def _checked_key(key: str) -> str:
+    # A plain pattern would have the error quote the key, and errors are recorded and sent.
+    if not re.fullmatch(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}", key):
+        raise ValueError("this is no key. Copy the file again, as oscine rig hub setup wrote it")
+    return key
+
+
+Key = Annotated[str, AfterValidator(_checked_key)]
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Rows = list[list[Any]]
 """Each row is its id, and then the columns of its table."""

@@ -128,13 +128,15 @@ def test_a_link_that_cannot_work_is_an_alert_and_no_more(lab, tmp_path, monkeypa
     monkeypatch.setattr("rig.hub.link.TELL_OF_ERROR_S", 0.0)
     folder = lab.join(write_folder(tmp_path / "bird"))
     if fault == "broken file":
-        (folder / "hub.toml").write_text("version = 2")
+        text = (folder / "hub.toml").read_text()
+        (folder / "hub.toml").write_text(text.replace('secret_key = "', 'secret_key = "SECRET'))
     else:
         monkeypatch.setitem(sys.modules, "zmq", None)
     with running(PersonBox, folder):
         (alert,) = until(lambda: read_status(folder)["alerts"])
         until(lambda: read_status(folder)["mode"] == "trials")
     assert ("hub.toml" if fault == "broken file" else "pip install pyzmq") in alert["message"]
+    assert "SECRET" not in alert["message"]
 
 
 def test_a_box_whose_loop_hangs_goes_quiet(lab, tmp_path):
