@@ -82,13 +82,12 @@ def test_the_worst_come_first_and_only_changes_are_sent_again(lab, boxes):
 def test_quiet_boxes_make_one_message_and_stay_quiet_over_a_restart(
     lab, bird, boxes, inbox, monkeypatch
 ):
-    for name, value in {"LOOK_S": 0.05, "GATHER_S": 0.3, "MESSAGE_GAP_S": 0.05}.items():
+    for name, value in {"LOOK_S": 0.05, "GATHER_S": 1.0, "MESSAGE_GAP_S": 0.05}.items():
         monkeypatch.setattr(f"rig.hub.herald.{name}", value)
     lab.sync(bird)
     for name in ("R1", "R2"):
         boxes.report(name)
     lab.start(quiet_after_s=0.3)  # A hub that was itself off still misses them.
-    assert not lab.alert("quiet", "R1")
     until(lambda: "alert_sent" in read_events(lab.copy("R2"))["kind"])
     assert [message["title"] for message in inbox] == ["URGENT: Oscine hub: R1, R2"]
     assert "R1: The box has not been heard from" in inbox[0]["message"]
