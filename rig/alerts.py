@@ -38,11 +38,11 @@ class Alert:
         return self.level != "notice" and not self.acknowledged
 
     def is_due(self, wall_s: float) -> bool:
-        if self.acknowledged:
-            return False
+        waited_s = abs(wall_s - (self.sent_s or self.raised_s))  # The clock may have been set back.
+        if self.acknowledged:  # That fills no hopper, so a danger that lasts comes up again.
+            return self.state == "ongoing" and self.level != "notice" and waited_s >= REMINDER_S
         if self.sent_s is None:
             return True
-        waited_s = abs(wall_s - self.sent_s)  # The clock may have been set back.
         if self.is_news or self.repeats:
             return waited_s >= INTERVAL_S[self.level]
         return self.state == "ongoing" and waited_s >= REMINDER_S

@@ -24,7 +24,7 @@ from rig.plan import Plan
 from rig.recorder import Recorder
 from rig.records import RecordsFault, create_records
 from rig.runner import Runner
-from rig.schedule import HOUR_S, Schedule
+from rig.schedule import HOUR_S, Day, Schedule
 from rig.status import describe
 from rig.timekeeper import Timekeeper
 from rig.welfare import Care
@@ -64,6 +64,7 @@ class Box:
         self.courier = send and Courier(
             plan.settings.bird or plan.folder.name, self.care.alerts, send, loop, log
         )
+        self._day: Day | None = None
         self._can_store = False
         self._closing_by_s = NEVER
         self._reviews = 0
@@ -143,6 +144,9 @@ class Box:
         day = self.schedule.day_at(wall_s)
         moment = day.at(wall_s)
         self.lights.set_daytime(moment.lit)
+        if self._day and self._day.date < day.date:  # With no night, nothing has closed it yet.
+            self.care.review_food(self._day)
+        self._day = day
         if self.care.begin_day(day):
             self.host.day_began()
         self.care.review_food(day)
@@ -243,6 +247,8 @@ class Box:
 
     def _review(self) -> None:
         self.loop.call_later(REVIEW_S, self._review)
+        if self.courier:  # By itself, since an exception below may be what there is to tell.
+            self.loop.post(self.courier.deliver)
         self.health.review()
         self.update()
         self.care.review_checks()

@@ -104,6 +104,8 @@ def run(
     from rig.run import run_box
 
     _report(run_box(folder, pecks=pecks, seconds=seconds), json)
+    if pecks is None:
+        say("The box is stopped: it gives no food, and its light stays as it is.")
 
 
 @app.command(group=EXPERIMENT)

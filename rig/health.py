@@ -137,6 +137,8 @@ class Health:
     def _reloaded(self, attempt: Future[None]) -> None:
         self._loop.call_later(RELOAD_S, self._try_reload)
         if error := attempt.exception():
-            self._faults.set("stimulus" if self._suspect else "experiment", str(error))
+            self._faults.set(
+                "stimulus" if self._suspect else "experiment", str(error) or repr(error)
+            )
         else:
             self._box.restart()

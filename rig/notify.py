@@ -58,7 +58,7 @@ def message_of(bird: str, alerts: list[Alert]) -> tuple[str, str]:
     urgent = "URGENT: " if any(alert.level == "urgent" for alert in alerts) else ""
     title = f"{urgent}Oscine box {bird}: {', '.join(alert.key for alert in alerts)}"
     lines = [alert.text for alert in alerts]
-    if any(alert.level != "notice" for alert in alerts):
+    if any(alert.repeats for alert in alerts):
         lines.append("This repeats until someone runs `oscine rig acknowledge`.")
     return " ".join(title.split()), "\n\n".join(lines)
 

@@ -57,7 +57,7 @@ class Plan:
     def without_trials(self, problem: Exception) -> "Plan":
         """What a running box goes on with when its folder no longer loads."""
         saved = _readable_state(self.folder)
-        return Plan(self.folder, self.settings, self.simulated, saved, problem=str(problem))
+        return Plan(self.folder, self.settings, self.simulated, saved, _in_words(problem))
 
     def read_stimulus(self, stimulus: Stimulus) -> Sound:
         """Decode a stimulus, and refuse one that would be too loud or would clip."""
@@ -109,10 +109,15 @@ def plan_without_trials(folder: Path, problem: Exception) -> Plan:
         raise problem
     # A file that a power cut has emptied is valid TOML, but its defaults are not this bird's day.
     settings = (stored_care_settings(folder) if saved else None) or load_experiment(folder)
-    plan = Plan(folder, settings, False, saved, problem=str(problem) or repr(problem))
+    plan = Plan(folder, settings, False, saved, _in_words(problem))
     with suppress(OscineError):  # Then it is the problem, or will be once the first is mended.
         plan.calibration = load_calibration(folder / plan.settings.panel)
     return plan
+
+
+def _in_words(problem: Exception) -> str:
+    """Never empty, which would count as no problem."""
+    return str(problem) or repr(problem)
 
 
 def _readable_state(folder: Path) -> dict[str, str] | None:

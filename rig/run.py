@@ -3,6 +3,7 @@
 import gc
 import json
 import math
+import os
 import signal
 import sys
 import threading
@@ -20,7 +21,7 @@ from oscine.files import PathLike
 from rig.box import Box, operate
 from rig.check import STAND_INS, refuse_long_feeds
 from rig.commands import Command
-from rig.control import report_dead_box
+from rig.control import death_reported
 from rig.hardware.clock import Clock, RealClock
 from rig.hardware.lock import exclusive
 from rig.hardware.panel import Panel
@@ -36,8 +37,9 @@ from rig.hub.link import linked
 from rig.inbox import TIMEOUT_S, Inbox
 from rig.notify import Send, send_alert
 from rig.plan import Plan, load_plan, plan_without_trials
+from rig.records import has_records
 from rig.schedule import Schedule
-from rig.settings import last_good_experiment
+from rig.settings import load_experiment
 from rig.status import read_status
 from rig.view import LiveView
 
@@ -81,8 +83,8 @@ class Live(Host):
         except OSError as error:
             box.care.alerts.tell("inbox", f"The box cannot take commands: {error}")
         urls_file = box.plan.settings.urls_path(box.plan.folder)
-        if box.courier and not urls_file.exists():
-            box.courier.failed(f"Alerts cannot be sent: there is no {urls_file}.")
+        if box.courier and not os.access(urls_file, os.R_OK):
+            box.courier.failed(f"Alerts cannot be sent: {urls_file} is missing or unreadable.")
         self._watchdog.ready()
         self._feed_watchdog()
         if self.view:
@@ -136,9 +138,11 @@ def run_box(
     if seconds is not None and not seconds > 0:
         raise OscineError(f"--seconds must be more than 0, not {seconds}.")
     folder = Path(folder)
-    last_good_experiment(folder)
+    if not has_records(folder):
+        load_experiment(folder)
     with exclusive(folder, str(folder)), ExitStack() as devices:
         if pecks is None:
+            devices.enter_context(death_reported(folder))  # Runs last, with the hopper down.
             host, plan = _with_bird(folder, devices)
         else:
             host, plan = _with_script(folder, Path(pecks), devices)
@@ -147,7 +151,7 @@ def run_box(
         if sys.stderr.isatty():
             host.view = devices.enter_context(LiveView())
         link = linked(folder, plan.simulated, host.link_failing)
-        with tuned_for_latency(), _stopped_by_signals(host), link:
+        with tuned_for_latency(), _stopped_by_signals(host, plan.simulated), link:
             operate(host, plan)
     return read_status(folder)
 
@@ -181,13 +185,8 @@ def _with_bird(folder: Path, devices: ExitStack) -> tuple[Live, Plan]:
     except Exception as problem:  # noqa: BLE001 (a lab's protocol may raise anything)
         plan = plan_without_trials(folder, problem)
     clock = RealClock()
-    try:
-        wiring = load_wiring(folder / plan.settings.panel)
-        panel = devices.enter_context(open_panel(wiring, clock))
-    except (OscineError, OSError) as problem:
-        if plan.saved and plan.saved.get("kind") == "real":
-            report_dead_box(folder, plan.settings, problem)
-        raise
+    wiring = load_wiring(folder / plan.settings.panel)
+    panel = devices.enter_context(open_panel(wiring, clock))
     return Live(plan, clock, panel, _player(plan, wiring.speaker, devices)), plan
 
 
@@ -242,11 +241,16 @@ def _ask_loop(box: Box, command: Command) -> Any:
 
 
 @contextmanager
-def _stopped_by_signals(host: Live) -> Iterator[None]:
+def _stopped_by_signals(host: Live, simulated: bool) -> Iterator[None]:
+    def handle(number: int, _: object) -> None:
+        # A dropped SSH connection is nobody's wish that a bird go without food.
+        if simulated or number != signal.SIGHUP:
+            host.stop()
+
     in_main_thread = threading.current_thread() is threading.main_thread()
     # `nohup` leaves SIGHUP ignored, and that wish stands.
     numbers = [n for n in STOP_SIGNALS if in_main_thread and signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda *_: host.stop()) for number in numbers}
+    before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
     finally:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # A lone drop-out costs its trial. This many in a row mean that the speaker is failing.
 MAX_DROP_OUTS = 3
+LOAD_STALL_S = 30.0
 
 
 def load_clip(plan: Plan, player: Player, stimulus: Stimulus) -> Clip:
@@ -114,6 +115,7 @@ class Runner:
         self._wanted, self._armed_s = None, NEVER
         self._silence()
         self._box.loop.cancel(self._timer_fired)
+        self._box.loop.cancel(self._load_stalled)
         self._box.feeder.stop()
         self._box.lights.clear()
         self._box.host.awaited(None)
@@ -144,6 +146,7 @@ class Runner:
 
     def _prepare(self, prepare: actions.Prepare) -> None:
         stimulus = self._wanted = prepare.stimulus
+        self._box.loop.call_later(LOAD_STALL_S, self._load_stalled)
         self._box.loop.in_background(
             "sound", partial(self._fetch, stimulus), partial(self._prepared, stimulus)
         )
@@ -159,12 +162,22 @@ class Runner:
         if stimulus is not self._wanted:
             return
         self._wanted = None
+        self._box.loop.cancel(self._load_stalled)
         if error := loading.exception():
-            self.send(events.SoundFailed(self._now(), str(error)))
-            self._box.health.stimulus_failed(stimulus, error)
+            self._load_failed(stimulus, error)
         else:
             self._clip = loading.result()
             self.send(events.SoundReady(self._now()))
+
+    def _load_stalled(self) -> None:
+        """As when the stimuli are on a network share that has gone away."""
+        stimulus, self._wanted = self._wanted, None
+        assert stimulus
+        self._load_failed(stimulus, TimeoutError(f"No answer in {LOAD_STALL_S:g} s."))
+
+    def _load_failed(self, stimulus: Stimulus, error: BaseException) -> None:
+        self.send(events.SoundFailed(self._now(), str(error)))
+        self._box.health.stimulus_failed(stimulus, error)
 
     def _set_timer(self, timer: actions.SetTimer) -> None:
         if timer.at_s is None:

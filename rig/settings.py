@@ -1,8 +1,10 @@
 """`experiment.toml` as a box reads it: the protocol's settings, and the box's own sections."""
 
 import json
+import os
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
@@ -109,7 +111,8 @@ class ExperimentFile(Experiment):
         return (day.dusk_s - day.dawn_s) / 60
 
     def urls_path(self, folder: Path) -> Path:
-        return folder / Path(self.alerts.urls_file).expanduser()
+        # Path.expanduser raises for an unknown user, and a slip here must not stop the box.
+        return folder / os.path.expanduser(self.alerts.urls_file)  # noqa: PTH111
 
 
 def experiment_path(folder: PathLike) -> Path:
@@ -142,15 +145,23 @@ def stored_care_settings(folder: Path) -> ExperimentFile | None:
     return parse_settings({key: stored[key] for key in CARE_KEYS}, ExperimentFile)
 
 
+def known_care_settings(folder: Path) -> ExperimentFile | None:
+    """What the box last ran with, or else the file, from whichever of the two can be read."""
+    for read in (stored_care_settings, load_experiment):
+        with suppress(OscineError):
+            if settings := read(folder):
+                return settings
+    return None
+
+
 def panel_path(folder: PathLike) -> Path:
     return Path(folder) / last_good_experiment(Path(folder)).panel
 
 
 def house_light_due(folder: PathLike) -> bool:
     """Whether the schedule has the light on now. If that is unknown, a bird needs it to eat."""
-    try:
-        settings = stored_care_settings(Path(folder)) or load_experiment(folder)
-    except OscineError:
+    settings = known_care_settings(Path(folder))
+    if settings is None:
         return True
     wall_s = time.time()
     return Schedule(settings.day).day_at(wall_s).at(wall_s).lit

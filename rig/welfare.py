@@ -66,6 +66,12 @@ class History:
     weight_g: float | None = None
     weighed_s: float | None = None
 
+    def forget_future(self, wall_s: float) -> None:
+        """Times left by a clock that was ahead would put off every alert that counts from them."""
+        self.started_s = self.started_s and min(self.started_s, wall_s)
+        self.weighed_s = self.weighed_s and min(self.weighed_s, wall_s)
+        self.checked_s = {supply: min(at_s, wall_s) for supply, at_s in self.checked_s.items()}
+
 
 class Care:
     """Does no I/O, so a running box and a command to a stopped one apply the same rules."""
@@ -123,6 +129,7 @@ class Care:
 
     def review_checks(self) -> None:
         wall_s, history = self._wall(), self.history
+        history.forget_future(wall_s)
         for supply in ("food", "water"):
             last_s = history.checked_s.get(supply, history.started_s or wall_s)
             overdue = wall_s - last_s > self.settings.check_every_h * HOUR_S

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tomllib
 from datetime import datetime
 
 import numpy as np
@@ -11,6 +12,8 @@ from rig import read_trials
 from rig.hardware.calibration import Calibration, save_calibration
 from rig.hardware.lock import exclusive
 from rig.hardware.wiring import load_wiring, preset_text
+from rig.init import init_bird
+from rig.pyoperant.experiment import Equivalent
 from rig.records import Batch, store
 from tests.rig.box.conftest import Bench, events_of
 
@@ -137,3 +140,18 @@ def test_a_box_imports_nothing_that_the_base_install_lacks():
         f"import sys, rig.run, rig.simulation, rig.export; print(set({heavy}) & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("version", ["2", "0", "true", "1.5", "'draft'"])
+def test_another_version_of_the_file_is_refused_before_its_keys(run_oscine, make_folder, version):
+    path = make_folder() / "experiment.toml"
+    path.write_text(f"perch = 3\nVersion = {version}\n{path.read_text()}")
+    refused(run_oscine("rig", "check", path.parent), "experiment.toml", "only version = 1")
+
+
+def test_every_generated_experiment_states_its_version(tmp_path):
+    texts = [
+        init_bird(tmp_path, "rest").read_text(),
+        Equivalent({"bird": "B1", "stage": [{"kind": "rest"}]}).text(),
+    ]
+    assert [tomllib.loads(text)["version"] for text in texts] == [1, 1]

@@ -284,3 +284,19 @@ def test_days_of_faults_leave_no_bird_unfed_in_silence_and_leak_nothing(make_fol
     assert result["trials_missing_or_doubled"] == 0
     early, late = result["descriptors_early_and_at_the_end"]
     assert late <= early + 3  # The records' three files, which are closed during a restart.
+
+
+def test_the_lab_is_told_even_if_the_box_can_no_longer_choose_its_mode(bench, monkeypatch):
+    bench.at("07:30", monkeypatch.setattr, "rig.box.choose_mode", lambda *_: 1 / 0)
+    assert bench.run("07:35").told_of("software")
+
+
+def test_a_reload_that_fails_without_a_message_is_still_a_fault(bench):
+    def load():
+        raise AssertionError
+
+    bench.load = load
+    bench.command("07:30", "reload")
+    bench.run("07:50")
+    assert bench.on_s("hopper", "07:35", "07:50") > 400
+    assert bench.told_of("experiment")

@@ -13,12 +13,12 @@ import soundfile
 
 from oscine.errors import OscineError
 from oscine.settings import toml_text
-from rig import read_pecks, read_status, read_trials, run_box, send_command
+from rig import read_pecks, read_status, read_trials, run_box, runner, send_command
 from rig.hardware.panel import Hopper, PanelFault
 from rig.hardware.simulated_panel import SimulatedPanel
 from rig.hardware.simulated_player import SimulatedPlayer
 from rig.hardware.wiring import preset_text
-from rig.records import Batch, Records, read_state, store
+from rig.records import Batch, Records, RecordsFault, read_state, store
 from rig.run import Live, ShiftedClock
 from rig.settings import house_light_due
 from tests.rig.box.conftest import events_of
@@ -56,7 +56,7 @@ def sigterm_once(condition):
 
 
 @pytest.fixture
-def wired(make_folder, monkeypatch):
+def wired(make_folder, monkeypatch, tmp_path):
     """A real run in all but its devices and its hour."""
 
     class Wired:
@@ -88,6 +88,7 @@ def wired(make_folder, monkeypatch):
     monkeypatch.setattr("rig.run.open_panel", box.open_panel)
     monkeypatch.setattr("rig.run.PortAudioPlayer", lambda *_, **__: SimulatedPlayer(box.clock))
     monkeypatch.setattr(Live, "started", lambda me, it: (started(me, it), setattr(box, "host", me)))
+    monkeypatch.setattr("rig.control.MEMORY_DISK", tmp_path)
     for module in ("rig.run", "rig.control"):
         monkeypatch.setattr(f"{module}.send_alert", lambda _, title, body: box.sent.append(body))
     return box
@@ -204,13 +205,84 @@ def test_make_safe_knows_the_light(make_folder, monkeypatch, hours, due):
     assert house_light_due(make_folder()) is due
 
 
-def test_a_panel_that_cannot_be_opened_is_reported_once(wired, monkeypatch):
-    def no_panel(*_):
-        raise PanelFault("No GPIO chip.")
+def test_make_safe_keeps_the_night_when_the_records_are_damaged(make_folder, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: EIGHT_AM_S + 4 * 3600)
+    (make_folder() / "records.sqlite").write_bytes(b"broken" * 200)
+    assert not house_light_due(make_folder())
 
+
+def raising(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+@pytest.mark.parametrize("records", ["sound", "damaged", "read-only"])
+@pytest.mark.parametrize(
+    ("part", "error"),
+    [("rig.run.open_panel", PanelFault("No chip.")), ("rig.box.Box._start", KeyError("a bug"))],
+)
+def test_a_box_that_cannot_start_is_reported_once(wired, monkeypatch, part, error, records):
     store(wired.folder, Batch(state={"kind": "real"}))
-    monkeypatch.setattr("rig.run.open_panel", no_panel)
+    if records == "damaged":
+        (wired.folder / "records.sqlite").write_bytes(b"broken" * 200)
+    elif records == "read-only":
+        monkeypatch.setattr(Records, "write", raising(RecordsFault("Read-only.")))
+    monkeypatch.setattr(part, raising(error))
     for _ in range(3):
-        with pytest.raises(PanelFault):
+        with pytest.raises(type(error)):
             run_box(wired.folder)
-    assert len(wired.sent) == 1 and "No GPIO chip" in wired.sent[0]
+    assert len(wired.sent) == 1 and error.args[0] in wired.sent[0]
+
+
+def test_a_power_cut_that_spoils_both_files_is_reported(wired):
+    for name in ("records.sqlite", "experiment.toml"):
+        (wired.folder / name).write_bytes(bytes(4096))
+    with pytest.raises(OscineError):
+        run_box(wired.folder)
+    assert "experiment.toml" in wired.sent[0]
+
+
+def test_a_mistake_before_any_bird_alerts_nobody(wired):
+    (wired.folder / "panel.toml").unlink()
+    with pytest.raises(OscineError, match="panel"):
+        run_box(wired.folder)
+    assert wired.sent == []
+
+
+def test_a_mistyped_alerts_file_does_not_stop_the_box(wired):
+    path = wired.folder / "experiment.toml"
+    path.write_text(path.read_text().replace("alerts.txt", "~.config/alerts.txt"))
+    assert "~.config" in run_box(wired.folder, seconds=0.05)["alerts_failing"]
+
+
+def test_a_lost_terminal_does_not_stop_a_birds_box(wired, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setattr("rig.view.LiveView._draw", raising(OSError("The terminal is gone.")))
+    hung_up = threading.Event()
+
+    def feeds_after_a_hang_up():
+        if getattr(wired, "host", None) and not hung_up.is_set():
+            hung_up.set()
+            os.kill(os.getpid(), signal.SIGHUP)
+            time.sleep(0.2)
+            send_command(wired.folder, "feed", amount=10)
+        return hung_up.is_set() and wired.panel.outputs["hopper"]
+
+    with sigterm_once(feeds_after_a_hang_up):
+        run_box(wired.folder, seconds=60)
+
+
+def test_a_stimulus_that_never_loads_is_a_fault(wired, monkeypatch):
+    monkeypatch.setattr("rig.free_food.FAULT_PATIENCE_S", 0)
+    monkeypatch.setattr("rig.runner.LOAD_STALL_S", 0.1)
+    monkeypatch.setattr("rig.health.FIRST_RELOAD_S", 0)
+    load, disk_works = runner.load_clip, threading.Event()
+    monkeypatch.setattr(runner, "load_clip", lambda *a: (disk_works.wait(60), load(*a))[1])
+    with wired.running():
+        until(lambda: wired.panel.outputs["hopper"] and wired.sent)
+        monkeypatch.setattr("rig.runner.LOAD_STALL_S", 60)
+        disk_works.set()
+        until(lambda: wired.panel.outputs["centre"])
+    assert "cannot be played" in wired.sent[0]

@@ -162,3 +162,27 @@ def test_a_clock_jump_moves_the_lights_but_no_duration(make_bench):
     assert bench.events("clock")[0]["step_s"] == pytest.approx(3600)
     assert np.allclose([3600 * (b - a) for a, b in bench.spans("hopper")], 2, atol=0.15)
     assert bench.trials()["duration_s"].max() < 10
+
+
+def test_an_acknowledged_check_that_nobody_makes_is_told_of_daily(make_bench):
+    bench = make_bench(welfare={"check_every_h": 2}, bird={"pace_s": 100.0})
+    bench.day_began = lambda: None  # The keeper never comes, so the hopper may be empty.
+    bench.command("09:30", "acknowledge")
+    bench.run("58:00")
+    assert bench.told_of("food_check") == pytest.approx([9, 33, 57], abs=0.1)
+
+
+def test_a_day_without_a_night_is_judged_too(make_bench):
+    day = {"lights": "00:00-24:00", "free_food": "08:00-08:10"}
+    bench = make_bench(day=day, bird={"quits_after": 0}).run("24:10")
+    assert bench.told_of("no_pecks") == pytest.approx([24], abs=0.1)
+
+
+def test_a_first_start_on_a_future_date_silences_no_alert(make_bench):
+    bench = make_bench(welfare={"check_every_h": 2}, bird={"quits_after": 0})
+    bench.day_began = lambda: None
+    bench.clock.jump(100 * 86_400)
+    bench.at("07:10", bench.clock.jump, -100 * 86_400)
+    bench.run("10:00")
+    assert bench.told_of("food_check")[0] == pytest.approx(hour("09:10"), abs=0.05)
+    assert bench.told_of("shortfall")[0] == pytest.approx(9.5, abs=0.05)
