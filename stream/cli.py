@@ -108,7 +108,7 @@ def live(
     log
         Where to log what was played. By default a dated file beside the recording or the model.
     publish
-        Publish mel frames and status here. With a speaker, by default 100 ports above --connect.
+        Publish mel frames and status here. With a speaker, also 100 ports above --connect.
     margin_ms
         Delay set aside for computing and jitter. Raise it if there are underruns.
     spike_wait_ms

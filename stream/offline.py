@@ -1,18 +1,24 @@
 """Decoding a recording on disk, with the very stages that the live node runs."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import soundfile
 
-from oscine.audio import write_sound
+from oscine.errors import OscineError
 from oscine.files import PathLike, atomic_path, claim_output, provenance, write_json
 from stream.binning import Counts
 from stream.limiter import Floats
 from stream.live.tape import report_path
 from stream.model import Model
-from stream.sources.acquisition import read_counts
+from stream.sources.acquisition import bin_spikes, read_acquisition
 from stream.voice import Voice
+
+# The 4 GB of a WAV file, at three bytes a sample.
+MAX_SAMPLES = 1_400_000_000
 
 _BINS_AT_ONCE = 4096
 
@@ -28,7 +34,13 @@ class Decoded(NamedTuple):
 def decode(model: Model | PathLike, spikes: PathLike, stream: str | None = None) -> Decoded:
     """Decode a phy folder, NWB file, spike table, Open Ephys recording or `record` folder."""
     model = model if isinstance(model, Model) else Model.load(model)
-    return decode_counts(model, read_counts(spikes, model.settings, stream))
+    _, counts = _read_counts(model, spikes, stream)
+    return _joined(_decode_pieces(model, counts))
+
+
+def decode_counts(model: Model, counts: Counts) -> Decoded:
+    """Decode (bins, units), whose first bin starts at time 0."""
+    return _joined(_decode_pieces(model, [counts]))
 
 
 def decode_to_files(
@@ -39,29 +51,63 @@ def decode_to_files(
     overwrite: bool = False,
     stream: str | None = None,
 ) -> dict[str, Any]:
-    """Write the sound, its report and, if asked, the mel frames. Gives the report."""
+    """Write the sound, its report and, if asked, the mel frames, in pieces. Gives the report."""
+    if out.suffix.lower() not in (".wav", ".flac"):
+        raise OscineError(f"Cannot write {out}: end the name in .wav or .flac.")
+    if frames and frames.suffix.lower() != ".npy":
+        raise OscineError(f"Cannot write the frames to {frames}: end the name in .npy.")
     for output in filter(None, (out, report_path(out), frames)):
         claim_output(output, overwrite)
     loaded = Model.load(model)
-    decoded = decode(loaded, spikes, stream)
-    write_sound(out, decoded.samples, decoded.rate)
-    if frames:
-        with atomic_path(frames) as temporary, temporary.open("wb") as file:
-            np.save(file, decoded.frames)
-    report = {"duration_s": len(decoded.samples) / decoded.rate, "frames": len(decoded.frames)}
+    mel = loaded.settings.mel
+    n_bins, counts = _read_counts(loaded, spikes, stream)
+    with ExitStack() as files:
+        sound_path = files.enter_context(atomic_path(out))
+        sound = files.enter_context(soundfile.SoundFile(sound_path, "w", mel.rate, 1, "PCM_24"))
+        if frames:
+            rows = files.enter_context(files.enter_context(atomic_path(frames)).open("wb"))
+            header = {"descr": "<f4", "fortran_order": False, "shape": (n_bins, mel.bands)}
+            np.lib.format.write_array_header_1_0(rows, header)
+        for piece in _decode_pieces(loaded, counts):
+            sound.write(piece.samples)
+            if frames:
+                rows.write(piece.frames.astype("<f4").tobytes())
+        report = {"duration_s": sound.frames / mel.rate, "frames": n_bins}
     report |= provenance(loaded.settings, [model, spikes])
     write_json(report_path(out), report)
     return report
 
 
-def decode_counts(model: Model, counts: Counts) -> Decoded:
-    """Decode (bins, units), whose first bin starts at time 0."""
-    voice, mel = Voice(model), model.settings.mel
-    before = max(voice.position_of(0), 0)
-    samples = np.zeros(before + len(counts) * mel.hop, np.float32)
-    frames = np.empty((len(counts), mel.bands), np.float32)
-    for first in range(0, len(counts), _BINS_AT_ONCE):
-        piece = slice(first, first + _BINS_AT_ONCE)
-        frames[piece], sound = voice.process(counts[piece])
-        samples[before + first * mel.hop :][: len(sound)] = sound
-    return Decoded(samples[before - voice.position_of(0) :], mel.rate, frames)
+def _read_counts(model: Model, path: PathLike, stream: str | None) -> tuple[int, Iterator[Counts]]:
+    """How many bins a recording has from its time 0, and their counts, a piece at a time."""
+    settings = model.settings
+    acquisition = read_acquisition(path, settings.detector, stream)
+    spikes = acquisition.spikes.ordered_as(settings.units)
+    start_s, stop_s = acquisition.covered_s
+    if stop_s > (longest_s := MAX_SAMPLES / settings.mel.rate):
+        raise OscineError(
+            f"{path} runs from {start_s / 3600:.1f} to {stop_s / 3600:.1f} hours, and decoding, "
+            f"which starts at time 0, is limited to {longest_s / 3600:.1f}. Check the unit of its "
+            "times, or decode a part whose times count from its own start."
+        )
+    n_bins = int(stop_s / settings.bin_s) + 1
+    return n_bins, (
+        bin_spikes(spikes, settings, first, min(_BINS_AT_ONCE, n_bins - first))
+        for first in range(0, n_bins, _BINS_AT_ONCE)
+    )
+
+
+def _decode_pieces(model: Model, pieces: Iterable[Counts]) -> Iterator[Decoded]:
+    voice = Voice(model)
+    # The first bin's sound starts after time 0, or before it if the model's lead is short.
+    start = voice.position_of(0)
+    for counts in pieces:
+        frames, sound = voice.process(counts)
+        samples = np.pad(sound, (max(start, 0), 0))[max(-start, 0) :]
+        start = min(start + len(sound), 0)
+        yield Decoded(samples, model.settings.mel.rate, frames)
+
+
+def _joined(pieces: Iterable[Decoded]) -> Decoded:
+    samples, rates, frames = zip(*pieces, strict=True)
+    return Decoded(np.concatenate(samples), rates[0], np.concatenate(frames))

@@ -34,10 +34,10 @@ class Faults:
         self.counts: dict[Fault, int] = dict.fromkeys(get_args(Fault), 0)
         self.latest = ""
 
-    def add(self, fault: Fault, reason: str, count: int = 1) -> None:
+    def add(self, fault: Fault, reason: str | None, count: int = 1) -> None:
         if count:
             self.counts[fault] += count
-            self.latest = reason
+            self.latest = reason or self.latest
 
     def report(self) -> dict[str, Any]:
         return {"faults": dict(self.counts), "latest_fault": self.latest}

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from stream.live.playback import Playback
 from stream.live.settings import LiveSettings
 from stream.live.sources import Bins, OpenEphysSource, RatesSource, Source
 from stream.live.tape import Tape, report_path
-from stream.live.units import read_unit_map
+from stream.live.units import WrongUnits, read_unit_map
 from stream.model import Model
 from stream.voice import Voice
 
@@ -59,11 +59,16 @@ class Node:
         """Decode until `stop` is set or the time is up, and give the report of the run."""
         with ExitStack() as cleanup:
             listener = self._open(cleanup, stop)
-            while listener.running:
-                if listener.report_due(self._take_messages(listener, on_sound)):
-                    on_status(self._report(listener))
-        listener.require_data(self._source.hint())
-        self._source.finish()
+            try:
+                while listener.running:
+                    if listener.report_due(self._take_messages(listener, on_sound)):
+                        on_status(self._report(listener))
+                listener.require_data(self._source.hint())
+                self._source.finish()
+            except WrongUnits:
+                if self._tape:
+                    self._tape.discard()
+                raise
         return self._final_report()
 
     def _make_source(self) -> Source:
@@ -75,14 +80,16 @@ class Node:
         unit_map = (
             read_unit_map(settings.unit_map, self._model.units) if settings.unit_map else None
         )
-        return OpenEphysSource(self._model, self._faults, unit_map, settings.spike_wait_ms / 1e3)
+        # When the sound only goes to a file, waiting longer for spikes costs nothing.
+        patient = bool(settings.record) and not (settings.speaker or settings.publish)
+        wait_s = settings.spike_wait_ms / 1e3
+        return OpenEphysSource(self._model, self._faults, unit_map, wait_s, patient)
 
     def _open(self, cleanup: ExitStack, stop: threading.Event | None) -> Listener:
         settings = self.settings
         cleanup.callback(self._save_report)
         if settings.publish:
-            self._publisher = link.open_socket(zmq.PUB, settings.publish, bind=True, linger=200)
-            cleanup.enter_context(self._publisher)
+            self._publisher = cleanup.enter_context(_open_publisher(settings.publish, settings))
         if settings.speaker:
             self._playback = Playback(settings, self._model.mel.rate, self._faults)
             cleanup.callback(self._playback.close)
@@ -191,6 +198,19 @@ class Node:
                 write_json(report_path(output), self._final_report())
 
 
+def _open_publisher(address: str, settings: LiveSettings) -> link.Socket:
+    try:
+        publisher = link.open_socket(zmq.PUB, address, bind=True, linger=200)
+    except OscineError as error:
+        raise OscineError(f"{error} The option is --publish.") from error
+    if settings.speaker:
+        # `record` listens for playback at the default address, so publish there as well. Avoiding
+        # it when it is taken is one use of --publish, and then `record` needs --node.
+        with suppress(zmq.ZMQError, OscineError):
+            publisher.bind(link.node_address(settings.connect))
+    return publisher
+
+
 def _with_outputs_claimed(settings: LiveSettings, model: Path) -> LiveSettings:
     """Playback always has a log, a seed, and an address on which `record` can learn of it."""
     if settings.speaker:
@@ -202,6 +222,8 @@ def _with_outputs_claimed(settings: LiveSettings, model: Path) -> LiveSettings:
         )
     if settings.record and settings.record.suffix.lower() != ".wav":
         raise OscineError(f"Cannot record to {settings.record}: end the name in .wav.")
+    if settings.record and settings.log and settings.record.resolve() == settings.log.resolve():
+        raise OscineError(f"--record and --log both name {settings.log}. Give each its own file.")
     for output in filter(None, (settings.record, settings.log)):
         claim_output(output, settings.overwrite)
         claim_output(report_path(output), settings.overwrite)

@@ -44,7 +44,11 @@ class Source(Protocol):
 
 
 class OpenEphysSource:
-    """Sorted spikes, or threshold crossings if the model was trained on those."""
+    """Sorted spikes, or threshold crossings if the model was trained on those.
+
+    A `patient` source waits a whole block for sorted spikes from the start, and not only once
+    one has come too late.
+    """
 
     def __init__(
         self,
@@ -52,8 +56,10 @@ class OpenEphysSource:
         faults: Faults,
         unit_map: Mapping[str, str] | None = None,
         spike_wait_s: float = 0,
+        patient: bool = False,
     ) -> None:
         self._settings, self._faults, self._least_wait_s = settings, faults, spike_wait_s
+        self._patient = patient
         self._raw = (
             DetectorSettings.model_validate(settings.detector) if settings.detector else None
         )
@@ -73,6 +79,8 @@ class OpenEphysSource:
             return None
         if not block.follows:
             self._start_run(block)
+        if self._patient and not self._raw:
+            self._wait_samples = max(self._wait_samples, len(block.voltage) + SPIKE_WAIT_SAMPLES)
         first_bin, rate_hz = self._binner.next_bin, block.rate_hz
         counts, late = self._binner.advance(
             self._spikes_in(block), block.end_sample - self._wait_samples
@@ -80,8 +88,7 @@ class OpenEphysSource:
         # The first blocks of a run bring spikes from before it.
         if late and first_bin > self._first_bin:
             self._faults.add("late_spikes", "spikes came after their bin was closed", late)
-            # This sender holds spikes back longer than most: from now on, wait a whole block.
-            self._wait_samples = max(self._wait_samples, len(block.voltage) + SPIKE_WAIT_SAMPLES)
+            self._patient = True  # This sender holds spikes back longer than most.
         return Bins(
             first_bin=first_bin,
             counts=counts,
@@ -96,7 +103,7 @@ class OpenEphysSource:
         return self._assembler.hint()
 
     def finish(self) -> None:
-        self._matcher.check_names()
+        self._matcher.finish()
 
     def _start_run(self, block: Block) -> None:
         samples_per_bin = block.rate_hz * self._settings.mel.hop / self._settings.mel.rate

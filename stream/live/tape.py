@@ -48,6 +48,14 @@ class Tape:
             self._wave.close()
             self._file.close()
 
+    def discard(self) -> None:
+        """Remove what was written, and any report of the file that it replaced."""
+        if self._wave:
+            self.close()
+            self._path.unlink()
+            report_path(self._path).unlink(missing_ok=True)
+            self._wave = None
+
     def _open(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._file = self._path.open("wb")

@@ -1,5 +1,6 @@
 """Which of a model's units each live spike belongs to."""
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -18,6 +19,10 @@ SPIKES_TO_JUDGE_BY = 200
 MOST_UNKNOWN = 10
 
 
+class WrongUnits(OscineError):
+    """The stream's units are not the model's, so nothing decoded from it means anything."""
+
+
 def read_unit_map(path: PathLike, model_units: Sequence[str]) -> dict[str, str]:
     """The model's unit for each live name. The table must cover the model's units exactly."""
     table = read_table(path, required=["unit", "electrode", "sorted_id"])
@@ -29,11 +34,11 @@ def read_unit_map(path: PathLike, model_units: Sequence[str]) -> dict[str, str]:
             raise OscineError(f"{path} gives {name} to both unit {earlier} and unit {unit}.")
     if unknown := [unit for unit in units if unit not in model_units]:
         raise OscineError(
-            f"{path} names units that the model does not know: {_some(unknown)}. "
-            f"Its units are {_some(model_units)}."
+            f"{path} names units that the model does not know: {some_of(unknown)}. "
+            f"Its units are {some_of(model_units)}."
         )
     if missing := [unit for unit in model_units if unit not in units]:
-        raise OscineError(f"{path} has no row for the model's units {_some(missing)}. Add them.")
+        raise OscineError(f"{path} has no row for the model's units {some_of(missing)}. Add them.")
     return unit_of
 
 
@@ -49,29 +54,51 @@ class UnitMatcher:
         self._mapped = unit_map is not None
         self._faults = faults
         self._first_names: list[str] = []
+        self._any_known = False
 
     def match(self, spikes: Sequence[Spike]) -> Integers:
         """A row of (sample, unit column) for each spike that the model knows."""
         named = [(s, _comparable(unit)) for s, unit in spikes] if self._mapped else spikes
         known = [(sample, self._column[unit]) for sample, unit in named if unit in self._column]
-        unknown = len(spikes) - len(known)
-        self._faults.add("unknown_spikes", "spikes of units outside the model", unknown)
+        self._any_known |= bool(known)
+        # With a map these come all the time, and must not hide the latest real fault.
+        reason = None if self._mapped else "spikes of units outside the model"
+        self._faults.add("unknown_spikes", reason, len(spikes) - len(known))
         if len(self._first_names) < SPIKES_TO_JUDGE_BY:
             self._first_names += [unit for _, unit in named]
-            if len(self._first_names) >= SPIKES_TO_JUDGE_BY:
-                self.check_names()
+            if len(self._first_names) >= SPIKES_TO_JUDGE_BY and self._starts_wrong():
+                raise self._refusal()
         return np.array(known, np.int64).reshape(-1, 2)
 
-    def check_names(self) -> None:
-        unknown = [name for name in self._first_names if name not in self._column]
-        # A map picks some units out of a stream, which may hold any number of others.
-        too_many = len(unknown) > MOST_UNKNOWN and not self._mapped
-        if too_many or 0 < len(unknown) == len(self._first_names):
-            raise OscineError(
-                f"The stream has units that the model does not know: {_some(unknown)}. Expected "
-                f"{_some(list(self._column))}. Give a --unit-map with the stream's names, or train "
-                "on a folder from `oscine stream record`."
-            )
+    def finish(self) -> None:
+        """Refuse a run that had spikes but none of the model's, or was too short to be judged."""
+        if self._first_names and (not self._any_known or self._starts_wrong()):
+            raise self._refusal()
+
+    def _starts_wrong(self) -> bool:
+        if not self._mapped:
+            return len(self._unknown()) > MOST_UNKNOWN
+        # A map picks some units out of many, and those may not fire until the bird sings.
+        return set(map(_electrode, self._first_names)).isdisjoint(map(_electrode, self._column))
+
+    def _unknown(self) -> list[str]:
+        return [name for name in self._first_names if name not in self._column]
+
+    def _refusal(self) -> WrongUnits:
+        remedy = (
+            "Check the electrodes and sorted ids in the unit map, and that the sorter is on."
+            if self._mapped
+            else "Give a --unit-map with the stream's names, or train on a folder from "
+            "`oscine stream record`."
+        )
+        return WrongUnits(
+            f"The stream has units that the model does not know: {some_of(self._unknown())}. "
+            f"Expected {some_of(list(self._column))}. {remedy}"
+        )
+
+
+def _electrode(unit: str) -> str:
+    return re.sub(r"/\d+$", "", unit)
 
 
 @lru_cache(maxsize=4096)
@@ -80,7 +107,7 @@ def _comparable(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _some(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(names))
     more = f" and {len(distinct) - 4} more" if len(distinct) > 4 else ""
     return ", ".join(repr(name[:40]) for name in distinct[:4]) + more

@@ -10,6 +10,7 @@ from oscine.synthetic import Singer
 from stream import Model, decode, read_recording
 from stream.detection import DetectorSettings, calibrate
 from stream.live.capture import CaptureSettings
+from stream.live.link import free_address
 from stream.live.playback_log import read_played
 from stream.live.recorder import record
 from stream.live.replay import blocks_of, replay
@@ -132,7 +133,8 @@ def test_replay_keeps_the_true_pace_and_the_song(address, tmp_path):
 def test_a_recorder_marks_what_a_node_plays(card, model_path, address, sender, tmp_path):
     blocks = list(Plugin().spike_blocks(random_spikes(200), 200))
     settings = CaptureSettings(microphone="none")
-    playing = {"speaker": True, "play_minutes": 1 / 60}
+    # An address of the user's own must not hide the playback from the recorder.
+    playing = {"speaker": True, "play_minutes": 1 / 60, "publish": free_address()}
     with recording(tmp_path / "day", address, settings=settings) as recorder:
         sender.await_listener()
         sender.send(blocks[:100])

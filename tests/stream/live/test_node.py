@@ -12,6 +12,7 @@ import soundfile
 import zmq
 
 from oscine.audio import read_sound
+from oscine.errors import OscineError
 from stream.live.link import free_address
 from stream.live.view import describe
 from stream.model import Model
@@ -31,17 +32,19 @@ def faults_of(report):
     return {name: count for name, count in report["faults"].items() if count}
 
 
-@pytest.mark.parametrize("first", [0, 2**33])
-def test_live_frames_and_sound_equal_the_offline_ones(model_path, address, sender, tmp_path, first):
+@pytest.mark.parametrize(("first", "held_back"), [(0, 100), (2**33, BLOCK + 100)])
+def test_live_frames_and_sound_equal_the_offline_ones(
+    model_path, address, sender, tmp_path, first, held_back
+):
     spikes, wav = random_spikes(40, first), tmp_path / "live.wav"
     with running_node(model_path, address, record=wav) as node:
         sender.await_listener()
-        sender.send(Plugin().spike_blocks(spikes, 40, first))
+        sender.send(Plugin().spike_blocks(spikes, 40, first, held_back))
         node.await_sample(first + 40 * BLOCK)
     frames = np.concatenate([voiced.frames for voiced in node.voiced])
     counts = counted_by_hand(spikes, first // HOP, len(frames))
     offline = decode_counts(Model.load(model_path), counts)
-    assert len(frames) == 216 and np.abs(frames - offline.frames).max() < 1e-5
+    assert len(frames) == 211 and np.abs(frames - offline.frames).max() < 1e-5
     assert offline.samples.std() > 0.01
     assert np.abs(read_sound(wav).samples - offline.samples).max() < 1e-4
     assert faults_of(node.result) == {}
@@ -71,7 +74,7 @@ def test_a_sender_that_starts_late_and_restarts_is_followed(model_path, address,
             wait_until(lambda: node.statuses[-1]["state"].endswith("any more"))
     assert faults_of(node.result) == {"restarts": 1, "counter_resets": 1, "disconnects": 2}
     first_run, second_run = node.result["recorded_runs"]
-    assert second_run["file_s"] == pytest.approx(9 * BLOCK / RATE + 1, abs=0.01)
+    assert second_run["file_s"] == pytest.approx(8 * BLOCK / RATE + 1, abs=0.01)
     assert second_run["acquisition_s"] == first_run["acquisition_s"]
 
 
@@ -85,9 +88,33 @@ def test_the_view_shows_rates_delay_and_faults_as_plain_text(model_path, address
     lines = describe(node.result | {"latest_fault": "\x1b[2J"}).splitlines()
     rows = dict(line.split(maxsplit=1) for line in lines)
     assert float(rows["Rates"].split()[0]) == pytest.approx(8 / 4 / (BLOCK / RATE), rel=0.1)
+    assert "Silent" not in rows and "'E2'" in describe(node.result | {"silent_units": ["E2"]})
     assert rows["Delay"].startswith("33.2 ms")
     assert rows["Budget"].startswith("block 23.2, wait 4.3, algorithm 17.1, lead -21.3")
     assert rows["Faults"].startswith("gaps 1") and rows["Latest"] == "?[2J"
+
+
+def test_a_refused_stream_leaves_no_recording(model_path, address, sender, tmp_path):
+    spikes = [(sample, "Other", 1) for sample, *_ in random_spikes(20)]
+    with (
+        pytest.raises(OscineError, match="does not know"),
+        running_node(model_path, address, record=tmp_path / "live.wav") as node,
+    ):
+        sender.await_listener()
+        sender.send(Plugin().spike_blocks(spikes, 20))
+        node.await_sample(20 * BLOCK)
+    assert list(tmp_path.iterdir()) == [model_path]
+
+
+def test_a_changed_envelope_is_named_and_never_hangs_the_node(model_path, address, sender):
+    blocks = [[[b"data", *block[0][1:]]] for block in Plugin().spike_blocks([], 3)]
+    with (
+        pytest.raises(OscineError, match=r"no data from .*unknown envelope b'data'"),
+        running_node(model_path, address) as node,
+    ):
+        sender.await_listener()
+        sender.send(blocks)
+        wait_until(lambda: node.statuses and "unknown envelope" in node.statuses[-1]["state"])
 
 
 def test_a_huge_frame_costs_the_connection_but_not_the_run(model_path, address, sender):
@@ -132,13 +159,13 @@ def test_ctrl_c_leaves_a_valid_recording_and_torch_is_never_loaded(model_path, a
         try:
             sender.await_listener()
             sender.send(Plugin().spike_blocks(random_spikes(40), 40))
-            wait_until(lambda: wav.exists() and wav.stat().st_size >= 2 * 218 * HOP)
+            wait_until(lambda: wav.exists() and wav.stat().st_size >= 2 * 213 * HOP)
             assert soundfile.info(wav).frames >= 200 * HOP  # As a crash would leave it.
         finally:
             node.send_signal(signal.SIGINT)
         report = json.loads(node.communicate()[0])
-    assert node.returncode == 0 and report["frames"] == 216
-    assert len(read_sound(wav).samples) == 218 * HOP
+    assert node.returncode == 0 and report["frames"] == 211
+    assert len(read_sound(wav).samples) == 213 * HOP
 
 
 def test_the_example_clients_talk_to_a_node(model_path, address):
@@ -186,6 +213,7 @@ def test_published_frames_are_the_decoded_ones(model_path, address, sender):
         (["--seconds", -1], "seconds"),
         (["--record", "bird.model"], "end the name in .wav"),
         (["--record", "old.wav"], "already exists"),
+        (["--record", "a.wav", "--log", "a.wav"], "its own file"),
         (["--publish", "here"], "not an address"),
         (["--unit-map", "absent.csv"], "absent.csv"),
     ],

@@ -11,8 +11,9 @@ from oscine.errors import OscineError
 from stream.binning import count_spikes
 from stream.detection import DetectorSettings, detect_in_blocks
 from stream.live.faults import Faults
+from stream.live.open_ephys import Spike
 from stream.live.sources import OpenEphysSource, RatesSource
-from stream.live.units import read_unit_map
+from stream.live.units import UnitMatcher, read_unit_map
 from stream.model import ModelSettings
 from tests.stream.live.helpers import HOP, UNITS, counted_by_hand, random_spikes
 from tests.stream.live.plugin import BLOCK, Plugin
@@ -156,6 +157,23 @@ def test_a_unit_map_renames_units_and_leaves_out_the_rest(tmp_path):
     expected = counted_by_hand(spikes, 0, len(counts_of(bins))) @ [[0, 0], [0, 1], [1, 0], [1, 0]]
     assert np.array_equal(counts_of(bins), expected)
     assert set(faults) == {"unknown_spikes"}
+
+
+def test_a_mapped_unit_need_not_fire_until_the_bird_sings():
+    faults = Faults()
+    faults.add("gaps", "a gap")
+    matcher = UnitMatcher(("7",), {"e1/2": "7"}, faults)
+    assert len(matcher.match(300 * [Spike(5, "E1"), Spike(5, "E9/1")])) == 0
+    assert faults.counts["unknown_spikes"] == 600 and faults.latest == "a gap"
+    with pytest.raises(OscineError, match="the sorter is on"):
+        matcher.finish()
+    assert matcher.match([Spike(9, "E1/2")]).tolist() == [[9, 0]]
+    matcher.finish()
+
+
+def test_a_map_of_other_electrodes_is_refused_at_once():
+    with pytest.raises(OscineError, match=r"'e9/2'\. Expected 'e1/2'"):
+        UnitMatcher(("7",), {"e1/2": "7"}, Faults()).match(200 * [Spike(5, "E9/2")])
 
 
 @pytest.mark.parametrize(
