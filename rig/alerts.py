@@ -40,7 +40,7 @@ class Alert:
     def is_due(self, wall_s: float) -> bool:
         waited_s = abs(wall_s - (self.sent_s or self.raised_s))  # The clock may have been set back.
         if self.acknowledged:  # That fills no hopper, so a danger that lasts comes up again.
-            return self.state == "ongoing" and self.level != "notice" and waited_s >= REMINDER_S
+            return self.state == "ongoing" and self.level == "food" and waited_s >= REMINDER_S
         if self.sent_s is None:
             return True
         if self.is_news or self.repeats:

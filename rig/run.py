@@ -43,7 +43,9 @@ from rig.settings import load_experiment
 from rig.status import read_status
 from rig.view import LiveView
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT)
+# A dropped SSH connection must not end a bird's food, nor Ctrl-Z freeze its hopper in the air.
+TERMINAL_SIGNALS = (signal.SIGHUP, signal.SIGTSTP)
 # How long another thread may keep the interpreter from a peck. Python's default is 5 ms.
 SWITCH_INTERVAL_S = 0.0002
 AFTER_LAST_PECK_S = 10.0
@@ -243,13 +245,13 @@ def _ask_loop(box: Box, command: Command) -> Any:
 @contextmanager
 def _stopped_by_signals(host: Live, simulated: bool) -> Iterator[None]:
     def handle(number: int, _: object) -> None:
-        # A dropped SSH connection is nobody's wish that a bird go without food.
-        if simulated or number != signal.SIGHUP:
+        if simulated or number in STOP_SIGNALS:
             host.stop()
 
     in_main_thread = threading.current_thread() is threading.main_thread()
+    wanted = (*STOP_SIGNALS, *TERMINAL_SIGNALS) if in_main_thread else ()
     # `nohup` leaves SIGHUP ignored, and that wish stands.
-    numbers = [n for n in STOP_SIGNALS if in_main_thread and signal.getsignal(n) != signal.SIG_IGN]
+    numbers = [number for number in wanted if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield

@@ -43,7 +43,7 @@ def test_a_scripted_trial_is_recorded_as_it_happened(make_bench):
     assert pecks["phase"].tolist() == ["ready", "playing", "playing", "answering"]
 
 
-@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_24", "FLOAT"])
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_24", "PCM_32", "FLOAT"])
 def test_the_response_window_opens_when_the_sound_ends_at_any_bit_depth(make_folder, subtype):
     folder = make_folder()
     for path in folder.glob("*/*.wav"):

@@ -257,7 +257,8 @@ def test_a_mistyped_alerts_file_does_not_stop_the_box(wired):
     assert "~.config" in run_box(wired.folder, seconds=0.05)["alerts_failing"]
 
 
-def test_a_lost_terminal_does_not_stop_a_birds_box(wired, monkeypatch, capsys):
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTSTP])
+def test_a_lost_terminal_or_ctrl_z_does_not_stop_a_birds_box(wired, monkeypatch, capsys, number):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setattr("rig.view.LiveView._draw", raising(OSError("The terminal is gone.")))
     hung_up = threading.Event()
@@ -265,7 +266,8 @@ def test_a_lost_terminal_does_not_stop_a_birds_box(wired, monkeypatch, capsys):
     def feeds_after_a_hang_up():
         if getattr(wired, "host", None) and not hung_up.is_set():
             hung_up.set()
-            os.kill(os.getpid(), signal.SIGHUP)
+            assert signal.getsignal(number) != signal.SIG_DFL  # It would stop the tests too.
+            os.kill(os.getpid(), number)
             time.sleep(0.2)
             send_command(wired.folder, "feed", amount=10)
         return hung_up.is_set() and wired.panel.outputs["hopper"]
@@ -286,3 +288,13 @@ def test_a_stimulus_that_never_loads_is_a_fault(wired, monkeypatch):
         disk_works.set()
         until(lambda: wired.panel.outputs["centre"])
     assert "cannot be played" in wired.sent[0]
+
+
+def test_a_terminal_gets_a_live_view(wired, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setattr("rig.view.REFRESH_S", 0.02)
+    monkeypatch.setenv("TERM", "xterm")
+    with wired.running():
+        until(lambda: "trials (ready)" in capsys.readouterr().err)
+        send_command(wired.folder, "weight", amount=81.5)
+        until(lambda: "81.5 g" in capsys.readouterr().err)
