@@ -46,6 +46,17 @@ def calibrate(similarities: Floats, labels: Indices, strangers: Floats) -> Calib
     )
 
 
+def against_everyone(strangers: Floats, known: Floats) -> Floats:
+    """What strangers' best similarities would be with no individual missing.
+
+    A trial stranger meets one individual fewer than a real one will, and so looks less familiar.
+    With 2 to 8 individuals that costs up to one in their number of its gap to `known`, which is
+    as (call, individual).
+    """
+    gap = max(known.max(axis=1).mean() - strangers.mean(), 0)
+    return np.asarray(strangers + gap / known.shape[1])
+
+
 def _separate(known: Floats, strangers: Floats) -> tuple[float, float]:
     """The middle and slope of the logistic curve that two equally likely normal curves give.
 

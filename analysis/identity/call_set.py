@@ -18,6 +18,7 @@ from analysis.identity.settings import DEFAULTS, CallSettings
 from oscine.errors import OscineError
 from oscine.parallel import parallel_outcomes
 
+UNKNOWN = "unknown"
 _PROBLEMS_SHOWN = 5
 
 
@@ -77,6 +78,11 @@ def collect_calls(
     ):
         raise CallError(
             f"Give one individual, and one group if any, for each of {len(clips)} clips."
+        )
+    for name in labels[np.char.lower(callers) == UNKNOWN][:1]:
+        raise CallError(
+            f"{name} is given to '{UNKNOWN}', which is the answer for strangers. Leave such calls "
+            "out, and label them afterwards with `oscine analysis identify`."
         )
     measured = measure_clips(partial(measure, rate=rate, settings=settings), clips, list(labels))
     calls = [

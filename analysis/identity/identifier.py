@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.identity.arrays import CallError, Floats, Names
-from analysis.identity.calibration import Calibration, calibrate
-from analysis.identity.call_set import CallSet, measure, measure_clips
+from analysis.identity.calibration import Calibration, against_everyone, calibrate
+from analysis.identity.call_set import UNKNOWN, CallSet, measure, measure_clips
 from analysis.identity.features import VIEW_SIZES
 from analysis.identity.held_out import held_out_similarities
 from analysis.identity.loading import read_clip
@@ -23,7 +23,6 @@ from oscine.files import PathLike, provenance
 from oscine.model_file import load_model, save_model
 from oscine.settings import parse_settings
 
-UNKNOWN = "unknown"
 FILE_NAME = "identifier.safetensors"
 _KIND, _VERSION = "call identifier", 1
 _FILES_AT_ONCE = 4000
@@ -60,13 +59,13 @@ class Identifier:
     @classmethod
     def train(cls, calls: CallSet, held_out: Floats | None = None) -> Self:
         """`held_out` spares the work of the first of `validations`, if it has been done."""
-
         way = validations(calls.individuals, calls.groups)[0]
         similarities = partial(held_out_similarities, calls.features, calls.individuals)
         known = similarities(way.folds, way.scored) if held_out is None else held_out
         labels = np.unique(calls.individuals, return_inverse=True)[1]
         # Each individual in turn is left out whole, and plays the stranger.
         strangers = similarities(labels, np.ones(len(labels), bool)).max(axis=1)
+        strangers = against_everyone(strangers, known[way.scored])
         return cls(
             calls.features,
             calls.individuals,

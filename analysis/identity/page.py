@@ -114,9 +114,9 @@ def _controls(study: Study) -> Section:
     parts.append(
         paragraph(
             f"The saved identifier accepts {calibration.known_accepted:.0%} of held-out calls "
-            f"({study.label}) as known. It says 'unknown' to {calibration.strangers_refused:.0%} "
-            "of the calls of an individual that is left out whole. Its threshold was set on these "
-            "same trials."
+            f"({study.label}) as known. It should say 'unknown' to about "
+            f"{calibration.strangers_refused:.0%} of strangers' calls, going by individuals that "
+            "were left out whole. Its threshold was set on these same trials."
         )
     )
     return Section("Controls", parts)

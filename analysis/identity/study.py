@@ -65,7 +65,7 @@ class Study:
     def notes(self) -> list[str]:
         """What a reader must know to read the scores rightly."""
         calls, notes = self.calls, list(self.calls.origin.notes)
-        group = calls.origin.grouping
+        group, folds = calls.origin.grouping, self.chosen.folds
         if self.label == WITHIN_RECORDING:
             cause = (
                 "No day or recording was given"
@@ -75,6 +75,11 @@ class Study:
             notes.append(
                 f"{cause}, so the result is {WITHIN_RECORDING}. It may reflect the recording and "
                 "not the bird, and is likely to overstate accuracy on other days."
+            )
+        elif np.median(np.bincount(folds)[folds][self.chosen.scored]) == 1:
+            notes.append(
+                f"Most calls are alone in their {group}, so this is close to leave-one-out. "
+                "Unless each is from a recording of its own, choose coarser groups."
             )
         names, counts = np.unique(calls.individuals, return_counts=True)
         listed = {

@@ -111,6 +111,37 @@ def test_groups_come_from_folders_columns_patterns_or_the_folders_manifest(folde
     assert load_calls(folder, group_pattern=r"y(\d)_").groups.tolist() == [day[-1] for day in days]
 
 
+def test_a_day_is_not_divided_by_times_of_day_or_deeper_folders(folder, tmp_path):
+    files = sorted(folder.rglob("*.wav"))
+    rows = [
+        f"{file},{file.parts[-3]},2024-03-0{file.parts[-2][-1]}{' T'[at % 2]}9:{at:02}:00"
+        for at, file in enumerate(files)
+    ]
+    (tmp_path / "list.csv").write_text("\n".join(["path,individual,Date", *rows]))
+    assert set(load_calls(tmp_path / "list.csv").groups) == {"2024-03-01", "2024-03-02"}
+    for file in files:
+        bird, day = file.parts[-3:-1]
+        (folder / bird / "2024" / day / file.stem).mkdir(parents=True)
+        file.rename(folder / bird / "2024" / day / file.stem / "call.wav")
+    assert set(load_calls(folder).groups) == {"2024/day1", "2024/day2"}
+
+
+def test_groups_of_one_call_are_pointed_out(run_calls):
+    assert "close to leave-one-out" in run_calls("--group-pattern", r"\d+").out
+    assert "close to leave-one-out" not in run_calls("--overwrite").out
+
+
+def test_each_row_of_a_table_is_answered_under_its_own_spelling(run_calls, folder):
+    table = write_manifest(folder.parent / "list.csv", folder)
+    header, *rows = table.read_text().splitlines()
+    rows = [*rows[::-1], rows[0], f"{folder.parent}/{rows[7]}", rows[12].replace("/", "\\")]
+    table.write_text("\n".join([header, *rows]))
+    assert run_calls("--json", source=table).json["calls"] == 18
+    found = rows_of(folder.parent / "out" / "predictions.csv")
+    assert [[row["path"], row["individual"]] for row in found] == [r.split(",")[:2] for r in rows]
+    assert all(row["predicted"] for row in found)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -139,6 +170,7 @@ def test_mixed_rates_are_brought_to_the_lowest(folder):
         ("silence", "bird02/day1/quiet.wav: The clip is silent"),
         ("copy under another name", "same recording, but are given to different individuals"),
         ("one bird", "two individuals or more"),
+        ("unsorted calls", "'unknown', which is the answer for strangers"),
         ("call with no day", "bird01/stray.wav has no subfolder"),
     ],
 )
@@ -148,6 +180,8 @@ def test_bad_input_gets_one_message_and_writes_nothing(run_calls, folder, fault,
         soundfile.write(folder / "bird02/day1/quiet.wav", np.zeros(4000), RATE)
     elif fault == "copy under another name":
         shutil.copy(first, folder / "bird02/day1")
+    elif fault == "unsorted calls":
+        (folder / "bird03").rename(folder / "Unknown")
     elif fault == "one bird":
         source = write_manifest(folder.parent / "list.csv", folder, keep=slice(6))
     else:

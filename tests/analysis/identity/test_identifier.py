@@ -31,10 +31,25 @@ def test_a_saved_identifier_names_a_new_day_and_refuses_strangers(colony, saved)
     strangers = [identifier.identify(call.samples, RATE) for call in synthetic_calls(40, 1, 1)]
     known = [(answers[at], colony[1][at]) for at in range(84) if colony[2][at] == "day3"]
     # These synthetic birds overlap on purpose, so no threshold parts them cleanly.
-    assert np.mean([answer.predicted == name for answer, name in known]) > 0.6
-    assert np.mean([answer.predicted == "unknown" for answer in strangers]) > 0.6
+    assert np.mean([answer.predicted == name for answer, name in known]) > 0.7
+    assert np.mean([answer.predicted == "unknown" for answer in strangers]) > 0.7
     assert np.mean([answer.confidence for answer, _ in known]) > 0.6
-    assert np.mean([answer.confidence for answer in strangers]) < 0.4
+    assert np.mean([answer.confidence for answer in strangers]) < 0.35
+
+
+def test_an_identifier_of_two_birds_refuses_about_as_many_strangers_as_it_claims(zebra_finches):
+    names, days, features = zebra_finches.individuals, zebra_finches.groups, zebra_finches.features
+    birds = [name for name in np.unique(names) if len(set(days[names == name])) > 1]
+    claimed, refused = [], []
+    for pair in zip(birds, np.roll(birds, 1), strict=True):
+        kept = np.isin(names, pair)
+        two = replace(
+            zebra_finches, features=features[kept], individuals=names[kept], groups=days[kept]
+        )
+        identifier = Identifier.train(two)
+        claimed.append(identifier.calibration.strangers_refused)
+        refused += [not answer.known for answer in identifier.identify_features(features[~kept])]
+    assert np.mean(refused) > max(np.mean(claimed) - 0.05, 0.85)
 
 
 def test_real_strangers_are_unknown_and_known_birds_are_named_on_a_new_day(zebra_finches):
@@ -47,7 +62,7 @@ def test_real_strangers_are_unknown_and_known_birds_are_named_on_a_new_day(zebra
     predicted = np.array(
         [answer.predicted for answer in Identifier.train(rest).identify_features(features)]
     )
-    assert np.mean(predicted[stranger] == "unknown") > 0.75
+    assert np.mean(predicted[stranger] == "unknown") > 0.8
     assert np.mean(predicted[known] == names[known]) > 0.8
 
 
