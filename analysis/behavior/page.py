@@ -36,7 +36,10 @@ def sections(result: Behavior) -> Iterator[Section]:
     if simulated := [row["bird"] for row in birds if row["simulated"]]:
         parts.append(paragraph(f"Simulated, not real: {', '.join(simulated)}."))
     cells = {"Bird": _plain("bird"), **_PERFORMANCE, **_OVERALL}
-    caption = "Normal trials only: no corrections, remedial trials or probes. Intervals are 95%."
+    caption = (
+        "Normal trials only: no corrections, remedial trials or probes. Intervals are 95%. "
+        "p is Fisher's test that answers follow the sound, which a side bias alone cannot pass."
+    )
     yield Section("Birds", [*parts, _table(birds, cells, caption)])
     if result.tables["probes"]:
         yield Section("Probes", list(_probes(result)))

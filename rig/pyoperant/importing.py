@@ -135,7 +135,8 @@ def _about_times(history: History, rows: Any, known: Known, timezone: str | None
     if timezone is None:
         notes.append(
             f"Times were read in this computer's time zone ({time.tzname[0]}). If the box had "
-            "another, `local_time` is right but `time` is not: import anew with --timezone."
+            "another, `local_time` is right but `time` is not: import into a new folder with "
+            "--timezone."
         )
     times_s = history.trials["time"][rows].astype(np.int64) / 1e6
     if earlier := int(np.sum(times_s < known.last_time_s)):
