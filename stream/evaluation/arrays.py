@@ -96,12 +96,15 @@ def _decode_fold(
     test = np.arange(len(inputs)) * folds // len(inputs) == fold
     known = away_from(test, guard)
     validation = np.zeros_like(known)
-    if recipe.patience:  # Three stretches from across the recording, a tenth of it in all.
+    if recipe.patience and recipe.kind != "ridge":
+        # Three stretches from across the recording, a tenth of it in all.
         stretch = np.cumsum(known) * 3 * VALIDATION_FOLDS // (known.sum() + 1)
         validation = known & (stretch % VALIDATION_FOLDS == VALIDATION_FOLDS // 2)
     training = known & ~validation
-    spread = inputs[training].std(axis=0)
-    scaled = (inputs - inputs[training].mean(axis=0)) / np.where(spread > 0, spread, 1)
+    seen = inputs[training]
+    # A channel that is nearly silent in training would be scaled up enormously when it wakes.
+    bounded, spread = inputs.clip(seen.min(axis=0), seen.max(axis=0)), seen.std(axis=0)
+    scaled = (bounded - seen.mean(axis=0)) / np.where(spread > 0, spread, 1)
     low, span = target[training].min(), np.ptp(target[training]) or 1
     data = Data(scaled, (target - low) / span, training, validation)
     return {"frames": predict(fit_network(data, recipe, seed).network, scaled, test) * span + low}

@@ -1,13 +1,22 @@
 """Ridge regression on a window of bins: the linear baseline."""
 
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from stream.training.examples import Data, windows_before
 from stream.training.networks import Network
 
+Rows = NDArray[np.intp]
+Matrix = NDArray[np.floating]
+Pieces = Callable[[Rows], Iterator[tuple[Matrix, Matrix]]]
+
 # Penalties tried, as multiples of a standardised input's sum of squares.
-_PENALTIES = np.logspace(-4, 2, 13)
+_PENALTIES = np.logspace(-4, 2, 19)
+_INNER_FOLDS = 5
 _ROWS_AT_ONCE = 4096
 
 
@@ -21,37 +30,64 @@ class Linear(Network):
         return frames[:, None]
 
 
+class _Sums(NamedTuple):
+    """All that least squares needs of some rows. The last feature is a constant 1."""
+
+    scatter: Matrix
+    cross: Matrix
+
+
 def ridge_network(data: Data, window_bins: int) -> Linear:
-    """Solve on the training rows, with the penalty that does best on the validation rows."""
-    seen, rows = data.inputs[data.training], np.flatnonzero(data.training)
-    centre, spread = seen.mean(axis=0), seen.std(axis=0)
+    """Solve on the training and validation rows, with a penalty from contiguous folds of them.
+
+    One validation tenth is too little to choose by when the recording is short.
+    """
+    rows = np.flatnonzero(data.training | data.validation)
+    centre, spread = data.inputs[rows].mean(axis=0), data.inputs[rows].std(axis=0)
     spread[spread == 0] = 1
 
-    def features(chosen: np.ndarray) -> np.ndarray:
-        windows = (windows_before(data.inputs, chosen, window_bins) - centre) / spread
-        return np.asarray(windows.reshape(len(chosen), window_bins * len(centre)))
+    def pieces(chosen: Rows) -> Iterator[tuple[Matrix, Matrix]]:
+        for group in np.array_split(chosen, -(-len(chosen) // _ROWS_AT_ONCE)):
+            windows = (windows_before(data.inputs, group, window_bins) - centre) / spread
+            features = np.column_stack([windows.reshape(len(group), -1), np.ones(len(group))])
+            yield features, data.targets[group]
 
-    size, mean_target = window_bins * len(centre), data.targets[rows].mean(axis=0)
-    scatter, cross, total = (
-        np.zeros((size, size)),
-        np.zeros((size, len(mean_target))),
-        np.zeros(size),
-    )
-    for group in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
-        piece = features(group)
-        scatter += piece.T @ piece
-        cross += piece.T @ (data.targets[group] - mean_target)
-        total += piece.sum(axis=0)
-    mean = total / len(rows)
-    values, vectors = np.linalg.eigh(scatter - np.outer(total, mean))
-    rotated = vectors.T @ cross
-    solutions = [vectors @ (rotated / (values + p * len(rows))[:, None]) for p in _PENALTIES]
-    held = features(np.flatnonzero(data.validation)) - mean
-    wanted = data.targets[data.validation] - mean_target
-    best = min(solutions, key=lambda weights: float(np.sum((held @ weights - wanted) ** 2)))
-
-    network = Linear(len(centre), len(mean_target), window_bins)
-    arrays = {"centre": centre, "spread": spread, "head.weight": best.T}
-    arrays["head.bias"] = mean_target - mean @ best
+    sums = _sums(pieces, rows)
+    (best,) = _solutions(sums, [_best_penalty(pieces, rows, sums)])
+    network = Linear(len(centre), data.targets.shape[1], window_bins)
+    arrays = {"centre": centre, "spread": spread, "head.weight": best[:-1].T, "head.bias": best[-1]}
     network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
     return network.eval()
+
+
+def _best_penalty(pieces: Pieces, rows: Rows, whole: _Sums) -> float:
+    errors = np.zeros(len(_PENALTIES))
+    for fold in np.array_split(rows, min(_INNER_FOLDS, len(rows))):
+        held = _sums(pieces, fold)
+        rest = _Sums(whole.scatter - held.scatter, whole.cross - held.cross)
+        # The fold's squared error, less its targets' squares, which no penalty changes.
+        errors += [
+            np.sum(weights * (held.scatter @ weights - 2 * held.cross))
+            for weights in _solutions(rest, _PENALTIES.tolist())
+        ]
+    return float(_PENALTIES[np.argmin(errors)])
+
+
+def _sums(pieces: Pieces, rows: Rows) -> _Sums:
+    products = ((features.T @ features, features.T @ wanted) for features, wanted in pieces(rows))
+    scatter, cross = next(products)
+    for more_scatter, more_cross in products:
+        scatter += more_scatter
+        cross += more_cross
+    return _Sums(scatter, cross)
+
+
+def _solutions(sums: _Sums, penalties: list[float]) -> Iterator[Matrix]:
+    """(features, bands) for each penalty. The last row is the bias, which is not penalised."""
+    count, totals = sums.scatter[-1, -1], sums.scatter[-1, :-1]
+    mean, mean_target = totals / count, sums.cross[-1] / count
+    values, vectors = np.linalg.eigh(sums.scatter[:-1, :-1] - np.outer(totals, mean))
+    rotated = vectors.T @ (sums.cross[:-1] - np.outer(totals, mean_target))
+    for penalty in penalties:
+        weights = vectors @ (rotated / (values + penalty * count)[:, None])
+        yield np.vstack([weights, mean_target - mean @ weights])

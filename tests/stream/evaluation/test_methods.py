@@ -119,5 +119,14 @@ def test_any_arrays_can_be_decoded_and_unrelated_ones_score_nothing():
         cross_validate(neural.T, target)
 
 
+def test_a_cell_that_wakes_in_one_fold_does_not_swamp_the_others():
+    random = np.random.default_rng(0)
+    neural = random.normal(0, 1, (400, 4))
+    target = neural[:, :3] @ random.normal(0, 1, (3, 5)) + random.normal(0, 0.5, (400, 5))
+    neural[:300, 3] *= 1e-4
+    scores = cross_validate(neural, target, models={"ridge": RIDGE.changed(window_bins=2)}, folds=4)
+    assert scores["ridge"].explained_variance > 0.8
+
+
 def test_a_faster_signal_is_averaged_onto_bins():
     assert average_onto(np.arange(10)[:, None], 200, 80, 4).ravel().tolist() == [0.5, 3, 6, 8.5]
