@@ -15,8 +15,13 @@ import numpy as np
 from benchmarks.timing import print_ratio
 from stream.evaluation import scores
 from stream.evaluation.summary import score_model
+from stream.model import Model
 from stream.training.dataset import Inputs, load_session
+from stream.training.examples import Data
+from stream.training.learner import fit_network
 from stream.training.recipe import AUTHORS, DEFAULT, THESIS
+from stream.training.song import mask_of
+from stream.training.splits import away_from, held_out_tenth
 from stream.training.train import train_on
 
 DATA = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
@@ -32,7 +37,7 @@ def session_of(part):
 
 def timed(name, recipe, train, test):
     start_s = time.process_time()
-    model = train_on(train, recipe).model
+    model = train_on(train, recipe).model if recipe else motifs_alone(train)
     took_s = time.process_time() - start_s
     found = score_model(model, test)
     print(
@@ -41,6 +46,19 @@ def timed(name, recipe, train, test):
         flush=True,
     )
     return model, found, took_s
+
+
+def motifs_alone(session):
+    """The thesis learnt from motifs and nothing else. Such a model need not be quiet."""
+    rows = mask_of(session.motifs, len(session.counts))
+    held_out = held_out_tenth(session, seed=0)
+    training = away_from(held_out, session.guard_rows)
+    mel = session.mel_from(training)
+    data = Data(session.counts, session.targets(mel), training & rows, held_out & rows)
+    settings = session.settings.changed(
+        mel=mel, layers=THESIS.layers, window_bins=THESIS.window_bins
+    )
+    return Model(settings, fit_network(data, THESIS).network.export())
 
 
 def print_baselines(model, train, test):
@@ -69,9 +87,11 @@ def main():
     race = parser.parse_args().race
     train, test = session_of("train"), session_of("test")
     _, thesis, _ = timed("thesis preset", THESIS, train, test)
+    _, alone, _ = timed("thesis, on motifs alone", None, train, test)
     model, default, default_s = timed("default preset", DEFAULT, train, test)
     for score in ("rmse", "rmse_heard"):
-        print(f"{score}, default against thesis: {default[score] / thesis[score] - 1:+.1%}")
+        for name, other in {"the thesis preset": thesis, "it on motifs alone": alone}.items():
+            print(f"{score}, default against {name}: {default[score] / other[score] - 1:+.1%}")
     print_baselines(model, train, test)
     print_robustness(model, default["rmse"], test)
     if race:

@@ -18,7 +18,10 @@ from stream.training.examples import Data
 from stream.training.learner import fit_network, predict
 from stream.training.networks import LSTMNetwork
 from stream.training.recipe import PRESETS, Preset, Recipe
+from stream.training.song import mask_of
 from stream.training.splits import away_from, held_out_tenth
+
+OTHER_PER_SONG_WINDOW = 0.5
 
 
 class TrainOptions(Settings):
@@ -82,6 +85,8 @@ def train_on(
     mel = level(session.mel_from(training))
     stops_early = recipe.patience is not None
     data = Data(session.counts, session.targets(mel), training, held_out & stops_early)
+    if recipe.window_bins:
+        data = _mostly_song(data, session, seed)
     network = _fit_lstm(data, recipe, seed, start)
 
     decoded = np.zeros_like(data.targets)
@@ -99,6 +104,14 @@ def train_on(
     )
     record = {"recipe": recipe, "session": session.summary, "held_out": scores}
     return Trained(Model(settings, network.export(), record), scores)
+
+
+def _mostly_song(data: Data, session: Session, seed: int) -> Data:
+    """Windows are drawn evenly, and silence would leave the song too little say against L2."""
+    song = mask_of(session.song_spans, len(data.inputs))
+    chance = OTHER_PER_SONG_WINDOW * song.sum() / max((~song).sum(), 1)
+    kept = song | (np.random.default_rng(seed).random(len(song)) < chance)
+    return data._replace(training=data.training & kept, validation=data.validation & kept)
 
 
 def _fit_lstm(data: Data, recipe: Recipe, seed: int, start: Weights | None) -> LSTMNetwork:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.linear_model import Ridge
 
 from oscine.synthetic import Singer
 from stream import Decoder
@@ -12,7 +13,8 @@ from stream.training.examples import Data
 from stream.training.learner import fit_network, predict
 from stream.training.recipe import DEFAULT, RIDGE, THESIS
 from stream.training.remix import CHUNK_BINS, find_twins
-from stream.training.train import train
+from stream.training.song import mask_of
+from stream.training.train import train, train_on
 from tests.stream.training.birds import QUICK, RATE, Bird, flags
 
 
@@ -106,9 +108,36 @@ def test_ridge_finds_a_planted_lagged_filter():
     data = arrays()
     targets = 0.05 * np.roll(data.inputs[:, :2], 3, axis=0)
     targets[:3] = 0
-    network = fit_network(data._replace(targets=targets), RIDGE).network
-    decoded = predict(network, data.inputs, data.validation)
-    np.testing.assert_allclose(decoded, targets[data.validation], atol=1e-3)
+    known = data._replace(targets=targets, validation=np.zeros(600, bool))
+    decoded = predict(fit_network(known, RIDGE).network, data.inputs, ~data.training)
+    np.testing.assert_allclose(decoded, targets[~data.training], atol=1e-3)
+
+
+def test_ridge_on_short_data_is_nearly_as_good_as_with_the_best_penalty_in_hindsight():
+    random = np.random.default_rng(0)
+    inputs = random.normal(0, 1, (2200, 60)).astype(np.float32)
+    targets = 0.5 + inputs @ random.normal(0, 0.005, (60, 8)) + random.normal(0, 0.05, (2200, 8))
+    rows, test = np.arange(2200), np.arange(2200) >= 200
+    data = Data(inputs, targets.astype(np.float32), rows < 120, (rows >= 120) & ~test)
+    network = fit_network(data, RIDGE.changed(window_bins=2)).network
+    windows = np.hstack([inputs, np.roll(inputs, 1, axis=0)])
+    peers = [Ridge(alpha).fit(windows[~test], targets[~test]) for alpha in np.logspace(0, 4, 17)]
+    best = min(np.mean((peer.predict(windows[test]) - targets[test]) ** 2) for peer in peers)
+    assert np.mean((predict(network, inputs, test) - targets[test]) ** 2) < 1.03 * best
+
+
+def test_the_thesis_preset_learns_mostly_from_song(bird, tmp_path, monkeypatch):
+    given = []
+
+    def spy(data, *others):
+        given.append(data)
+        return fit_network(data, *others)
+
+    monkeypatch.setattr("stream.training.train.fit_network", spy)
+    session = load_session(bird.save(tmp_path))
+    train_on(session, THESIS.changed(epochs=1))
+    song = mask_of(session.motifs, len(session.counts))
+    assert song.mean() < 0.6 and song[given[0].training].mean() == pytest.approx(2 / 3, abs=0.05)
 
 
 def test_the_thesis_recipe_stops_early_and_penalises_its_input_weights():
