@@ -1,9 +1,11 @@
 """Tables of times that come with a song: its motifs, and sync pulses."""
 
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oscine.errors import OscineError
 from oscine.tables import read_table
@@ -30,17 +32,32 @@ def read_motifs(path: Path, song_s: float, label: str | None = None) -> Motifs:
     spans_s = np.column_stack([table.numbers("onset_s"), table.numbers("offset_s")])
     rows = np.argsort(spans_s[:, 0], kind="stable")
     if label:
-        rows = rows[np.array(table.text("label", allow_empty=True))[rows] == label]
+        rows = rows[_labelled(table.text("label", allow_empty=True), label, path)[rows]]
     if len(rows) == 0:
-        present = (
-            f" Its labels are {name_list(sorted(set(table.text('label', allow_empty=True))))}."
-            if label
-            else ""
-        )
-        raise OscineError(f"{path} lists no motifs to use.{present}")
+        raise OscineError(f"{path} lists no motifs to use.")
     _check_spans(spans_s[rows], song_s, path)
     bouts = table.text("bout", allow_empty=True) if "bout" in table.columns else None
     return Motifs(spans_s[rows], [bouts[row] for row in rows] if bouts and all(bouts) else None)
+
+
+def _labelled(labels: list[str], wanted: str, path: Path) -> NDArray[np.bool_]:
+    """`A` and `a` are often different syllables, so a near miss is neither taken nor dropped."""
+
+    def bare(label: str) -> str:
+        return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+
+    present = sorted(set(labels) - {""})
+    if wanted not in present:
+        raise OscineError(
+            f"{path} lists no motifs labelled '{wanted}'. "
+            f"Its labels are: {name_list(present) or 'none'}."
+        )
+    if len(alike := [label for label in present if bare(label) == bare(wanted)]) > 1:
+        raise OscineError(
+            f"{path} has the labels {name_list(alike)}. Spell them alike if they are one motif, "
+            "and otherwise rename one."
+        )
+    return np.asarray(np.array(labels) == wanted)
 
 
 def _check_spans(spans_s: Seconds, song_s: float, path: Path) -> None:

@@ -32,6 +32,7 @@ OTHER_SHARE = 0.25  # Of the time kept around song: once for other sounds, and o
 ECHO_S = 0.25  # Kept clear on both sides of playback and gaps.
 MAX_COUNTS = 500_000_000  # Bins times units: 2 GB.
 OUTLIER_DB = 10
+MAX_DURATION_RATIO = 500  # Of spikes to song. Milliseconds taken for seconds make it 1000.
 
 
 class Inputs(Settings):
@@ -203,6 +204,11 @@ def _check_overlap(sounds: Sounds, song: Song, acquisition: Acquisition, played:
             "silent, or nothing stands out of its noise. Check the microphone and the channel."
         )
     first_s, last_s = acquisition.covered_s
+    if last_s > MAX_DURATION_RATIO * song.covered_s[1]:
+        raise OscineError(
+            f"The spikes last {last_s:.0f} s and the song {song.covered_s[1]:.1f} s. Their times "
+            "look like milliseconds: give them in seconds, with the song of the same session."
+        )
     if np.diff(sounds.bouts_s.clip(first_s, last_s)).sum() < np.diff(sounds.bouts_s).sum() / 2:
         raise OscineError(
             f"The spikes ({first_s:.1f} to {last_s:.1f} s) and the song "

@@ -74,6 +74,12 @@ def test_a_table_keeps_names_as_typed(tmp_path):
     assert trains(read_spikes(tmp_path / "spikes.csv")) == {"007": [3750, 15_000], "NA": [7500]}
 
 
+def test_a_cluster_number_saved_as_a_float_is_the_same_unit(tmp_path):
+    (tmp_path / "spikes.csv").write_text("time,unit\n0.5,12\n1,12.0\n2,1.200e+01\n3,1.2\n")
+    found = trains(read_spikes(tmp_path / "spikes.csv"))
+    assert found == {"12": [15_000, 30_000, 60_000], "1.2": [90_000]}
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [("300,a\n900,a", "samples"), ("-0.5,a", "from the start"), ("1.7e9,a\n0.5,a", "week")],

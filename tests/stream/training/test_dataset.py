@@ -10,6 +10,7 @@ from stream.live.playback_log import PlaybackLog
 from stream.recording import RecordingWriter
 from stream.simulated_voltage import SimulatedArray
 from stream.sources.acquisition import read_counts
+from stream.training.annotations import read_motifs
 from stream.training.dataset import Inputs, load_session
 from tests.stream.sources.open_ephys_files import write_recording
 from tests.stream.training.birds import RATE, Bird
@@ -133,6 +134,9 @@ def test_silence_noise_and_spikes_of_another_time_are_refused(bird, tmp_path):
     late = bird.with_spikes(bird.spikes.samples + 100 * RATE, bird.spikes.units)
     with pytest.raises(OscineError, match="do not overlap"):
         load_session(bird.save(tmp_path, late))
+    slow = bird.with_spikes(bird.spikes.samples * 1000, bird.spikes.units)
+    with pytest.raises(OscineError, match="milliseconds"):
+        load_session(bird.save(tmp_path, slow))
     inputs = bird.save(tmp_path)
     for level in (0, 0.1):
         write_sound(inputs.song, np.random.default_rng(0).normal(0, level, 13 * RATE), RATE)
@@ -154,3 +158,13 @@ def test_motifs_that_cannot_be_right_are_refused(bird, tmp_path, rows, message):
     inputs.motifs.write_text(f"onset_s,offset_s\n{rows}\n")
     with pytest.raises(OscineError, match=message):
         load_session(inputs)
+
+
+def test_a_label_picks_motifs_and_a_near_miss_is_refused(tmp_path):
+    path = tmp_path / "motifs.csv"
+    path.write_text("onset_s,offset_s,label\n5,6,motif\n1,2,motif\n3,4,call\n7,8,Call\n")
+    assert read_motifs(path, 10, "motif").spans_s.tolist() == [[1, 2], [5, 6]]
+    with pytest.raises(OscineError, match="the labels Call, call"):
+        read_motifs(path, 10, "call")
+    with pytest.raises(OscineError, match="labels are: Call, call, motif"):
+        read_motifs(path, 10, "song")
