@@ -15,7 +15,7 @@ INTERRUPTED_STATUS = 130
 # The optional libraries, by the extra that is named when one is missing.
 _LIBRARIES_OF_EXTRA = {
     "pi": {"gpiod", "smbus2"},
-    "hub": {"fastapi", "starlette", "uvicorn"},
+    "hub": {"cryptography", "fastapi", "starlette", "uvicorn"},
     "cluster": {"dask", "distributed"},
     "stream": {"joblib", "matplotlib", "numba", "pynwb", "safetensors", "scipy", "torch"},
     "analysis": {"crowsetta", "joblib", "matplotlib", "numba", "safetensors", "scipy", "sklearn"}

@@ -12,20 +12,32 @@ Card = dict[str, Any]
 
 CONCERNS = ("quiet", "urgent", "food", "notice", "fine")
 _NOT_WORKING = (Mode.JAMMED, Mode.FAULT)
+_NEVER_HEARD = "Put its hub.toml in the bird's folder, and restart the box."
 
 
 def card_of(watch: Watch) -> Card:
     """Times are seconds since 1970 on the hub's clock, whatever the box takes the date to be."""
-    status = watch.status
     alerts = [_own_alert(alert) for alert in watch.alerts.open()]
-    for alert in status.get("alerts", []):
-        alerts.append(alert | {"raised_s": _on_hub_clock(watch, alert["raised"])})
+    concern = "quiet" if watch.alerts.ongoing("quiet") else "food"
     card: Card = {"name": watch.name, "alerts": alerts, "backup": watch.backup_progress}
-    if not status:
-        return card | {"mode": "never heard from", "concern": "food", "rank": [2, 0]}
+    card |= {"mode": "never heard from", "concern": concern, "rank": [CONCERNS.index(concern), 0]}
+    try:
+        return card | (_figures(watch, alerts) if watch.status else {"advice": _NEVER_HEARD})
+    except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError) as error:
+        # Raising would end the search for quiet boxes at this one, and keep the hub from starting.
+        problem = f"Its status cannot be read ({error!r}). Give box and hub the same Oscine."
+        return card | {"mode": "not understood", "advice": problem}
+
+
+def _figures(watch: Watch, own_alerts: list[dict[str, Any]]) -> Card:
+    status = watch.status
+    alerts = own_alerts + [
+        alert | {"raised_s": _on_hub_clock(watch, alert["raised"])} for alert in status["alerts"]
+    ]
     quiet, today, study = watch.alerts.ongoing("quiet"), status["today"], status["study"]
     food_s, concern = today["earned_food_s"] + today["free_food_s"], _concern(watch, alerts)
-    return card | {
+    return {
+        "alerts": alerts,
         "concern": concern,
         # In tenths of the day's food, so that cards do not change places at every meal.
         "rank": [CONCERNS.index(concern), min(int(10 * food_s / today["daily_food_s"]), 10)],

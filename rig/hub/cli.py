@@ -38,7 +38,7 @@ def serve(
     Parameters
     ----------
     host
-        The address to listen on. Any but loopback needs a login, from `setup`.
+        The address to listen on. Any but loopback needs a login, from `setup`, and is HTTPS.
     box_port
         For the boxes.
     quiet_after
@@ -46,7 +46,7 @@ def serve(
     alerts
         The file of apprise URLs to send that alert to. By default, as on a box.
     certificate
-        A PEM file with a certificate and its private key, to serve the page over HTTPS.
+        A PEM file with a certificate and its private key. By default the hub makes its own.
     """
     from rig.hub.messages import HEARTBEAT_S
     from rig.hub.server import Hub
@@ -63,6 +63,11 @@ def serve(
         certificate=certificate,
     ) as hub:
         _announce(hub.url)
+        if hub.fingerprint:
+            say(
+                "The hub made its own certificate, so a browser will ask about it. Accept it if "
+                f"its SHA-256 is {hub.fingerprint}"
+            )
         _stay(hub, seconds)
 
 
@@ -170,6 +175,11 @@ def restore(
         print_json(result)
         return
     print(f"Restored {bird} to {out}, with {result['trials']} trials.")
+    if result["rewinds"] and not before_rewind:
+        print(
+            "Its box once lost trials, or was set up afresh. This study goes on from the box's "
+            "last state; for the one before that loss, add --before-rewind 1."
+        )
     if result["outside"]:
         print(
             f"{len(result['outside'])} files lay outside its folder. They are in {out / OUTSIDE}, "

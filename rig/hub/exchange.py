@@ -154,7 +154,7 @@ class Exchange:
         try:
             self._room.review()
         except Exception as error:  # noqa: BLE001 (the page shows it, and reports still come in)
-            self._failed("review", f"The hub cannot look for quiet boxes. {_in_words(error)}")
+            self._failed("review", f"The hub cannot follow its boxes. {_in_words(error)}")
         for part, failed_s in list(self._failed_s.items()):
             if time.monotonic() - failed_s > PROBLEM_SHOWN_S:
                 del self._failed_s[part]

@@ -1,12 +1,11 @@
 """Sends the hub's own alerts. A failed switch makes one message, however many boxes it cuts off."""
 
-import os
 import threading
 from pathlib import Path
 
 from rig.alerts import Alert
 from rig.hub.room import Room
-from rig.notify import MESSAGE_GAP_S, AlertFailed, send_alert
+from rig.notify import MESSAGE_GAP_S, AlertFailed, check_addresses, send_alert
 
 # Boxes that are cut off together go quiet within a heartbeat or two of each other.
 GATHER_S = 10.0
@@ -17,6 +16,7 @@ class Herald:
     def __init__(self, room: Room, urls_file: Path) -> None:
         self._room = room
         self._urls_file = urls_file
+        self._checked_ns: int | None = None
         self._stopping = threading.Event()
         threading.Thread(target=self._run, name="herald", daemon=True).start()
 
@@ -26,17 +26,27 @@ class Herald:
     def _run(self) -> None:
         wait, problems = self._stopping.wait, self._room.problems
         while not wait(LOOK_S):
-            if os.access(self._urls_file, os.R_OK):
-                problems.pop("addresses", None)
-            elif self._room.has_real_birds():
-                problems["addresses"] = (
-                    f"Nobody will be told of a quiet box: the hub cannot read {self._urls_file}."
-                )
+            if self._room.has_real_birds():
+                self._check_addresses()
             if not self._room.due_alerts():
                 problems.pop("alerts", None)
             elif not wait(GATHER_S) and (due := self._room.due_alerts()):
                 self._send(due)
                 wait(MESSAGE_GAP_S)
+
+    def _check_addresses(self) -> None:
+        """At each change of the file, so that a mistake shows before an alert depends on it."""
+        try:
+            if (changed_ns := self._urls_file.stat().st_ctime_ns) != self._checked_ns:
+                self._checked_ns = changed_ns
+                check_addresses(self._urls_file)
+                self._room.problems.pop("addresses", None)
+        except AlertFailed as failure:
+            self._room.problems["addresses"] = f"A quiet box may go untold. {failure}"
+        except OSError:
+            self._room.problems["addresses"] = (
+                f"Nobody will be told of a quiet box: the hub cannot read {self._urls_file}."
+            )
 
     def _send(self, due: dict[str, list[Alert]]) -> None:
         alerts = [(bird, alert) for bird in sorted(due) for alert in due[bird]]

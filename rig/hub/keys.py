@@ -131,9 +131,13 @@ def remove_login(hub: PathLike, user: str) -> None:
 
 
 def write_secret(path: Path, settings: Settings) -> None:
+    write_private(path, toml_text(settings.model_dump()))
+
+
+def write_private(path: Path, text: str) -> None:
     with atomic_path(path) as temporary:
         temporary.touch(0o600)
-        temporary.write_text(toml_text(settings.model_dump()), encoding="utf-8")
+        temporary.write_text(text, encoding="utf-8")
 
 
 def folder_name(bird: str) -> str:

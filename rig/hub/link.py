@@ -197,11 +197,9 @@ class Link:
 
 
 def _connect(link_file: Path) -> "zmq.Socket[bytes]":
+    import zmq  # Only a box with a hub spends the memory.
+
     settings = load_settings(link_file, LinkFile)
-    try:
-        import zmq
-    except ImportError as error:
-        raise OscineError("The box needs pyzmq. Run: pip install pyzmq") from error
     hub: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
     hub.linger, hub.ipv6, hub.maxmsgsize = 0, "[" in settings.address, MAX_FRAME_BYTES
     hub.sndtimeo, hub.reconnect_ivl = round(1000 * RECEIPT_S), 500

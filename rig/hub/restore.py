@@ -14,7 +14,7 @@ from oscine.files import PathLike, sha256_of, write_text
 from rig.hub.backup import files_of, stored_file
 from rig.hub.copies import Copy, copy_folder
 from rig.hub.keys import SIMULATED, read_keys, write_secret
-from rig.hub.messages import LINK_FILE, Wanted
+from rig.hub.messages import LINK_FILE
 from rig.records import RECORDS_FILE, has_records
 from rig.settings import EXPERIMENT_FILE
 
@@ -27,7 +27,8 @@ def restore_folder(
     """Write the records, experiment, panel files, stimuli and key to the new folder `out`.
 
     `before_rewind` takes the study as it stood before the box last lost trials (1), or the time
-    before that (2). Gives the `trials`, and the files that are `missing` or lay `outside`.
+    before that (2). Gives the `trials`, the number of such `rewinds`, and the files that are
+    `missing` or lay `outside`.
     """
     hub, out = Path(hub), Path(out)
     link = read_keys(hub).boxes.get(bird.removesuffix(SIMULATED))
@@ -42,13 +43,16 @@ def restore_folder(
             copy.copy_to(folder / RECORDS_FILE)
         with closing(Copy(folder, write=True)) as copy:
             files, trials = _rewind(copy, folder, before_rewind), copy.count("trials")
+            rewinds = len(copy.note("rewinds", []))
             copy.become_plain_records()
         missing = [name for name, sha256 in files.items() if not _put(hub, sha256, folder, name)]
+        missing += [] if (folder / EXPERIMENT_FILE).exists() else [EXPERIMENT_FILE]
         if link:
             write_secret(folder / LINK_FILE, link)
         folder.rename(out)
     outside = [name for name in files if name.startswith("/") and name not in missing]
-    return {"folder": out, "trials": trials, "missing": missing, "outside": outside}
+    counts = {"trials": trials, "rewinds": rewinds}
+    return {"folder": out, **counts, "missing": missing, "outside": outside}
 
 
 def _find_copy(hub: Path, bird: str) -> Path:
@@ -66,11 +70,15 @@ def _rewind(copy: Copy, folder: Path, steps: int) -> dict[str, str]:
         raise OscineError(f"--before-rewind is from 0 to {len(states) - 1} for this bird.")
     chosen = states[-1 - steps]
     state = {name: value for name, value in chosen["state"].items() if name != "origin"}
-    if "settings" not in state:
-        raise OscineError("The hub never caught up with this box, so it lacks the study's state.")
+    if not state:
+        raise OscineError(
+            "The hub never caught up with this box, so it lacks the study's state. Any trials "
+            "that it has can be read in its folder, under birds/."
+        )
     with copy.transaction():
         copy.replace_state(state)
-    write_text(folder / EXPERIMENT_FILE, json.loads(copy.document(state["settings"]))["file"])
+    if "settings" in state:  # Imported trials have none until their experiment has run.
+        write_text(folder / EXPERIMENT_FILE, json.loads(copy.document(state["settings"]))["file"])
     return files_of(copy, state, chosen["files"])
 
 
@@ -78,8 +86,13 @@ def _put(hub: Path, sha256: str, folder: Path, name: str) -> bool:
     """A name from a box never leads out of the folder, nor onto a file that is there."""
     parts = PurePosixPath(name.lstrip("/")).parts
     target = folder.joinpath(OUTSIDE if name.startswith("/") else "", *parts)
-    source = stored_file(hub, Wanted(name=name, sha256=sha256).sha256 or "")
-    if ".." in parts or os.path.lexists(target) or not source.is_file():
+    if ".." in parts or "\0" in name or not parts:
+        return False
+    # SQLite would take a file named like its journal for part of the records.
+    if target.name.startswith(RECORDS_FILE) or os.path.lexists(target):
+        return False
+    source = stored_file(hub, sha256)
+    if any(map(Path.is_file, target.parents)) or not source.is_file():
         return False
     if sha256_of(source) != sha256:
         return False

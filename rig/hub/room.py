@@ -71,15 +71,12 @@ class Room:
 
     def review(self) -> None:
         """Follow the keys, and look for boxes that have gone quiet."""
-        birds = read_keys(self.hub).boxes
         with self._lock:
-            names = {name for bird in birds for name in self._names_of(bird)}
-            for name in self._watches.keys() - names:
-                self._drop(name)
-            for name in names - self._watches.keys():
-                self._watches[name] = Watch(self.hub, name)
-            for watch in self._watches.values():
-                self._refresh(watch)
+            try:
+                self._follow_keys()
+            finally:  # Keys that cannot be read shut out every box, which the lab must hear of.
+                for watch in self._watches.values():
+                    self._refresh(watch)
 
     def acknowledge(self, name: str, key: str, by: str) -> list[str]:
         """Acknowledge the hub's own alerts about a box: the one named, or all."""
@@ -109,6 +106,13 @@ class Room:
             for watch in self._watches.values():
                 watch.save(now=True)
                 watch.close()
+
+    def _follow_keys(self) -> None:
+        names = {name for bird in read_keys(self.hub).boxes for name in self._names_of(bird)}
+        for name in self._watches.keys() - names:
+            self._drop(name)
+        for name in names - self._watches.keys():
+            self._watches[name] = Watch(self.hub, name)
 
     def _real_watches(self) -> list[Watch]:
         return [each for name, each in self._watches.copy().items() if not name.endswith(SIMULATED)]

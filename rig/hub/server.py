@@ -12,6 +12,7 @@ import uvicorn
 from oscine.errors import OscineError
 from oscine.files import PathLike
 from rig.hardware.lock import exclusive
+from rig.hub.certificate import fingerprint_of, own_certificate
 from rig.hub.defaults import BOX_PORT, LOOPBACK, PORT, QUIET_AFTER_S
 from rig.hub.exchange import Exchange
 from rig.hub.herald import Herald
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 class Hub:
     """Serves from threads of its own for as long as its `with` block runs.
 
-    Without a `folder` it keeps nothing afterwards. A port of 0 takes any that is free.
+    Without a `folder` it keeps nothing afterwards. A port of 0 takes any that is free. Off loopback
+    the page is always HTTPS: with no `certificate`, the hub makes one, and has its `fingerprint`.
     """
 
     def __init__(
@@ -52,6 +54,10 @@ class Hub:
                     "oscine rig hub setup BIRD... --address THIS_COMPUTER"
                 )
             parts.enter_context(exclusive(self.folder, f"the hub's folder {self.folder}"))
+            self.fingerprint: str | None = None
+            if not certificate and not is_loopback(host):
+                certificate = own_certificate(self.folder)
+                self.fingerprint = fingerprint_of(certificate)
             listener = parts.enter_context(_listen(host, port))
             self._address, port = listener.getsockname()[:2]
             self.url = endpoint(host, port, "https" if certificate else "http")

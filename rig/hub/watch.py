@@ -18,6 +18,8 @@ from rig.records import RecordsFault, event_row, has_records
 # A new session is a restart if the old one has been silent this long, or else a second box.
 TAKE_OVER_S = 3 * HEARTBEAT_S
 SAVE_STATUS_S = 30.0
+# The time that a person has to carry a new key to its box.
+FIRST_REPORT_S = 3600.0
 
 
 class Watch:
@@ -39,7 +41,8 @@ class Watch:
         self._events: Rows = []
         self._saved_alerts = "[]"
         self._saved_s = self._rival_s = -math.inf
-        if has_records(copy_folder(hub, name)):
+        self._was_known = has_records(copy_folder(hub, name))
+        if self._was_known:
             self._recall()
 
     @property
@@ -52,10 +55,11 @@ class Watch:
         return recent and bool(self.status.get("running"))
 
     def take(self, report: Report, rows: list[Rows], content: bytes, route: bytes) -> Receipt:
+        is_running = report.status["running"]
         self._refuse_strays(report)
         self.report, self.route, self.received_s = report, route, time.monotonic()
         self.status, self.status_wall_s = report.status, time.time()
-        if report.status["running"]:
+        if is_running:
             self.heard_s = self.received_s
         try:
             backup = self._open()
@@ -75,11 +79,11 @@ class Watch:
 
     def review(self, quiet_after_s: float) -> None:
         """Raise or clear the alert for a box that has gone quiet."""
-        quiet = bool(self.status) and time.monotonic() - self.heard_s > quiet_after_s
+        if not (self.status or self._was_known):
+            quiet_after_s = max(quiet_after_s, FIRST_REPORT_S)
+        quiet = time.monotonic() - self.heard_s > quiet_after_s
         if quiet and not self.alerts.ongoing("quiet"):
-            since = datetime.fromtimestamp(self.status_wall_s or 0).strftime("%H:%M on %d %B")
-            what = "has not been heard from" if self.status["running"] else "has been stopped"
-            problem = f"The box {what} since {since}. The bird may have no light or food."
+            problem = f"The box {self._silence()}. The bird may have no light or food."
             self.alerts.track("quiet", problem, "urgent")
         elif self.is_reachable and not quiet and self.alerts.ongoing("quiet"):
             self.alerts.track("quiet", None)
@@ -109,6 +113,13 @@ class Watch:
         backup, self._backup = self._backup, None
         if backup:
             backup.copy.close()
+
+    def _silence(self) -> str:
+        if self.status_wall_s is None:
+            return "has a key, but has not been heard from"
+        since = datetime.fromtimestamp(self.status_wall_s).strftime("%H:%M on %d %B")
+        what = "has not been heard from" if self.status.get("running") else "has been stopped"
+        return f"{what} since {since}"
 
     def _refuse_strays(self, report: Report) -> None:
         last = self.report

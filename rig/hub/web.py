@@ -1,6 +1,7 @@
 """The page and the JSON behind it."""
 
 import json
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 PAGE = Path(__file__).with_name("static")
 NOT_FROM_THE_PAGE = ("status", "reload")
+# A phone that loses its network can deliver a request minutes after its owner gave up.
+PAGE_LATE_S = 10.0
 
 
 def make_app(
@@ -32,7 +35,7 @@ def make_app(
 
     def panel_of(bird: str) -> "PersonBox":
         if bird not in panels:
-            raise Refused(404, f"{bird} has no virtual panel. Start one: oscine rig hub --try DIR")
+            raise Refused(404, f"{bird} has no virtual panel. Start one: oscine rig hub try DIR")
         return panels[bird]
 
     @app.get("/api/overview")
@@ -44,7 +47,11 @@ def make_app(
         return _json(plain(summarise(room.hub, room.watch(bird).name)))
 
     @app.post("/api/command")
-    def command(bird: str, fields: dict[str, Any], request: Request) -> Response:
+    def command(
+        bird: str, fields: dict[str, Any], request: Request, sent_s: float | None = None
+    ) -> Response:
+        if sent_s is not None and time.time() - sent_s > PAGE_LATE_S:
+            raise OscineError("The command reached the hub late, and was dropped. Try again.")
         given = parse_settings(fields | {"by": request.state.user}, Command, "The command")
         return _json({"reply": _carry_out(room, exchange, bird, given)})
 

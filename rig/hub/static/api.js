@@ -1,6 +1,10 @@
 // Talking to the hub.
 
 const TIMEOUT_MS = 15000;
+let hubAheadS = 0;
+
+// A command says when it was given, on the hub's clock, so that the hub can drop a late one.
+export const setHubClock = (nowS) => { hubAheadS = nowS - Date.now() / 1000; };
 
 export async function request(path, query, options = {}) {
   // From the origin, because a fetch is refused if the page's address holds a password.
@@ -16,7 +20,8 @@ export const get = async (path, query) => (await request(path, query)).json();
 export async function post(path, query, body = {}) {
   const headers = { "content-type": "application/json", "x-oscine": "1" };
   const options = { method: "POST", headers, body: JSON.stringify(body) };
-  return (await request(path, query, options)).json();
+  const sent = { sent_s: Date.now() / 1000 + hubAheadS };
+  return (await request(path, { ...query, ...sent }, options)).json();
 }
 
 export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));

@@ -37,7 +37,7 @@ export function cardParts(card, nowS, acknowledge) {
         html("button", { value: alert.key, onclick: () => acknowledge(alert.key) }, "Acknowledge"));
   return [
     html("h2", {}, html("span", {}, card.name), html("span", { class: "mode" }, card.mode)),
-    card.today ? figures(card, nowS) : html("p", {}, "Put its hub.toml in the bird's folder, and restart the box."),
+    card.today ? figures(card, nowS) : html("p", {}, card.advice),
     card.alerts.map(alertLine),
     card.alerts_failing && html("p", { class: "alert notice" }, card.alerts_failing),
   ];

@@ -1,6 +1,6 @@
 // Keeps the room's cards up to date, and shows the page that the address names.
 
-import { get, sleep } from "./api.js";
+import { get, setHubClock, sleep } from "./api.js";
 import { birdPage } from "./bird.js";
 import { overviewPage } from "./cards.js";
 import { html, moment, show } from "./dom.js";
@@ -24,6 +24,7 @@ function showProblems(problems) {
 async function look() {
   const { cards, ...news } = await get("overview", { since: room.stamp });
   Object.assign(room, news);
+  setHubClock(room.now_s);
   for (const card of cards) room.cards.set(card.name, card);
   for (const name of room.cards.keys()) if (!room.order.includes(name)) room.cards.delete(name);
   const state = `${room.stamp} ${Math.floor(room.now_s)}`;  // "5 s ago" changes by itself.

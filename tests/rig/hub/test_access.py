@@ -1,8 +1,12 @@
 """Who may look, command and report. Every request goes to a hub that the test started."""
 
+import hashlib
 import re
+import ssl
 import subprocess
+from datetime import timedelta
 
+import httpx
 import pytest
 import zmq
 
@@ -10,6 +14,7 @@ from benchmarks.box_setup import write_folder
 from oscine.errors import OscineError
 from oscine.settings import load_settings
 from rig.hub import Hub, add_box, add_login, remove_login, retire_box
+from rig.hub.certificate import own_certificate
 from rig.hub.keys import is_loopback, read_keys, write_secret
 from rig.hub.messages import LinkFile
 from tests.rig.hub.conftest import ids, until
@@ -81,6 +86,26 @@ def test_the_page_can_be_served_over_https(lab, tmp_path):
     pem.write_bytes(subprocess.run(command.split(), capture_output=True, check=True).stdout)
     assert lab.start(certificate=pem).hub.url.startswith("https://")
     assert lab.web.get("/").is_success
+
+
+def test_off_loopback_a_login_never_travels_in_the_clear(lab, monkeypatch):
+    monkeypatch.setattr("rig.hub.server.is_loopback", lambda host: False)
+    login = ("keeper", add_login(lab.folder, "keeper"))
+    url, fingerprint = httpx.URL(lab.start().hub.url), lab.hub.fingerprint
+    assert url.scheme == "https" and lab.web.get("/", auth=login).is_success
+    with pytest.raises(httpx.TransportError):  # So a browser is never asked for the password.
+        lab.web.get(url.copy_with(scheme="http"))
+    served = ssl.PEM_cert_to_DER_cert(ssl.get_server_certificate((url.host, url.port)))
+    assert hashlib.sha256(served).digest().hex(":").upper() == fingerprint
+    assert (lab.folder / "certificate.pem").stat().st_mode & 0o777 == 0o600
+    assert lab.start().hub.fingerprint == fingerprint
+
+
+def test_the_hubs_certificate_is_renewed_once_it_has_expired(tmp_path, monkeypatch):
+    with monkeypatch.context() as past:
+        past.setattr("rig.hub.certificate.LIFE", timedelta(hours=1))
+        expired = own_certificate(tmp_path).read_text()
+    assert own_certificate(tmp_path).read_text() != expired
 
 
 def test_a_box_with_an_unknown_key_is_not_heard(lab, bird, impatient):

@@ -9,14 +9,17 @@ import pytest
 
 from benchmarks.box_setup import write_folder, write_tone
 from oscine.errors import OscineError
+from oscine.files import sha256_of
 from rig import read_status, read_trials, simulate
 from rig.export import back_up
 from rig.hub import restore_folder
 from rig.hub.backup import stored_file
 from rig.hub.messages import Wanted
 from rig.hub.outbox import ROWS_AT_ONCE, Outbox
+from rig.pyoperant import import_pyoperant
 from rig.records import RECORDS_FILE, Batch, Records, read_state, store
 from tests.rig.hub.conftest import BIRD, ONE_HOUR, ids, until
+from tests.rig.pyoperant.old_lab import trial, write_trials
 
 
 def put_back(backup, folder):
@@ -115,7 +118,7 @@ def test_a_box_set_up_afresh_by_mistake_does_not_cost_the_study(lab, bird, tmp_p
         path.unlink()
     simulate(bird, seed=2)
     lab.sync(bird)
-    restore_folder(lab.folder, "B1", tmp_path / "latest")
+    assert restore_folder(lab.folder, "B1", tmp_path / "latest")["rewinds"] == 1
     restore_folder(lab.folder, "B1", tmp_path / "before", before_rewind=1)
     assert read_status(tmp_path / "latest")["trials"] == read_status(bird)["trials"] < trials
     assert read_status(tmp_path / "before")["trials"] == trials
@@ -139,6 +142,33 @@ def test_files_outside_the_folder_are_kept_and_missing_ones_named(lab, tmp_path)
         path.name: path.read_bytes() for path in songs.iterdir()
     }
     assert len(list(lab.folder.glob("files/*/*"))) == 3
+
+
+def test_a_file_name_from_a_box_stays_inside_the_restored_folder(lab, bird, tmp_path, monkeypatch):
+    refused = ["../up", "a/../../up", "/../../../up", "", "/", "a\0", "experiment.toml/a"]
+    refused += ["experiment.toml", RECORDS_FILE, f"./{RECORDS_FILE}-wal"]
+    files = dict.fromkeys([*refused, str(tmp_path / "far")], sha256_of(bird / "left/500.wav"))
+    lab.sync(bird)
+    monkeypatch.setattr(Outbox, "_files", lambda *_: files)
+    store(bird, Batch())
+    lab.sync(bird)
+    new = tmp_path / "room" / "new"
+    assert sorted(restore_folder(lab.folder, "B1", new)["missing"]) == sorted(refused)
+    assert {path.name for path in tmp_path.iterdir()} == {"bird", "hub", "room"}
+    assert list(new.parent.iterdir()) == [new] and ids(new) == ids(bird)
+
+
+def test_imported_trials_are_shown_and_restored_before_their_experiment_has_run(lab, tmp_path):
+    old = [trial("L", "left"), trial("R", "left"), trial("R", "right", type_="correction")]
+    write_trials(tmp_path / "B7", [*old, trial("R", "none"), trial("R", "right", reward="error")])
+    import_pyoperant(tmp_path / "B7", folder := tmp_path / "moved", timezone="America/Los_Angeles")
+    lab.sync(lab.join(folder), name := "B7 (simulated)")
+    page = lab.web.get("/api/bird", params={"bird": name}).json()
+    assert [(each["hour"], each["trials"]) for each in page["learning"]] == [(9, 3)]
+    assert page["learning"][0]["accuracy"] == pytest.approx(2 / 3)
+    assert restore_folder(lab.folder, "B7", tmp_path / "new")["missing"] == ["experiment.toml"]
+    np.testing.assert_equal(read_trials(tmp_path / "new"), read_trials(folder))
+    assert import_pyoperant(tmp_path / "B7", tmp_path / "new")["trials_added"] == 0
 
 
 def test_a_box_gives_no_file_whose_content_the_hub_does_not_know(bird):

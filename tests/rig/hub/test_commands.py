@@ -7,10 +7,9 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-
-import pytest
 
 from benchmarks.box_setup import write_folder
 from rig import read_events, read_status
@@ -95,6 +94,9 @@ def test_a_command_that_arrives_late_is_dropped(lab, tmp_path, monkeypatch):
             until(lambda: lab.hub.exchange._outcomes)
             threading.Timer(0.4, delay.flowing.set).start()
             assert "late, and was dropped" in late.result().json()["error"]
+        stale = {"params": {"bird": BIRD, "sent_s": time.time() - 60}, "json": {"kind": "pause"}}
+        from_a_phone = lab.web.post("/api/command", headers={"x-oscine": "1"}, **stale)
+        assert "reached the hub late" in from_a_phone.json()["error"]
         assert lab.command("note", text="in time").is_success
     assert [kind for kind, _, _ in acts(folder)] == ["note"]
 
@@ -123,19 +125,15 @@ def test_a_box_works_on_without_its_hub_and_catches_up(lab, tmp_path, monkeypatc
     until(lambda: ids(lab.copy()) == ids(folder))
 
 
-@pytest.mark.parametrize("fault", ["broken file", "no pyzmq"])
-def test_a_link_that_cannot_work_is_an_alert_and_no_more(lab, tmp_path, monkeypatch, fault):
+def test_a_link_that_cannot_work_is_an_alert_and_no_more(lab, tmp_path, monkeypatch):
     monkeypatch.setattr("rig.hub.link.TELL_OF_ERROR_S", 0.0)
     folder = lab.join(write_folder(tmp_path / "bird"))
-    if fault == "broken file":
-        text = (folder / "hub.toml").read_text()
-        (folder / "hub.toml").write_text(text.replace('secret_key = "', 'secret_key = "SECRET'))
-    else:
-        monkeypatch.setitem(sys.modules, "zmq", None)
+    text = (folder / "hub.toml").read_text()
+    (folder / "hub.toml").write_text(text.replace('secret_key = "', 'secret_key = "SECRET'))
     with running(PersonBox, folder):
         (alert,) = until(lambda: read_status(folder)["alerts"])
         until(lambda: read_status(folder)["mode"] == "trials")
-    assert ("hub.toml" if fault == "broken file" else "pip install pyzmq") in alert["message"]
+    assert "hub.toml" in alert["message"]
     assert "SECRET" not in alert["message"]
 
 

@@ -99,7 +99,7 @@ def test_nothing_is_lost_or_doubled_over_partitions_crashes_and_a_restore(networ
 
     def ask(path, auth=login.groups(), **body):  # noqa: B008
         options = {"params": {"bird": BIRD}, "headers": {"x-oscine": "1"}, "json": body or None}
-        options |= {"auth": auth, "trust_env": False, "timeout": 60}
+        options |= {"auth": auth, "trust_env": False, "verify": False, "timeout": 60}
         method = "POST" if body else "GET"
         return network.at_hub.submit(httpx.request, method, f"{url}/api/{path}", **options).result()
 
@@ -112,6 +112,7 @@ def test_nothing_is_lost_or_doubled_over_partitions_crashes_and_a_restore(networ
         return ids(folder)
 
     (hub, url), box = start_hub(), start_box()
+    assert url.startswith("https://")
     assert ask("overview", auth=None).status_code == 401
     until(lambda: ids(copy))
     backup = back_up(folder, tmp_path / "old.sqlite")

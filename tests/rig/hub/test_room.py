@@ -107,6 +107,36 @@ def test_a_hub_that_can_tell_nobody_says_so(lab, boxes):
     boxes.report("R1")
     (problem,) = until(lambda: lab.hub.room.overview()["problems"])
     assert "Nobody will be told" in problem
+    lab.alerts.write_text("# To be filled in.\n")
+    until(lambda: "there is no address" in lab.hub.room.overview()["problems"][0])
+
+
+def test_a_box_that_never_reports_is_an_alert_in_the_end(lab, monkeypatch):
+    add_box(lab.folder, "R1")
+    lab.start(quiet_after_s=0)
+    assert lab.card("R1")["mode"] == "never heard from" and not lab.hub.room.due_alerts()
+    monkeypatch.setattr("rig.hub.watch.FIRST_REPORT_S", 0)
+    until(lambda: lab.card("R1")["concern"] == "quiet")
+    assert [alert.key for alert in lab.hub.room.due_alerts()["R1"]] == ["quiet"]
+
+
+@pytest.mark.parametrize("damaged", ["keys.toml", "birds/R1/records.sqlite"])
+def test_damage_at_the_hub_does_not_hide_a_dead_box(lab, boxes, damaged):
+    boxes.report("R1")
+    lab.stop()
+    if damaged != "keys.toml":
+        (lab.folder / damaged).write_text("damaged")
+    lab.start(quiet_after_s=0.5)
+    (lab.folder / damaged).write_text("damaged")
+    until(lambda: lab.alert("quiet", "R1"))
+
+
+def test_a_status_of_another_shape_hides_no_dead_box(lab, boxes):
+    boxes.report("R1", study=None)
+    boxes.report("R2")
+    assert lab.card("R1")["mode"] == "not understood"
+    lab.start(quiet_after_s=0)
+    until(lambda: lab.hub.room.due_alerts().keys() == {"R1", "R2"})
 
 
 def test_ages_do_not_depend_on_the_date_that_a_box_believes(lab, boxes):
