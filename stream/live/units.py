@@ -26,7 +26,8 @@ class WrongUnits(OscineError):
 def read_unit_map(path: PathLike, model_units: Sequence[str]) -> dict[str, str]:
     """The model's unit for each live name. The table must cover the model's units exactly."""
     table = read_table(path, required=["unit", "electrode", "sorted_id"])
-    units = table.text("unit")
+    # A table that has been through pandas may spell cluster 12 as 12.0.
+    units = [u if u in model_units else u.removesuffix(".0") for u in table.text("unit")]
     live_names = map(unit_name, table.text("electrode"), map(int, table.integers("sorted_id")))
     unit_of: dict[str, str] = {}
     for name, unit in zip(live_names, units, strict=True):

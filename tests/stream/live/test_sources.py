@@ -150,7 +150,7 @@ def test_a_stream_of_other_units_is_refused(n_blocks):
 
 def test_a_unit_map_renames_units_and_leaves_out_the_rest(tmp_path):
     path = tmp_path / "map.csv"
-    path.write_text("Unit;Electrode;Sorted_ID\n007;e1;2\n\n12; E2 ;0\n12;E3;1\n")
+    path.write_text("Unit;Electrode;Sorted_ID\n007;e1;2\n\n12; E2 ;0\n12.0;E3;1\n")
     spikes, settings = random_spikes(40), ModelSettings(units=("12", "007"))
     blocks = Plugin().spike_blocks(spikes, 40)
     bins, faults = run(blocks, settings, unit_map=read_unit_map(path, settings.units))
