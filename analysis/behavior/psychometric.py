@@ -15,6 +15,9 @@ Interval = tuple[float, float]
 PARAMETERS = ("lower", "upper", "steepness", "midpoint")
 # Stricter than usual, because the midpoint is free to seek out any chance step in flat data.
 _FLAT_P_VALUE = 0.001
+_ENOUGH_FREEDOM = 10
+_TRIALS_FOR_INTERVALS, _TRIALS_FOR_FLATNESS = 10, 20
+_ROUNDING = 1e-8
 
 
 def logistic(x: ArrayLike, lower: float, upper: float, steepness: float, midpoint: float) -> Floats:
@@ -86,10 +89,9 @@ def fit_psychometric(
         allowance = special.chdtri(1, 1 - confidence)
         flat_allowance = special.chdtri(3, _FLAT_P_VALUE)
     else:
-        freedom = distinct - 4
-        dispersion = max(deviance / freedom, 1e-9)
-        allowance = dispersion * special.fdtri(1, freedom, confidence)
-        flat_allowance = dispersion * 3 * special.fdtri(3, freedom, 1 - _FLAT_P_VALUE)
+        allowance, flat_allowance = _allowances_from_scatter(
+            deviance, distinct - 4, shares, confidence
+        )
     if gain < flat_allowance:
         problem = "the responses show no clear change along the stimulus axis"
         return _no_boundary(problem, confidence)
@@ -99,6 +101,31 @@ def fit_psychometric(
         problem = "the boundary may lie outside the range of stimuli that was tested"
         return _no_boundary(problem, confidence)
     return _in_stimulus_units(likelihood, best, limits, confidence)
+
+
+def _allowances_from_scatter(
+    deviance: float, freedom: int, shares: Floats, confidence: float
+) -> Interval:
+    """The deviance that an interval may cost, and that a curve must gain over a flat line.
+
+    A handful of proportions say so little about their own scatter that the clearest curve would
+    fail. The scatter of a modest number of trials a point makes up the missing degrees of freedom.
+    """
+    from scipy import special
+
+    lent = np.array([0, max(0, _ENOUGH_FREEDOM - freedom)])
+    # Shares of few trials are coarse, and a curve can pass through a handful of them by luck.
+    least = [np.diff(np.union1d(shares, (0, 1))).min() + 1e-9, 1e-9]
+
+    def allowance(parameters: int, level: float, trials: int) -> float:
+        dispersion = np.maximum((deviance + lent / trials) / (freedom + lent), least)
+        threshold = parameters * special.fdtri(parameters, freedom + lent, level)
+        return float((dispersion * threshold).min())
+
+    return (
+        allowance(1, confidence, _TRIALS_FOR_INTERVALS),
+        allowance(3, 1 - _FLAT_P_VALUE, _TRIALS_FOR_FLATNESS),
+    )
 
 
 def _checked(
@@ -138,6 +165,9 @@ def _in_stimulus_units(
     likelihood: Likelihood, best: Floats, limits: Floats, confidence: float
 ) -> PsychometricFit:
     table = np.column_stack([best, limits])  # each row: estimate, low limit, high limit
+    asymptotes = table[[LEFT, RIGHT]]  # the search stops just short of 0 and 1
+    at_bound = np.abs(asymptotes - asymptotes.round()) < _ROUNDING
+    table[[LEFT, RIGHT]] = np.where(at_bound, asymptotes.round(), asymptotes)
     rising = best[RIGHT] >= best[LEFT]
     steepness = np.exp(table[LOG_STEEPNESS]) / likelihood.span
     if limits[LOG_STEEPNESS, 1] >= likelihood.highest[LOG_STEEPNESS]:

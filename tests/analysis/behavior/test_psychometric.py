@@ -82,6 +82,21 @@ def test_proportions_without_counts_take_their_intervals_from_the_scatter():
     assert 0.9 < np.mean([covered(fit_psychometric(x, y), TRUTH) for y in shares]) < 0.99
 
 
+@pytest.mark.parametrize("levels", [5, 6, 7])
+def test_a_few_proportions_show_a_clear_boundary_but_no_false_one(levels):
+    rng, x, truth = np.random.default_rng(6), np.linspace(1, 128, levels), (0.05, 0.95, -0.1, 60)
+    fits = [fit_psychometric(x, y) for y in rng.binomial(30, curve(x, *truth), (36, levels)) / 30]
+    assert all(fit.has_boundary for fit in fits)
+    assert np.mean([covered(fit, truth) for fit in fits]) > 0.9
+    guesses = rng.binomial(10, 0.5, (20, levels)) / 10
+    assert not any(fit_psychometric(x, y).has_boundary for y in guesses)
+
+
+def test_the_intervals_of_a_bird_that_never_lapses_reach_0_and_1():
+    fit = fit_psychometric(*simulate((0, 1, 0.2, 60), 400, np.random.default_rng(7)))
+    assert (fit.intervals["lower"][0], fit.intervals["upper"][1]) == (0, 1)
+
+
 @settings(max_examples=15)
 @given(
     lower=st.floats(0, 0.5),
@@ -115,6 +130,7 @@ def test_guessing_is_not_mistaken_for_a_boundary():
     [
         (STEPS, np.ones(128), "no clear change"),
         (STEPS, np.full(128, 0.5), "no clear change"),
+        (STEPS[:5], [0.5, 0.5, 0.5, 0.6, 0.6], "no clear change"),
         ([1, 128] * 50, [0, 1] * 50, "different stimulus values"),
         (*simulate((0.05, 0.95, 0.08, 140), 3000, np.random.default_rng(5)), "outside the range"),
     ],
