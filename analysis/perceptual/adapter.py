@@ -11,19 +11,31 @@ from torch import Tensor, nn
 
 _ANCHORS_A_CONTINUUM = 32
 _REACH = 0.25  # of a continuum; further from the boundary than this, all morphs count about alike
+_LOUDNESS_EXPONENT = 0.3  # loudness grows as this power of intensity
 
 
 @dataclass(frozen=True)
 class Lesson:
     """One continuum in order, and a listener's curve on it, with its whole length as the unit.
 
-    `inputs` are the untuned model's vectors for an adapter, and spectrograms otherwise.
+    `inputs` come from `adapter_inputs` for an adapter, and are spectrograms otherwise.
     `offsets` say how far each morph lies beyond the boundary, towards the right-hand answer.
     """
 
     inputs: NDArray[np.float32]
     offsets: NDArray[np.float64]
     steepness: float
+
+
+def adapter_inputs(vectors: Tensor, spectrograms: Tensor, range_db: float) -> Tensor:
+    """The trunk's vectors, and after them the share of each sound's loudness up to each band.
+
+    The trunk works in decibels, in which a morph changes evenly while one motif's loudness
+    suddenly overtakes the other's. Running shares also differ more, the further energy moves.
+    """
+    loudness = (spectrograms * (_LOUDNESS_EXPONENT * range_db / 10 * math.log(10))).expm1()
+    running = loudness.sum(dim=2).cumsum(dim=1)
+    return torch.cat([vectors, running / running[:, -1:].clamp(min=1e-6)], dim=1)
 
 
 class Adapter(nn.Module):
@@ -37,25 +49,30 @@ class Adapter(nn.Module):
     weights: Tensor
     spread: Tensor
 
-    def __init__(self, anchors: int, width: int) -> None:
+    def __init__(self, anchors: int, width: int, bands: int) -> None:
         super().__init__()
-        self.register_buffer("anchors", torch.zeros(anchors, width))
+        self.parts = [width, bands]
+        self.register_buffer("anchors", torch.zeros(anchors, width + bands))
         self.register_buffer("weights", torch.zeros(anchors))
-        self.register_buffer("spread", torch.ones(()))
+        self.register_buffer("spread", torch.ones(len(self.parts)))
 
-    def likeness(self, vectors: Tensor) -> Tensor:
-        """A Gaussian kernel between unit vectors and the anchors, plus a constant."""
-        return 1 + ((vectors @ self.anchors.T - 1) / self.spread).exp()
+    def likeness(self, inputs: Tensor) -> Tensor:
+        """To each anchor: the mean of a Gaussian kernel on each part of the inputs, plus one."""
+        centre = self.anchors.mean(dim=0)  # keeps small distances precise
+        own, anchors = ((rows - centre).split(self.parts, dim=1) for rows in (inputs, self.anchors))
+        squares = torch.stack([*map(torch.cdist, own, anchors)], dim=2).square()
+        return 1 + (-squares / (2 * self.spread)).exp().mean(dim=2)
 
-    def log_odds(self, vectors: Tensor) -> Tensor:
-        return self.likeness(vectors) @ self.weights
+    def log_odds(self, inputs: Tensor) -> Tensor:
+        return self.likeness(inputs) @ self.weights
 
-    def forward(self, vectors: Tensor) -> Tensor:
-        half = self.log_odds(vectors)[:, None].clamp(-40, 40) / 2
+    def forward(self, inputs: Tensor) -> Tensor:
+        vectors = inputs[:, : self.parts[0]]
+        half = self.log_odds(inputs)[:, None].clamp(-40, 40) / 2
         return torch.cat([vectors, half.tanh(), 1 / half.cosh()], dim=1) / math.sqrt(2)
 
 
-def fit_adapter(lessons: Sequence[Lesson], ridge: float) -> Adapter:
+def fit_adapter(lessons: Sequence[Lesson], bands: int, ridge: float) -> Adapter:
     """Kernel ridge regression on the distance from the boundary.
 
     The choices themselves are 0 or 1 along most of a continuum, and so say little about where
@@ -65,8 +82,9 @@ def fit_adapter(lessons: Sequence[Lesson], ridge: float) -> Adapter:
     kept = [(each, slice(n // 2, None, n)) for each, n in zip(lessons, strides, strict=True)]
     anchors = torch.tensor(np.concatenate([each.inputs[rows] for each, rows in kept]))
     offsets = torch.tensor(np.concatenate([each.offsets[rows] for each, rows in kept]))
-    adapter = Adapter(*anchors.shape)
-    adapter.anchors, adapter.spread = anchors, anchors.var(dim=0).sum().clamp(min=1e-5)
+    adapter = Adapter(len(anchors), anchors.shape[1] - bands, bands)
+    spread = torch.stack([part.sum() for part in anchors.var(dim=0).split(adapter.parts)])
+    adapter.anchors, adapter.spread = anchors, spread.clamp(min=1e-5)
 
     kernel, targets = adapter.likeness(anchors).double(), (offsets / _REACH).tanh()
     weights = torch.linalg.solve(kernel + ridge * torch.eye(len(kernel)), targets)

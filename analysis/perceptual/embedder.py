@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from analysis.perceptual.adapter import Adapter
+from analysis.perceptual.adapter import Adapter, adapter_inputs
 from analysis.perceptual.compact import CompactTrunk
 from analysis.perceptual.spectrograms import Image, SpectrogramSettings, stack_images
 from analysis.perceptual.vgg import VGG19
@@ -37,11 +37,13 @@ class Embedder(nn.Module):
         super().__init__()
         self.network, self.settings = network, settings
         self.trunk = _TRUNKS[network]()
-        self.adapter = Adapter(anchors, self.trunk.width) if anchors else None
+        self.adapter = Adapter(anchors, self.trunk.width, settings.bands) if anchors else None
 
     def forward(self, spectrograms: Tensor) -> Tensor:
         vectors = unit_vectors(self.trunk(spectrograms))
-        return vectors if self.adapter is None else self.adapter.forward(vectors)
+        if self.adapter is None:
+            return vectors
+        return self.adapter.forward(adapter_inputs(vectors, spectrograms, self.settings.range_db))
 
     @torch.no_grad()
     def embed(self, images: Sequence[Image]) -> Tensor:

@@ -113,7 +113,7 @@ def _rows_of_judgments(table: Table) -> list[int]:
     return [
         row
         for row, continuum in enumerate(_words(table, "continuum", ""))
-        if continuum and kinds[row] == "normal" and responses[row] not in _UNANSWERED
+        if continuum and kinds[row] in ("normal", "") and responses[row] not in _UNANSWERED
     ]
 
 

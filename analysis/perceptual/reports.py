@@ -185,7 +185,7 @@ def tuning_section(study: "TuningStudy", notes: Sequence[str]) -> report.Section
     example = [each for each in study.predictions if each.truth.bird == first_bird]
     parts = [
         *map(report.warning, notes),
-        report.paragraph(f"Predictions were made with its own {study.hold_out} held out."),
+        report.paragraph(f"Each curve was predicted with its own {study.hold_out} held out."),
         report.figure(
             plots.errors_figure(study.comparisons), "Absolute errors; triangles are means."
         ),

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
-from analysis.perceptual.adapter import Lesson
+from analysis.perceptual.adapter import Lesson, adapter_inputs
 from analysis.perceptual.clips import Clip
 from analysis.perceptual.comparison import (
     COHORT_MODEL,
@@ -112,11 +113,12 @@ def study_tuning(
 
 def _hear(continuum: Continuum, apd: APD, keep_images: bool, channel: int) -> dict[str, Any]:
     spectrograms = [Clip(path).spectrogram(apd.settings, channel) for path in continuum.paths]
-    images = stack_images([each.values for each in spectrograms]).numpy()
+    images = stack_images([each.values for each in spectrograms])
     vectors = apd.embed(spectrograms)
-    squares = _squares_to_ends(images.reshape(len(images), -1))
+    squares = _squares_to_ends(images.flatten(1).numpy())
+    inputs = adapter_inputs(torch.from_numpy(vectors), images, apd.settings.range_db)
     return {
-        "inputs": images if keep_images else vectors,
+        "inputs": (images if keep_images else inputs).numpy(),
         "pixel RMSE": distance_curve(*np.sqrt(squares)),
         "pixel MSE": distance_curve(*squares),
         "naive APD": distance_curve(*_squares_to_ends(vectors)),

@@ -68,7 +68,7 @@ def tune(apd: APD, lessons: Sequence[Lesson], settings: TuningSettings = DEFAULT
     embedder = copy.deepcopy(apd.embedder)
     if settings.layers == "all":
         return _tune_all_layers(embedder, lessons, settings)
-    embedder.adapter = fit_adapter(lessons, settings.ridge).to(best_device())
+    embedder.adapter = fit_adapter(lessons, apd.settings.bands, settings.ridge).to(best_device())
     return Tuned(embedder)
 
 

@@ -72,7 +72,7 @@ def test_distances_become_a_curve():
 
 def test_a_typed_table_keeps_only_answered_normal_trials(tmp_path):
     (tmp_path / "t.csv").write_text(
-        "Bird;Continuum;Position;Response;Kind\n007;AE;3;Left;normal\n007;AE;90;RIGHT;Normal\n\n"
+        "Bird;Continuum;Position;Response;Kind\n007;AE;3;Left;\n007;AE;90;RIGHT;Normal\n\n"
         "007;AE;5;right;correction\n007;AE;7;none;normal\n007;;;left;normal\n"
     )
     (found,) = read_judgments([tmp_path / "t.csv"])
