@@ -23,6 +23,11 @@ def extra(column: str) -> str:
 _ADDITIONS = """
 CREATE UNIQUE INDEX IF NOT EXISTS hub_trial_ids ON trials (id);
 CREATE UNIQUE INDEX IF NOT EXISTS hub_event_ids ON events (id);
+-- A trial that is imported again, after a restored backup, can have another number and so another
+-- id. It is kept once, and its later id among the twins.
+CREATE UNIQUE INDEX IF NOT EXISTS hub_imported ON trials (time, stimulus, response, extra)
+    WHERE visit = 0;
+CREATE TABLE IF NOT EXISTS hub_twins (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS hub_days ON events (kind) WHERE kind = 'day';
 CREATE TABLE IF NOT EXISTS hub_notes (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS hub_tallies (
@@ -88,7 +93,9 @@ class Copy(Records):
     def extend(self, table: Table, marks: list[tuple[int, str]], rows: Rows) -> tuple[int, bool]:
         """Add rows, unless there would be a gap before them. Gives the box's `seq` up to which
         all rows are now held, and whether these were taken."""
-        query = f"SELECT 1 FROM {table} WHERE id = ?"
+        query = (
+            f"SELECT 1 FROM {table} WHERE id = ?1 UNION ALL SELECT 1 FROM hub_twins WHERE id = ?1"
+        )
         held = next((seq for seq, row_id in marks if list(self.select(query, row_id))), 0)
         if marks and held != marks[0][0]:
             return held, False
@@ -103,7 +110,10 @@ class Copy(Records):
         before = self.count(table)
         insert = f"INSERT OR IGNORE INTO {table} VALUES (NULL, ?{', ?' * len(COLUMNS[table])})"
         with self._explained():
-            self._connection.executemany(insert, rows)
+            if self._connection.executemany(insert, rows).rowcount < len(rows):
+                twin = f"SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM {table} WHERE id = ?1)"
+                row_ids = [row[:1] for row in rows]
+                self._connection.executemany(f"REPLACE INTO hub_twins {twin}", row_ids)
         if table == "trials":
             self._change(_TALLY, before)
             self._change(_EDGES, before)

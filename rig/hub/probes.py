@@ -13,8 +13,8 @@ SELECT day, min(first_seq), max(last_seq) FROM hub_tallies GROUP BY day HAVING m
 """
 _TRIALS_OF_DAY = f"""
 SELECT time, day, visit, kind, answer, response, outcome,
-    iif(kind = 'probe', {extra("probe_set")}, NULL),
-    iif(kind = 'probe', {extra("condition")}, NULL)
+    iif(kind = 'probe', coalesce({extra("probe_set")}, 'probe'), NULL),
+    iif(kind = 'probe', coalesce({extra("condition")}, ''), NULL)
 FROM trials WHERE day = ? AND seq BETWEEN ? AND ?
 """
 
@@ -29,7 +29,7 @@ def probe_results(copy: Copy) -> list[dict[str, Any]]:
     _, day, visit, kind, answer, response, outcome, sets, conditions = np.array(trials, object).T
     groups = defaultdict(list)
     for row in np.flatnonzero(kind == "probe"):
-        groups[sets[row] or "", conditions[row] or ""].append(row)
+        groups[sets[row], conditions[row]].append(row)
     answered = outcome == "answered"
     scored = np.flatnonzero((kind == "normal") & answered & (answer != ""))
     results = []

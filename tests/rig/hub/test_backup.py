@@ -171,6 +171,27 @@ def test_imported_trials_are_shown_and_restored_before_their_experiment_has_run(
     assert import_pyoperant(tmp_path / "B7", tmp_path / "new")["trials_added"] == 0
 
 
+def test_trials_imported_again_after_a_restored_backup_are_not_doubled(lab, tmp_path):
+    folder, name = tmp_path / "moved", "B7 (simulated)"
+    for month in (1, 2, 3):
+        trials = [trial("L", "left"), trial("R", "none")]
+        write_trials(tmp_path / str(month) / "B7", trials, f"2020-0{month}-02 09:00")
+
+    def take_in(*months):
+        for month in months:
+            import_pyoperant(tmp_path / str(month) / "B7", folder, timezone="UTC")
+
+    take_in(1)
+    backup = back_up(folder, tmp_path / "old.sqlite")
+    take_in(2)
+    lab.sync(lab.join(folder), name)
+    put_back(backup, folder)
+    take_in(3, 2)  # February's trials get other numbers.
+    lab.sync(folder, name)
+    assert sorted(read_trials(lab.copy(name))["time"]) == sorted(read_trials(folder)["time"])
+    assert not lab.alert("rewound", name)
+
+
 def test_a_box_gives_no_file_whose_content_the_hub_does_not_know(bird):
     with closing(Outbox(bird)) as outbox:
         piece, content = outbox.piece(Wanted(name="hub.toml", sha256="0" * 64))
