@@ -95,18 +95,9 @@ def _read_manifest(path: Path) -> Corpus:
     table = read_table(path, required=["path"], aliases=_ALIASES)
     columns = {}
     for name in table.columns:
-        if name != "path":
+        if name == "individual":
+            columns[name] = table.names(name, allow_empty=True)
+        elif name != "path":
             typed = table.text(name, allow_empty=True)
-            columns[name] = typed if name == "individual" or "" in typed else table.labels(name)
-    _refuse_respelled(columns.get("individual", []), path)
+            columns[name] = typed if "" in typed else table.labels(name)
     return Corpus(path, table.paths("path"), table.text("path"), columns)
-
-
-def _refuse_respelled(individuals: list[str], path: Path) -> None:
-    first_spelling: dict[str, str] = {}
-    for name in individuals:
-        if (first := first_spelling.setdefault(name.casefold(), name)) != name:
-            raise OscineError(
-                f"{path} has the individuals '{first}' and '{name}', which differ only in letter "
-                "case. Spell them alike if they are one bird, or rename one."
-            )

@@ -71,7 +71,7 @@ def _clips_of_table(source: Path) -> list[Clip]:
     paths = table.paths("path")
     labels = table.text("label") if "label" in table.columns else [""] * len(paths)
     folders = [path.parent.name for path in paths]
-    individuals = table.text("individual") if "individual" in table.columns else folders
+    individuals = table.names("individual") if "individual" in table.columns else folders
     spans: list[tuple[float, float | None]] = [(0.0, None)] * len(paths)
     if "onset_s" in table.columns or "offset_s" in table.columns:
         times = (table.numbers(name).tolist() for name in ("onset_s", "offset_s"))

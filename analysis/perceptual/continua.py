@@ -71,8 +71,8 @@ def read_continua(morphs: Path) -> dict[str, Continuum]:
     """Read a table of `path, continuum, position, from, to`, or the one in a folder of morphs."""
     source = morphs / MORPH_TABLE if morphs.is_dir() else morphs
     table = read_table(source, required=["path", "continuum", "position", "from", "to"])
-    names, positions = np.array(table.text("continuum")), table.integers("position")
-    paths, starts, ends = table.paths("path"), table.text("from"), table.text("to")
+    names, positions = np.array(table.names("continuum")), table.integers("position")
+    paths, starts, ends = table.paths("path"), table.names("from"), table.names("to")
     continua = {}
     for name in dict.fromkeys(names.tolist()):
         rows = np.flatnonzero(names == name)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from analysis.perceptual.continua import Cohort, Continuum
 from oscine.errors import OscineError
 from oscine.files import sha256_of
 from oscine.tables import Table, read_table
+from protocols.trial import Kind
 
 Floats = NDArray[np.float64]
 
@@ -88,7 +90,7 @@ def _of_table(source: Path) -> list[Judgments]:
     right = _responses(table) if "response" in table.columns else table.numbers("p_right")
     trials = table.numbers("trials") if "trials" in table.columns else None
     simulated = np.isin(_words(table, "simulated", "0"), ("1", "true", "yes"))
-    birds = table.text("bird") if "bird" in table.columns else [source.stem] * len(positions)
+    birds = table.names("bird") if "bird" in table.columns else [source.stem] * len(positions)
     return [
         Judgments(
             bird,
@@ -98,7 +100,7 @@ def _of_table(source: Path) -> list[Judgments]:
             None if trials is None else trials[rows],
             bool(simulated[rows].any()),
         )
-        for (bird, continuum), rows in _groups(birds, table.text("continuum")).items()
+        for (bird, continuum), rows in _groups(birds, table.names("continuum")).items()
     ]
 
 
@@ -110,6 +112,10 @@ def _words(table: Table, column: str, default: str) -> list[str]:
 
 def _rows_of_judgments(table: Table) -> list[int]:
     kinds, responses = _words(table, "kind", "normal"), _words(table, "response", "given")
+    known = get_args(Kind)
+    for row, kind in enumerate(kinds):
+        if kind and kind not in known:
+            raise table.error(row, "kind", f"'{kind}' is none of {', '.join(known)}.")
     return [
         row
         for row, continuum in enumerate(_words(table, "continuum", ""))

@@ -1,6 +1,7 @@
 """A table's cells as text, numbers, paths or dates. Where a cell is ambiguous, it says so."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -118,6 +119,21 @@ class Table:
         row = (unread or [row for row, day in enumerate(day_first) if day != month_first[row]])[0]
         problem = "is not a date" if unread else "could be day-first or month-first"
         raise self.error(row, column, f"'{cells[row]}' {problem}. Write dates as 2024-01-31.")
+
+    def names(self, column: str, *, allow_empty: bool = False) -> list[str]:
+        """Cells that name things such as birds. One name in two spellings would split its rows."""
+        cells = self.text(column, allow_empty=allow_empty)
+        spellings: dict[str, str] = {}
+        for name in dict.fromkeys(cells):
+            first = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+            if first != name:
+                raise self.error(
+                    cells.index(name),
+                    column,
+                    f"'{first}' and '{name}' differ only in letter case or form. Spell them "
+                    "alike if they are the same, or rename one.",
+                )
+        return cells
 
     def labels(self, column: str) -> list[str]:
         """Cells for grouping rows: as typed, but with one spelling for each date."""

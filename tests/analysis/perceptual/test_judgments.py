@@ -91,6 +91,18 @@ def test_answers_that_do_not_belong_are_refused(tmp_path):
             bird_curves([Judgments("x", name, positions, STEPS / 128)], CONTINUA)
 
 
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("b,ae,normal", "letter case"), ("B,AE,normal", "letter case"), ("b,AE,nromal", "none of")],
+)
+def test_a_slip_in_a_name_neither_splits_nor_drops_trials(row, cause, tmp_path):
+    (tmp_path / "t.csv").write_text(
+        f"position,response,bird,continuum,kind\n1,left,b,AE,normal\n2,left,{row}\n"
+    )
+    with pytest.raises(OscineError, match=f"line 3.*{cause}"):
+        read_judgments([tmp_path / "t.csv"])
+
+
 def test_the_listener_hears_acoustic_features():
     tones = [
         np.sin(2 * np.pi * hz * np.arange(9600) / 48_000) * np.hanning(9600) for hz in (2000, 4000)
