@@ -1,8 +1,9 @@
 """The whole study through the command, on real Bengalese finch song, with simulated listeners.
 
-python -m benchmarks.apd_study FOLDER
+python -m benchmarks.apd_study FOLDER [--small] [--seed N]
 
-It takes about ten minutes of one core. Results stay in FOLDER, and finished steps are not redone.
+It takes about ten minutes of one core, or two with --small, which makes everything coarser. The
+seed draws the motifs. Results stay in FOLDER, and finished steps are not redone.
 """
 
 import argparse
@@ -13,12 +14,19 @@ import time
 from pathlib import Path
 
 from oscine.cli import main as oscine
+from oscine.files import write_text
+from oscine.settings import toml_text
 from oscine.tables import read_table, write_table
 
 BIRDS = [(1, 0), (1, 1), (2, 0), (2, 1)]  # cohort, seed
 DAYS = 8
 FIRST_SYLLABLES = {"gy6or6": "adg", "bl26lb16": "bc", "koumura_Bird0": "157"}
 MOTIF_S = 0.4
+SMALL = {
+    "spectrogram": {"rate": 24_000, "fft_size": 1024, "bands": 64},
+    "jigsaw": {"clip_frames": 32, "epochs": 3},
+    "morph": {"steps": 32, "epochs": 20, "griffin_lim_iterations": 8},
+}
 
 
 def run(*arguments, unless=None):
@@ -31,12 +39,13 @@ def run(*arguments, unless=None):
 
 
 def analyse(*arguments, out):
-    run("analysis", *arguments, "--out", out, unless=out)
+    written_last = out if out.suffix else out / "provenance.json"
+    run("analysis", *arguments, "--out", out, "--overwrite", unless=written_last)
 
 
-def draw_motifs(annotations, table_path):
+def draw_motifs(annotations, table_path, seed):
     """Eight stretches of song, each starting at a syllable of another type, drawn at random."""
-    table, rng = read_table(annotations), random.Random(0)
+    table, rng = read_table(annotations), random.Random(seed)
     paths, labels = table.paths("path"), table.text("label")
     types = [(path.parent.name, label) for path, label in zip(paths, labels, strict=True)]
     rows = [
@@ -49,15 +58,28 @@ def draw_motifs(annotations, table_path):
     write_table(table_path, columns | {"offset_s": onsets_s + MOTIF_S})
 
 
+def thin_out(annotations, table_path):
+    """A table of every tenth syllable."""
+    table = read_table(annotations)
+    table = table.select(range(0, len(table), 10))
+    columns = {name: table.text(name) for name in ("onset_s", "offset_s", "label")}
+    write_table(table_path, {"path": [path.resolve() for path in table.paths("path")]} | columns)
+    return table_path
+
+
 def simulate_birds(folder, morphs):
     birds = []
     for cohort, seed in BIRDS:
         number = 10 * cohort + seed
         bird, listener = morphs / f"bird{number}", folder / f"listener{number}.csv"
         analyse("apd", "listen", morphs, "--cohort", cohort, "--seed", seed, out=listener)
-        if not bird.exists():
+        finished = folder / f"bird{number}.finished"
+        if not finished.exists():
+            if bird.exists():
+                shutil.rmtree(bird)
             shutil.copytree(morphs / f"cohort{cohort}", bird)
             run("rig", "simulate", bird, "--days", DAYS, "--seed", number, "--listener", listener)
+            finished.touch()
         birds.append(bird)
     return birds
 
@@ -65,20 +87,26 @@ def simulate_birds(folder, morphs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("--small", action="store_true")
+    parser.add_argument("--seed", type=int, default=0)
+    chosen = parser.parse_args()
+    folder, settings = chosen.folder, ("--settings", chosen.folder / "settings.toml")
+    write_text(folder / "settings.toml", toml_text(SMALL if chosen.small else {}))
     songs = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data")) / "bengalese_finch_songs"
     syllables, morphs = songs / "annotations.csv", folder / "morphs"
     model, mel = ("--model", folder / "star.apd"), ("--compare", folder / "mel.apd")
 
-    analyse("apd", "train", songs, out=folder / "star.apd")
-    draw_motifs(syllables, folder / "motifs.csv")
-    analyse("morph", folder / "motifs.csv", "--songs", songs, out=morphs)
+    analyse("apd", "train", songs, *settings, out=folder / "star.apd")
+    draw_motifs(syllables, folder / "motifs.csv", chosen.seed)
+    analyse("morph", folder / "motifs.csv", "--songs", songs, *settings, out=morphs)
     birds = simulate_birds(folder, morphs)
     analyse("apd", "fit", *birds, out=folder / "fits")
     for held in ("continuum", "motifs"):
         options = ("--morphs", morphs, "--hold-out", held, *model)
         analyse("apd", "tune", *birds, *options, out=folder / f"tuned-{held}")
-    analyse("apd", "train", songs, "--scale", "mel", out=folder / "mel.apd")
+    analyse("apd", "train", songs, "--scale", "mel", *settings, out=folder / "mel.apd")
+    if chosen.small:
+        syllables = thin_out(syllables, folder / "syllables.csv")
     analyse("apd", "shifts", syllables, *model, *mel, out=folder / "shifts")
     run("analysis", "apd", "neighbours", syllables, *model, *mel)
 
