@@ -15,7 +15,7 @@ from analysis.segment.folder import SegmentFolder, is_segment_folder
 from analysis.texture.components import COMPONENTS, STATISTICS, canonical_name
 from analysis.texture.filters import BANDS, Window
 from analysis.texture.statistics import Texture, measure
-from analysis.texture.synthesis.api import MAX_EVALUATIONS, Synthesis, synthesize
+from analysis.texture.synthesis.api import Synthesis, synthesize
 from oscine.audio import read_sound, sound_info, write_sound
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance, write_json
@@ -151,7 +151,7 @@ def synthesize_corpus(
     *,
     seed: int = 0,
     spectrum: bool = True,
-    max_evaluations: int = MAX_EVALUATIONS,
+    max_evaluations: int | None = None,
     channel: int = 0,
     overwrite: bool = False,
 ) -> results.Summary:

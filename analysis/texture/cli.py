@@ -75,7 +75,8 @@ def synthesize(
     seed
         The first sound's seed. The others count up from it.
     max_evaluations
-        The work after which a sound is given up (1300 by default; song needs about 100).
+        The work after which a sound is given up. Song needs about 100. The default is 1300,
+        and up to 5200 for sounds under 3 s.
     channel
         The channel to use of files with several, counted from 0.
     overwrite
@@ -85,7 +86,6 @@ def synthesize(
     """
     from analysis.segment.results import announce
     from analysis.texture.batch import CLASSES, synthesize_corpus
-    from analysis.texture.synthesis.api import MAX_EVALUATIONS
 
     summary = synthesize_corpus(
         source,
@@ -93,7 +93,7 @@ def synthesize(
         _component_sets(components) or ["MC0PC1C2"],
         seed=seed,
         spectrum=not no_spectrum,
-        max_evaluations=MAX_EVALUATIONS if max_evaluations is None else max_evaluations,
+        max_evaluations=max_evaluations,
         channel=channel,
         overwrite=overwrite,
     )

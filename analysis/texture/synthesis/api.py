@@ -16,9 +16,10 @@ from analysis.texture.synthesis.search import GOAL_DB, Search
 from analysis.texture.synthesis.stopband import WHOLE_BAND_HZ
 from oscine.errors import OscineError
 
-MAX_EVALUATIONS = 1300
 LONGEST_S = 60.0
 
+_EVALUATIONS = 1300
+_PATIENT_BELOW_S, _MOST_PATIENCE = 3.0, 4.0  # short sounds need more evaluations, and cheaper ones
 _RESAMPLING_PASSES = 12
 
 
@@ -65,7 +66,7 @@ def synthesize(
     spectrum: bool = True,
     ramp_s: float = 0.0,
     band_hz: tuple[float, float] = WHOLE_BAND_HZ,
-    max_evaluations: int = MAX_EVALUATIONS,
+    max_evaluations: int | None = None,
     allow_unconverged: bool = False,
 ) -> Synthesis:
     """Shape noise until every imposed class matches the sound's to 30 dB, under the flat window.
@@ -73,8 +74,8 @@ def synthesize(
     The result has the input's length, level and rate (20 kHz if the input's is lower), and
     nothing above 10 kHz. `spectrum` also imposes each band's variance, as McDermott's toolbox
     does. `ramp_s` fades both ends, and outside `band_hz` the input's fine spectrum is kept; the
-    30 dB hold with both. A miss raises `NotConverged`,
-    unless `allow_unconverged` asks for the best sound found.
+    30 dB hold with both. A miss raises `NotConverged`, unless `allow_unconverged` asks for the
+    best sound found.
     """
     name = canonical_name(components)
     imposed = statistics_of(name) + (("subband_var",) if spectrum else ())
@@ -83,6 +84,9 @@ def synthesize(
         raise OscineError(f"Synthesis takes at most {LONGEST_S:.0f} s of sound. Cut a clip first.")
     if seed < 0 or ramp_s < 0:
         raise OscineError(f"The seed and the ramp must be 0 or more, not {seed} and {ramp_s}.")
+    if max_evaluations is None:
+        patience = np.clip(_PATIENT_BELOW_S * RATE_HZ / original.size, 1, _MOST_PATIENCE)
+        max_evaluations = round(_EVALUATIONS * patience)
     out_rate = max(int(rate), RATE_HZ)
     length = int(-(-np.size(samples) * out_rate // rate))
     finish = partial(with_ramps, rate=RATE_HZ, ramp_s=ramp_s)

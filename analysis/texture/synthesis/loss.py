@@ -23,11 +23,13 @@ _WEAK_BAND_WEIGHT = 0.03  # weak bands are imposed but not scored
 class TextureLoss:
     """The sum, over the imposed classes, of error power over target power.
 
-    `emphasis` multiplies each class. `errors` holds each class's latest ratio, as it is scored.
+    `emphasis` multiplies each class, and `weak_share` the envelope classes of the weak bands.
+    `errors` holds each class's latest ratio, as it is scored.
     """
 
     def __init__(self, target: Texture, imposed: tuple[str, ...], frames: int) -> None:
         self.emphasis = dict.fromkeys(imposed, 1.0)
+        self.weak_share = 1.0
         self.errors: dict[str, float] = {}
         self.value = 0.0
         self._targets = {name: np.nan_to_num(target[name]) for name in imposed}
@@ -40,7 +42,8 @@ class TextureLoss:
         """Add one class to `value`, and return the gradient by its entries."""
         if name not in self.emphasis:
             return np.zeros(values.shape)
-        scored, weights = self._weights[name]
+        scored, weak = self._weights[name]
+        weights = scored + weak * (1.0 if name == "subband_var" else self.weak_share)
         error = np.where(weights > 0, values - self._targets[name], 0.0)
         self.errors[name] = float(np.vdot(error, scored * error))
         gradient = 2 * self.emphasis[name] * weights * error
@@ -122,16 +125,14 @@ class TextureLoss:
 
 
 def _entry_weights(target: Texture, name: str) -> tuple[Floats, Floats]:
-    """The weights of the score, and those of the loss, which also covers the weak bands."""
+    """The weights of the score, and what the loss adds to them for the weak bands."""
     squared = np.nan_to_num(target[name]) ** 2
     scored = scored_entries(name, target.subband_var) & target.defined(name)
     imposed = imposed_entries(name) & target.defined(name)
     score = scored / max(squared[scored].sum(), 1e-300)
     if name == "subband_var":  # variances span decades, so the weak ones count by ratio
-        return score, score + _WEAK_BAND_WEIGHT / (squared.size * (squared + 1e-16 * squared.max()))
-    return score, score + _WEAK_BAND_WEIGHT * (imposed & ~scored) / max(
-        squared[imposed].sum(), 1e-300
-    )
+        return score, _WEAK_BAND_WEIGHT / (squared.size * (squared + 1e-16 * squared.max()))
+    return score, _WEAK_BAND_WEIGHT * (imposed & ~scored) / max(squared[imposed].sum(), 1e-300)
 
 
 def _column(values: Floats) -> Singles:

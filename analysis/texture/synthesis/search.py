@@ -34,6 +34,7 @@ _SKETCH_COST = 0.35  # of an evaluation on the sound
 _GAIN_PASSES = 8
 _GOOD_ROUND_DB = 3.0  # a round that gains less hands over to the other kind of correction
 _STALL_ROUNDS, _STALL_DB = 6, 1.0
+_WEAK_SHARE_STEP, _LEAST_WEAK_SHARE = 0.15, 0.01
 
 
 class Candidate(NamedTuple):
@@ -71,6 +72,9 @@ class Search:
         """The sound after each round, without end."""
         while True:
             yield from self._attempt()
+            # A short sound has too little freedom for all bands, so the unscored ones give way.
+            eased = self._loss.weak_share * _WEAK_SHARE_STEP
+            self._loss.weak_share = max(eased, _LEAST_WEAK_SHARE)
 
     def _attempt(self) -> Iterator[Candidate]:
         spectrum, envelopes, noise, _ = self._measure(self._noise())

@@ -49,6 +49,11 @@ def test_real_song_at_its_own_rate_keeps_no_structure(data_dir):
     assert np.abs(np.corrcoef(loudness)[np.triu_indices(3, 1)]).max() < 0.3
 
 
+def test_a_short_tonal_clip_converges(data_dir):
+    clip, rate = soundfile.read(data_dir / "texture_reference/segment_660ms.wav")
+    assert min(exact_snr_db(clip, rate, synthesize(clip, rate, seed=1)).values()) >= 30
+
+
 def test_a_seed_fixes_the_sound_and_the_spectrum_can_be_left_free(song):
     first, again = (synthesize(song[:16_001], 16_000, "p", 3, spectrum=False) for _ in range(2))
     np.testing.assert_array_equal(first.samples, again.samples)
