@@ -17,6 +17,7 @@ SUFFIXES = (".csv", ".mat", ".textgrid", ".tsv", ".txt")
 SILENCE_LABELS = frozenset({"sil", "silence"})
 
 _MAX_BYTES = 100_000_000
+_SAME_FILE_S = 0.01  # Raven rounds its times
 _ALIASES = {
     "onset_s": ["begin_time_s", "onset", "onsets", "start", "start_s", "start_seconds"],
     "offset_s": ["end_time_s", "offset", "offsets", "end", "end_s", "stop", "stop_seconds"],
@@ -129,10 +130,20 @@ def _from_folder(corpus: Corpus, folder: Path, tier: str | None) -> list[Annotat
                 raise OscineError(
                     f"{path} needs one annotation file in {folder}, not {len(files)}."
                 )
-            found.append(read_annotations(files[0], tier))
+            found.append(_of_one_recording(files[0], tier))
         except OscineError as error:
             found.append(error)
     return found
+
+
+def _of_one_recording(file: Path, tier: str | None) -> Annotation:
+    """Raven names a table that spans several recordings after the first of them."""
+    annotation = read_annotations(file, tier)
+    if len(set(annotation.recordings)) > 1:
+        raise OscineError(
+            f"{file} has rows of several recordings. Give --annotations that file, not its folder."
+        )
+    return annotation
 
 
 def _recording_name(file: Path) -> str:
@@ -153,7 +164,13 @@ def _from_table(table: Table) -> Annotation:
         table = table.select(sorted(first_rows.tolist()))
     onsets, offsets = table.numbers("onset_s"), table.numbers("offset_s")
     if "file_offset_s" in table:  # Raven's own times run on through a sequence of files
-        onsets, offsets = (in_file := table.numbers("file_offset_s")), in_file + offsets - onsets
+        in_file = table.numbers("file_offset_s")
+        if "path" not in table and len(table) and np.ptp(onsets - in_file) > _SAME_FILE_S:
+            raise OscineError(
+                f"{table.path} spans several recordings but does not name them. "
+                "Add Raven's measurement 'Begin File', and save it again."
+            )
+        onsets, offsets = in_file, in_file + offsets - onsets
     labels = table.text("label", allow_empty=True) if "label" in table else [""] * len(table)
     recordings = table.text("path") if "path" in table else []
     return _checked(table.path, onsets, offsets, labels, recordings)

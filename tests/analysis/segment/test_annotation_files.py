@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
+from analysis.corpus import read_corpus
 from analysis.segment import read_annotations
+from analysis.segment.annotation_files import annotations_for
+from oscine.audio import write_sound
 from oscine.errors import OscineError
 
 FORMS = {
@@ -57,3 +60,22 @@ def test_textgrids_agree_across_their_forms_and_need_a_tier(data_dir):
     with pytest.raises(OscineError, match="phone, word"):
         read_annotations(folder / "mary.TextGrid")
     assert read_annotations(folder / "mary.TextGrid", "word").labels[:2] == ["mary", "rolled"]
+
+
+def test_a_raven_table_of_two_recordings_is_never_put_on_the_first(tmp_path):
+    for name in ("a.wav", "b.wav"):
+        write_sound(tmp_path / "bird" / name, np.full(8000, 0.1), 8000)
+    corpus, table = read_corpus(tmp_path), tmp_path / "a.Table.1.selections.txt"
+    rows = [
+        "Begin Time (s)\tEnd Time (s)\tFile Offset (s)\tBegin File",
+        "0.25\t0.5\t0.25\ta.wav",
+        "1.625\t1.75\t0.625\tb.wav",
+    ]
+    table.write_text("\n".join(rows))
+    first, second = annotations_for(corpus, table)
+    assert first.intervals_s.tolist() == [[0.25, 0.5]]
+    assert second.intervals_s.tolist() == [[0.625, 0.75]]
+    assert "several recordings" in str(annotations_for(corpus, tmp_path)[0])
+    table.write_text("\n".join(row.rpartition("\t")[0] for row in rows))
+    with pytest.raises(OscineError, match="Begin File"):
+        read_annotations(table)
