@@ -53,15 +53,6 @@ def read_acquisition(
     return Acquisition(spikes, (float(spikes.samples[0]) / spikes.rate, spikes.duration_s))
 
 
-def read_counts(
-    path: PathLike, settings: ModelSettings, stream: str | None = None
-) -> NDArray[np.float32]:
-    """A whole recording, binned from its time 0, with the units in the model's order."""
-    acquisition = read_acquisition(path, settings.detector, stream)
-    bins = int(acquisition.covered_s[1] / settings.bin_s) + 1
-    return bin_spikes(acquisition.spikes.ordered_as(settings.units), settings, 0, bins)
-
-
 def bin_spikes(
     spikes: Spikes, settings: ModelSettings, first_bin: int, bins: int
 ) -> NDArray[np.float32]:

@@ -5,7 +5,7 @@ import pytest
 from oscine.errors import OscineError
 from stream.model import ModelSettings
 from stream.sources import read_spikes
-from stream.sources.acquisition import read_counts
+from tests.stream.sources.counts import read_counts
 
 TIMES = np.array([10, 10, 300, 2**32 + 5, 129])
 CLUSTERS = np.array([7, 2, 7, 40, 2])

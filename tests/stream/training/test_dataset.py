@@ -9,9 +9,9 @@ from oscine.tables import write_table
 from stream.live.playback_log import PlaybackLog
 from stream.recording import RecordingWriter
 from stream.simulated_voltage import SimulatedArray
-from stream.sources.acquisition import read_counts
 from stream.training.annotations import read_motifs
 from stream.training.dataset import Inputs, load_session
+from tests.stream.sources.counts import read_counts
 from tests.stream.sources.open_ephys_files import write_recording
 from tests.stream.training.birds import RATE, Bird
 
