@@ -25,7 +25,7 @@ from stream.training.splits import away_from, held_out_tenth
 from stream.training.train import train_on
 
 DATA = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
-RACE_EPOCHS = 4
+RACE_EPOCHS = (4, 8)
 
 
 def session_of(part):
@@ -95,12 +95,11 @@ def main():
     print_baselines(model, train, test)
     print_robustness(model, default["rmse"], test)
     if race:
-        brief = DEFAULT.changed(epochs=RACE_EPOCHS)
-        _, quick, quick_s = timed(f"default, {RACE_EPOCHS} epochs", brief, train, test)
-        _, authors, authors_s = timed("authors' recipe", AUTHORS, train, test)
-        reached = quick["rmse"] <= min(thesis["rmse"], authors["rmse"])
-        print(f"{RACE_EPOCHS} epochs {'reach' if reached else 'do not reach'} the thesis's RMSE")
-        print_ratio(f"default, {RACE_EPOCHS} epochs", quick_s, "authors' recipe", authors_s)
+        _, _, authors_s = timed("authors' recipe", AUTHORS, train, test)
+        for epochs in RACE_EPOCHS:
+            name = f"default, {epochs} epochs"
+            _, _, quick_s = timed(name, DEFAULT.changed(epochs=epochs), train, test)
+            print_ratio(name, quick_s, "authors' recipe", authors_s)
         print_ratio("default, whole", default_s, "authors' recipe", authors_s)
 
 
