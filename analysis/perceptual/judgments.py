@@ -87,7 +87,7 @@ def _of_table(source: Path) -> list[Judgments]:
         raise OscineError(f"{source} needs one column: response (left or right), or p_right.")
     table = table.select(_rows_of_judgments(table))
     positions = table.numbers("position")
-    right = _responses(table) if "response" in table.columns else table.numbers("p_right")
+    right = _responses(table) if "response" in table.columns else _shares(table)
     trials = table.numbers("trials") if "trials" in table.columns else None
     simulated = np.isin(_words(table, "simulated", "0"), ("1", "true", "yes"))
     birds = table.names("bird") if "bird" in table.columns else [source.stem] * len(positions)
@@ -129,6 +129,13 @@ def _responses(table: Table) -> Floats:
         if word not in _RIGHTNESS:
             raise table.error(row, "response", f"'{word}' is not left, right or none.")
     return np.array([_RIGHTNESS[word] for word in words])
+
+
+def _shares(table: Table) -> Floats:
+    shares = table.numbers("p_right")
+    if (outside := (shares < 0) | (shares > 1)).any():
+        raise table.error(int(outside.argmax()), "p_right", "give a share from 0 to 1, not %.")
+    return shares
 
 
 def _groups(birds: Iterable[str], continua: Iterable[str]) -> dict[tuple[str, str], list[int]]:

@@ -86,6 +86,9 @@ def test_answers_that_do_not_belong_are_refused(tmp_path):
     (tmp_path / "t.csv").write_text("continuum,position,response\nAE,3,up\n")
     with pytest.raises(OscineError, match="line 2"):
         read_judgments([tmp_path / "t.csv"])
+    (tmp_path / "t.csv").write_text("continuum,position,p_right\nAE,3,0\nAE,9,95\n")
+    with pytest.raises(OscineError, match=r"line 3.*0 to 1"):
+        read_judgments([tmp_path / "t.csv"])
     for name, positions, cause in (("XY", STEPS, "not among"), ("AE", STEPS - 1, "beyond")):
         with pytest.raises(OscineError, match=cause):
             bird_curves([Judgments("x", name, positions, STEPS / 128)], CONTINUA)
