@@ -59,7 +59,9 @@ class Adapter(nn.Module):
     def likeness(self, inputs: Tensor) -> Tensor:
         """To each anchor: the mean of a Gaussian kernel on each part of the inputs, plus one."""
         centre = self.anchors.mean(dim=0)  # keeps small distances precise
-        own, anchors = ((rows - centre).split(self.parts, dim=1) for rows in (inputs, self.anchors))
+        own, anchors = (
+            torch.split(rows - centre, self.parts, dim=1) for rows in (inputs, self.anchors)
+        )
         squares = torch.stack([*map(torch.cdist, own, anchors)], dim=2).square()
         return 1 + (-squares / (2 * self.spread)).exp().mean(dim=2)
 
@@ -83,7 +85,7 @@ def fit_adapter(lessons: Sequence[Lesson], bands: int, ridge: float) -> Adapter:
     anchors = torch.tensor(np.concatenate([each.inputs[rows] for each, rows in kept]))
     offsets = torch.tensor(np.concatenate([each.offsets[rows] for each, rows in kept]))
     adapter = Adapter(len(anchors), anchors.shape[1] - bands, bands)
-    spread = torch.stack([part.sum() for part in anchors.var(dim=0).split(adapter.parts)])
+    spread = torch.stack([part.sum() for part in torch.split(anchors.var(dim=0), adapter.parts)])
     adapter.anchors, adapter.spread = anchors, spread.clamp(min=1e-5)
 
     kernel, targets = adapter.likeness(anchors).double(), (offsets / _REACH).tanh()
