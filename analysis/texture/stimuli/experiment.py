@@ -13,13 +13,14 @@ _FEWEST_FOR_DOUBLING = 32  # with fewer clips a side, no plateau on new ones cou
 _PRESENTATIONS = 2  # of each probe
 
 
-def experiment_text(pair: list[str], training_clips: int, probe_sets: list[str]) -> str:
+def experiment_text(bird: str, pair: list[str], training_clips: int, probe_sets: list[str]) -> str:
     criterion = {"accuracy": 0.8, "window": 100}
     learning = "doubling" if training_clips >= _FEWEST_FOR_DOUBLING else "two_choice"
     rewarded = {"stimuli": TRAINING, "reinforcement": "VR2.5"}
     probing = {"probes": probe_sets, "quota": _PRESENTATIONS, "balance": ["condition"]}
     document: dict[str, Any] = {
         "version": EXPERIMENT_VERSION,
+        "bird": bird,
         "sides": {"left": pair[:1], "right": pair[1:]},
         "stimuli": {
             name: {"table": TABLE, "class_column": "singer", "where": {"set": name}}

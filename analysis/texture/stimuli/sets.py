@@ -81,7 +81,7 @@ def make_stimuli(
         names = list(dict.fromkeys(name for row in rows for name in row))
         write_rows(folder / TABLE, names, ([row.get(name) for name in names] for row in rows))
         probe_sets = [name for name in PROBE_SETS if all(numbers[name])]
-        text = experiment_text(pair, min(numbers[TRAINING]), probe_sets)
+        text = experiment_text(Path(out).resolve().name, pair, min(numbers[TRAINING]), probe_sets)
         write_text(folder / "experiment.toml", text)
         summary = {
             "singers": pair,

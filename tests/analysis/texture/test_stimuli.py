@@ -89,6 +89,7 @@ def test_the_rig_accepts_and_runs_the_experiment(made, segments, tmp_path, run_o
     experiment.write_text('start_at = "probes"\n' + experiment.read_text() + at_once)
     assert run_oscine("rig", "simulate", bird, "--days", 2, "--seed", 1).status == 0
     assert set(read_trials(bird)["probe_set"]) >= {"novel", "shuffled", "synthetic", "noise"}
+    assert set(read_trials(bird)["bird"]) == {bird.name}
     with pytest.raises(OscineError, match="holds a bird's trials"):
         make_stimuli(segments, bird, None, SMALL, overwrite=True)
 
