@@ -130,6 +130,8 @@ def _open(path: PathLike, channel: int = 0) -> Iterator[Any]:
 
 
 def _check_header(file: Any, path: PathLike, channel: int) -> None:
+    if file.frames == 0:
+        raise OscineError(f"{path} is empty: it holds no samples.")
     for sizes in _SIZE_IN_LOG.findall(file.extra_info):
         promised, present = map(int, sizes)
         # One byte short is a writer that left out the padding of an odd-sized chunk.
@@ -137,8 +139,6 @@ def _check_header(file: Any, path: PathLike, channel: int) -> None:
             raise OscineError(
                 f"{path} is cut off: it holds {present} of {promised} bytes. Copy it again."
             )
-    if file.frames == 0:
-        raise OscineError(f"{path} is empty: it holds no samples.")
     if not 0 <= channel < file.channels:
         raise OscineError(
             f"{path} has no channel {channel}: it has {file.channels}, counted from 0."
