@@ -7,12 +7,12 @@ seed draws the motifs. Results stay in FOLDER, and finished steps are not redone
 """
 
 import argparse
-import os
 import random
 import shutil
 import time
 from pathlib import Path
 
+from benchmarks.recordings import DATA
 from oscine.cli import main as oscine
 from oscine.files import write_text
 from oscine.settings import toml_text
@@ -92,7 +92,7 @@ def main():
     chosen = parser.parse_args()
     folder, settings = chosen.folder, ("--settings", chosen.folder / "settings.toml")
     write_text(folder / "settings.toml", toml_text(SMALL if chosen.small else {}))
-    songs = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data")) / "bengalese_finch_songs"
+    songs = DATA / "bengalese_finch_songs"
     syllables, morphs = songs / "annotations.csv", folder / "morphs"
     model, mel = ("--model", folder / "star.apd"), ("--compare", folder / "mel.apd")
 

@@ -2,7 +2,7 @@
 
 from scipy.io import loadmat
 
-from benchmarks.decoder_quality import DATA
+from benchmarks.recordings import DATA
 from stream.evaluation.arrays import average_onto, cross_validate
 from stream.training.recipe import DEFAULT, RIDGE
 

@@ -5,13 +5,12 @@ against the authors' recipe, which takes a few minutes more.
 """
 
 import argparse
-import os
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.recordings import DATA
 from benchmarks.timing import print_ratio
 from stream.evaluation import scores
 from stream.evaluation.summary import score_model
@@ -24,7 +23,6 @@ from stream.training.song import mask_of
 from stream.training.splits import away_from, held_out_tenth
 from stream.training.train import train_on
 
-DATA = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
 RACE_EPOCHS = (4, 8)
 
 

@@ -5,11 +5,9 @@ python -m benchmarks.identity_accuracy [--strangers]
 Real recordings are found through OSCINE_TEST_DATA. Without them only synthetic calls are run.
 """
 
-import os
 import sys
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +15,7 @@ from analysis.identity import Identifier, collect_calls, distances, load_calls, 
 from analysis.identity.held_out import best_matches, held_out_similarities
 from analysis.identity.synthetic import RATE, STACK, WHISTLE, Room, synthetic_calls
 from analysis.identity.validation import nearest_neighbours, score, validations
+from benchmarks.recordings import DATA
 from oscine.audio import read_sound, resample, sound_info
 from oscine.tables import read_table
 
@@ -135,8 +134,7 @@ def call_sets(data):
 
 
 def main():
-    data = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
-    for name, calls in call_sets(data):
+    for name, calls in call_sets(DATA):
         ours, papers = accuracies(calls)
         print(
             f"{name}: {ours.calls} calls of {ours.individuals} classes; "
@@ -145,7 +143,7 @@ def main():
             flush=True,
         )
     if "--strangers" in sys.argv:
-        refused, named = strangers(load_calls(data / "zebra_finch_calls"))
+        refused, named = strangers(load_calls(DATA / "zebra_finch_calls"))
         print(f"strangers called unknown: {refused:.1%}; known birds named rightly: {named:.1%}")
 
 

@@ -6,14 +6,13 @@ The curves are real; the trials are simulated from them. Each psignifit fit take
 """
 
 import argparse
-import os
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 
 from analysis.behavior import fit_psychometric, logistic
+from benchmarks.recordings import DATA
 from benchmarks.timing import print_ratio
 from oscine.tables import read_table
 
@@ -83,8 +82,7 @@ def main():
     parser.add_argument("--peer-fits", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
-    data = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
-    table = read_table(data / "starling_psychometrics" / "psychometric_params.csv")
+    table = read_table(DATA / "starling_psychometrics" / "psychometric_params.csv")
     truths = np.column_stack([table.numbers(name) for name in "akbm"])
     rng = np.random.default_rng(0)
     for trials in (200, 640, 2560):

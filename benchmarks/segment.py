@@ -5,7 +5,6 @@ python -m benchmarks.segment
 The recordings are real, and are found through OSCINE_TEST_DATA.
 """
 
-import os
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -15,9 +14,8 @@ import soundfile
 from scipy import signal
 
 from analysis.segment import onset_f1, read_annotations, segment_file
+from benchmarks.recordings import DATA
 from benchmarks.timing import median_seconds, print_ratio
-
-DATA = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
 
 
 def plain_otsu(path):

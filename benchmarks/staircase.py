@@ -9,14 +9,13 @@ corrections apart.
 
 import argparse
 import math
-import os
 import time
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
 from analysis.behavior import fit_psychometric
+from benchmarks.recordings import DATA
 from oscine.settings import parse_settings
 from protocols.curriculum import Curriculum, first_state
 from protocols.design import Design
@@ -116,8 +115,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=1, help="runs for each curve")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    data = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
-    birds = read_curves(data / "starling_psychometrics" / "psychometric_params.csv")
+    birds = read_curves(DATA / "starling_psychometrics" / "psychometric_params.csv")
     curves = [curve for bird in birds.values() for curve in bird.values()] * options.runs
     staircase, search = (trials_needed(kind, curves, options.seed) for kind in CHECKPOINTS)
     print(

@@ -6,21 +6,19 @@ The songs are real, and are found through OSCINE_TEST_DATA.
 """
 
 import argparse
-import os
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from analysis.segment import cut_clips, segment
 from analysis.texture import THESIS_SETS, convergence_curves, measure, synthesize
+from benchmarks.recordings import DATA
 from benchmarks.timing import median_seconds, print_ratio
 from oscine.audio import Sound, find_sounds, read_sound, resample
 from tests.analysis.texture import oracle
 
-DATA = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
 CLIP_S = 4.4
 
 

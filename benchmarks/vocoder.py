@@ -6,21 +6,19 @@ input, so it is tried at two levels and its best result for each clip is the one
     python -m benchmarks.vocoder
 """
 
-import os
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import librosa
 import numpy as np
 
+from benchmarks.recordings import DATA
 from benchmarks.timing import print_ratio
 from oscine.audio import find_sounds, read_sound, resample
 from oscine.tables import read_table
 from stream.mel import MelSettings
 from stream.vocoder import Vocoder, vocode
 
-DATA = Path(os.environ.get("OSCINE_TEST_DATA", "../shared/data"))
 MEL = MelSettings(range_db=100)
 ANALYSIS = {"sr": MEL.rate, "n_fft": MEL.window, "hop_length": MEL.hop}
 ANALYSIS |= {"fmin": MEL.low_hz, "fmax": MEL.high_hz}

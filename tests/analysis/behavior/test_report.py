@@ -122,7 +122,8 @@ def test_the_report_finds_a_planted_curve_and_shows_names_as_text(tmp_path, run_
 
 def test_a_simulated_birds_curve_is_divided_by_stage(tmp_path):
     path = init_bird(tmp_path / "S1")
-    stages = '[[stage]]\nkind = "two_choice"\nname = "first"\ncriterion = { accuracy = 0.7, window = 40 }\n'
+    stages = '[[stage]]\nkind = "two_choice"\nname = "first"\n'
+    stages += "criterion = { accuracy = 0.7, window = 40 }\n"
     stages += '[[stage]]\nkind = "two_choice"\nname = "second"\n'
     sounds = '[stimuli.training]\nleft = "stand-ins/A"\nright = "stand-ins/B"\n'
     path.write_text(
