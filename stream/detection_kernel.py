@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from stream.compiling import kernel
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
@@ -12,7 +13,7 @@ Integers = NDArray[np.int64]
 LARGEST_UV = np.float32(1e6)
 
 # Without "nnan", so that a NaN in the input can still be seen.
-_kernel = numba.njit(cache=True, fastmath={"contract"}, error_model="numpy", nogil=True, _nrt=False)
+_kernel = kernel(fastmath={"contract"})
 
 _STEPS_PER_UV = np.float32(128)
 # Keeps a silent channel's filter away from denormal numbers, which are very slow.

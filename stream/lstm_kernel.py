@@ -9,24 +9,18 @@ layer's bias, input rows and recurrent rows, then the head's bias and rows. `sta
 oldest lane's number, each layer's outputs and cells, and scratch space for the gates.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
-
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from stream.compiling import kernel
+
 Floats = NDArray[np.float32]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 REGISTER = 8
 LARGEST_COUNT = 1e9
 
 # Without "nnan", so that a NaN in the input can still be seen.
-_FAST = {"contract", "reassoc", "nsz"}
-# Nothing here allocates, and counting references to slices would cost more than the arithmetic.
-_OPTIONS: dict[str, Any] = {"cache": True, "fastmath": _FAST, "error_model": "numpy", "_nrt": False}
-_kernel: Callable[[Function], Function] = numba.njit(**_OPTIONS)
+_kernel = kernel(fastmath={"contract", "reassoc", "nsz"})
 
 _ZERO, _HALF, _ONE, _SATURATED = (np.float32(value) for value in (0, 0.5, 1, 9))
 # A minimax fit of tanh(x) / x on [0, 9] as a ratio of quartics in x squared; its error is 2e-8.

@@ -7,14 +7,15 @@ form, in which every stage is one plain loop that vectorises. Complex arrays are
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from stream.compiling import kernel
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.uint32]
 
-_kernel = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True, _nrt=False)
+_kernel = kernel(fastmath=True)
 
 _ZERO, _HALF = np.float32(0), np.float32(0.5)
 _NO_POWER = np.float32(1e-20)
