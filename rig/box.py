@@ -62,7 +62,7 @@ class Box:
         self.runner = Runner(plan.study, self) if plan.study else None
         send = host.sender(plan)
         self.courier = send and Courier(
-            plan.settings.bird or plan.folder.name, self.care.alerts, send, loop, log
+            plan.settings.bird_name(plan.folder), self.care.alerts, send, loop, log
         )
         self._day: Day | None = None
         self._can_store = False
@@ -114,7 +114,7 @@ class Box:
 
     def status(self) -> dict[str, Any]:
         state = {**(self.plan.saved or {}), **self._own_state()}
-        return describe(state, self.plan.settings, running=True)
+        return describe(self.plan.folder, state, self.plan.settings, running=True)
 
     def read_panel(self) -> None:
         try:

@@ -53,7 +53,7 @@ def check_folder(folder: PathLike) -> dict[str, Any]:
             f"such as {with_channels[0]}."
         )
     return {
-        "bird": plan.settings.bird,
+        "bird": plan.settings.bird_name(folder),
         "stages": list(plan.settings.stage_names),
         "stimuli": len(durations_s),
         "shortest_s": min(durations_s, default=None),

@@ -261,7 +261,8 @@ def test_alert(folder: Path, /) -> None:
     settings = load_experiment(folder)
     urls_file = settings.urls_path(folder)
     check_addresses(urls_file)
-    send_alert(urls_file, f"Oscine box {settings.bird}: test", "Alerts from this box arrive here.")
+    title = f"Oscine box {settings.bird_name(folder)}: test"
+    send_alert(urls_file, title, "Alerts from this box arrive here.")
     print("Sent.")
 
 

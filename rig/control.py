@@ -73,7 +73,7 @@ def _report_in_records(folder: Path, settings: ExperimentFile, message: str) -> 
     with _stored_care(folder, settings) as care:
         if due := care.alerts.due():
             store(folder, Batch())  # Proves that the sending can be remembered.
-            send_alert(settings.urls_path(folder), *message_of(settings.bird, due))
+            send_alert(settings.urls_path(folder), *message_of(settings.bird_name(folder), due))
             care.alerts.mark_sent(due)
 
 
@@ -83,7 +83,7 @@ def _report_without_records(folder: Path, settings: ExperimentFile, message: str
     if last_sent.exists() and abs(wall_s - last_sent.stat().st_mtime) < INTERVAL_S["urgent"]:
         return
     alert = Alert(DEAD_BOX, message, "urgent", wall_s, "ongoing")
-    send_alert(settings.urls_path(folder), *message_of(settings.bird, [alert]))
+    send_alert(settings.urls_path(folder), *message_of(settings.bird_name(folder), [alert]))
     last_sent.touch()
 
 

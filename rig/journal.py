@@ -25,6 +25,7 @@ class Journal:
     ) -> None:
         self.recent: deque[str] = deque(maxlen=RECENT_LINES)
         self._plan = plan
+        self._bird = plan.settings.bird_name(plan.folder)
         self._host = host
         self._recorder = recorder
         self._time = time
@@ -61,7 +62,7 @@ class Journal:
         wall_s = round(self._time.wall_of(trial.started_s), 6)
         local = self._local(wall_s)
         row = _own_columns(trial) | {
-            "bird": self._plan.settings.bird,
+            "bird": self._bird,
             "cohort": self._plan.settings.cohort,
             "time": wall_s,
             "day": today.date,

@@ -110,6 +110,10 @@ class ExperimentFile(Experiment):
         day = Schedule(self.day).day_of(when)
         return (day.dusk_s - day.dawn_s) / 60
 
+    def bird_name(self, folder: PathLike) -> str:
+        """A file that is copied for each bird of a cohort names none, so its folder does."""
+        return self.bird or Path(folder).resolve().name
+
     def urls_path(self, folder: Path) -> Path:
         # Path.expanduser raises for an unknown user, and a slip here must not stop the box.
         return folder / os.path.expanduser(self.alerts.urls_file)  # noqa: PTH111

@@ -19,10 +19,12 @@ def read_status(folder: PathLike) -> dict[str, Any]:
     try:
         return dict(ask(folder, Command(kind="status")))
     except NotRunning:
-        return describe(read_state(folder), last_good_experiment(folder), running=False)
+        return describe(folder, read_state(folder), last_good_experiment(folder), running=False)
 
 
-def describe(state: Mapping[str, str], settings: ExperimentFile, running: bool) -> dict[str, Any]:
+def describe(
+    folder: Path, state: Mapping[str, str], settings: ExperimentFile, running: bool
+) -> dict[str, Any]:
     """Times are local, in ISO 8601. `today` is the day of `time`, when the box last ran."""
     box = json.loads(state.get("box", "{}"))
     care = Care(settings.welfare, state.get("care"), wall=float, log=print)
@@ -36,7 +38,7 @@ def describe(state: Mapping[str, str], settings: ExperimentFile, running: bool) 
         mode = "simulation under way or cut short" if box["simulated"] else "died"
     study, today, history = box.get("study") or {}, care.today, care.history
     return {
-        "bird": settings.bird,
+        "bird": settings.bird_name(folder),
         "simulated": box.get("simulated"),
         "running": running,
         "mode": mode,

@@ -73,7 +73,7 @@ def add_box(
     """
     hub, folder = Path(hub), Path(bird)
     if (folder / EXPERIMENT_FILE).is_file():
-        name, out = last_good_experiment(folder).bird or folder.resolve().name, folder / LINK_FILE
+        name, out = last_good_experiment(folder).bird_name(folder), folder / LINK_FILE
     else:
         name = os.fspath(bird).strip()
         if "/" in name:

@@ -36,7 +36,7 @@ class VirtualBox(Live):
 
     def __init__(self, folder: Path) -> None:
         self.plan = plan = load_plan(folder, simulated=True)
-        self.bird_name = plan.settings.bird or folder.resolve().name
+        self.bird_name = plan.settings.bird_name(folder)
         clock = ShiftedClock(next_working_hour(plan))
         player = SimulatedPlayer(clock, BROWSER_LATENCY_S)
         super().__init__(plan, clock, SimulatedPanel(clock), player)

@@ -23,6 +23,15 @@ def refused(outcome, *causes):
     assert all(cause in outcome.err for cause in causes), outcome.err
 
 
+def test_a_bird_that_the_file_does_not_name_is_called_after_its_folder(run_oscine, tmp_path):
+    path = init_bird(tmp_path / "B8")
+    lines = path.read_text().splitlines()
+    path.write_text("\n".join(line for line in lines if not line.startswith("bird")))
+    assert run_oscine("rig", "check", path.parent, "--json").json["bird"] == "B8"
+    assert run_oscine("rig", "simulate", path.parent, "--json").json["bird"] == "B8"
+    assert set(read_trials(path.parent)["bird"]) == {"B8"}
+
+
 def test_from_init_to_export(run_oscine, tmp_path):
     folder = tmp_path / "B7"
     assert run_oscine("rig", "init", folder).status == 0
