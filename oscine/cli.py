@@ -1,5 +1,6 @@
 """The `oscine` command. It finds each package's commands by name, only when they are called."""
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -53,6 +54,9 @@ def demo(*, out: Path = Path("oscine-demo"), overwrite: bool = False) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status. A user's mistake prints one message."""
+    # Idle numerical threads spin by default, which slows two jobs on the same cores tenfold.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     try:
         return int(app(tokens))

@@ -24,6 +24,9 @@ settings.load_profile("oscine")
 
 ROOT = Path(__file__).parent.parent
 
+# The tests' arrays are small, and on a busy machine threads would only wait for each other.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 # PortAudio looks for its server once, at import, so the name is set before any test runs.
 JACK_SERVER = f"oscine-test-{os.getpid()}"
 os.environ.update(
