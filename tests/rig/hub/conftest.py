@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from benchmarks.box_setup import write_folder
+from oscine.errors import OscineError
 from rig import simulate
 from rig.hub import Hub, add_box
 from rig.hub.copies import copy_folder
@@ -52,12 +53,21 @@ class Lab:
 
     def start(self, **options):
         self.stop()
-        hub = Hub(self.folder, port=0, box_port=self.box_port, alerts=self.alerts, **options)
+        hub = until(lambda: self._hub_if_port_is_free(options), seconds=5)
         self.hub = self._parts.enter_context(hub)
         self.box_port = hub.exchange.port
         client = httpx.Client(base_url=hub.url, trust_env=False, verify=False, timeout=60)
         self.web = self._parts.enter_context(client)
         return self
+
+    def _hub_if_port_is_free(self, options):
+        """Between a stop and a start, the system may lend the boxes' port to any socket."""
+        try:
+            return Hub(self.folder, port=0, box_port=self.box_port, alerts=self.alerts, **options)
+        except OscineError as error:
+            if "Cannot listen for boxes" not in str(error):
+                raise
+            return None
 
     def stop(self):
         self._parts.close()
