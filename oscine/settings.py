@@ -46,6 +46,7 @@ class Settings(BaseModel):
 
 
 Model = TypeVar("Model", bound=BaseModel)
+Chosen = TypeVar("Chosen", bound=Settings)
 
 
 def parse_settings(
@@ -72,6 +73,12 @@ def read_toml(path: PathLike) -> dict[str, Any]:
 
 def load_settings(path: PathLike, model: type[Model]) -> Model:
     return parse_settings(read_toml(path), model, path)
+
+
+def chosen_settings(model: type[Chosen], file: PathLike | None, **options: Any) -> Chosen:
+    """The settings of a TOML file, if there is one, overridden by the options that were given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return (load_settings(file, model) if file else model()).changed(**given)
 
 
 def toml_text(document: Mapping[str, Any]) -> str:

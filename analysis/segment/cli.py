@@ -47,8 +47,9 @@ def segment(
         Print the summary as JSON.
     """
     from analysis.segment.batch import segment_corpus
-    from analysis.segment.results import announce, chosen_settings
     from analysis.segment.settings import SegmentSettings
+    from oscine.batch import announce
+    from oscine.settings import chosen_settings
 
     chosen = chosen_settings(SegmentSettings, settings, clip_s=clip_s, channel=channel)
     summary = segment_corpus(

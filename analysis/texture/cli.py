@@ -38,8 +38,8 @@ def texture(
     json
         Print the summary as JSON.
     """
-    from analysis.segment.results import announce
     from analysis.texture.batch import measure_corpus
+    from oscine.batch import announce
 
     summary = measure_corpus(source, out, window=window, channel=channel, overwrite=overwrite)
     text = f"Measured {summary['measured']} sounds with the {summary['window']} window."
@@ -84,8 +84,8 @@ def synthesize(
     json
         Print the summary as JSON.
     """
-    from analysis.segment.results import announce
     from analysis.texture.batch import CLASSES, synthesize_corpus
+    from oscine.batch import announce
 
     summary = synthesize_corpus(
         source,
@@ -146,9 +146,10 @@ def singers(
     json
         Print the summary as JSON.
     """
-    from analysis.segment.results import announce, chosen_settings
     from analysis.texture.singers.settings import SingerSettings
     from analysis.texture.singers.study import study_singers
+    from oscine.batch import announce
+    from oscine.settings import chosen_settings
 
     chosen = chosen_settings(
         SingerSettings,
@@ -217,9 +218,10 @@ def stimuli(
     json
         Print the summary as JSON.
     """
-    from analysis.segment.results import announce, chosen_settings
     from analysis.texture.stimuli.sets import make_stimuli
     from analysis.texture.stimuli.settings import StimulusSettings
+    from oscine.batch import announce
+    from oscine.settings import chosen_settings
 
     chosen = chosen_settings(
         StimulusSettings,

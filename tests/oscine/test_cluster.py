@@ -1,10 +1,6 @@
-import json
 import os
 import signal
 import socket
-import subprocess
-import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -13,30 +9,6 @@ import pytest
 from oscine import cluster
 from oscine.errors import OscineError
 from oscine.parallel import parallel_outcomes, use_workers
-from tests.conftest import ROOT
-
-
-@pytest.fixture
-def scheduler(tmp_path):
-    """A real scheduler and two workers on loopback. Gives the address and the workers."""
-    found = tmp_path / "scheduler.json"
-
-    def dask(*arguments):
-        common = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-        command = [sys.executable, "-m", "dask", *arguments, *common, "--scheduler-file", found]
-        return subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL)
-
-    processes = [dask("scheduler", "--port", "0")]
-    processes += [dask("worker", "--no-nanny", "--nthreads", "1") for _ in range(2)]
-    try:
-        while not found.exists() or not found.read_text().endswith("}"):
-            assert processes[0].poll() is None
-            time.sleep(0.1)
-        yield json.loads(found.read_text())["address"], processes[1:]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
 
 
 def double_and_die_once(death_note, path):

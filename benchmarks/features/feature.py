@@ -1,0 +1,24 @@
+"""One row of the performance table. Each module beside this one lists its rows as FEATURES."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A job, as a command, as a library call, and as a peer or baseline does it.
+
+    All four run in one scratch folder, each in a process of its own, so they import what they
+    need inside themselves. Results go to `out` (a folder, or a stem such as `out.wav`), which is
+    deleted between runs.
+    """
+
+    name: str
+    # Writes the inputs at scale 1 (small) or 10 (large), and says what they are in a few words.
+    prepare: Callable[[int], str]
+    command: str  # The words after `oscine`.
+    library: Callable[[], object]
+    peer_name: str
+    peer: Callable[[], object]
+    # Whether the work is spread over cores, so that one core is timed against two.
+    parallel: bool = False
