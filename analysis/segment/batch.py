@@ -10,16 +10,17 @@ import numpy as np
 import soundfile
 
 from analysis.corpus import Corpus, read_corpus
-from analysis.segment import results
 from analysis.segment.annotation_files import Annotation, annotations_for
 from analysis.segment.detect import segment_file
 from analysis.segment.editing import Floats, bout_of, cut_clips, find_bouts
 from analysis.segment.folder import KINDS, RECORD, VERSION
 from analysis.segment.settings import SegmentSettings
 from oscine.audio import read_sound, sound_info
+from oscine.batch import Summary, channel_notes, refuse_if_all_failed, sort_outcomes
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance, write_json
 from oscine.parallel import parallel_outcomes
+from oscine.results import file_name, refuse_output_inside, result_folder, unique_names
 from oscine.tables import write_table
 
 _OWN_COLUMNS = ("path", "recording", "bout", "onset_s", "offset_s", "label")
@@ -104,21 +105,21 @@ def segment_corpus(
     annotations: PathLike | None = None,
     tier: str | None = None,
     overwrite: bool = False,
-) -> results.Summary:
+) -> Summary:
     """Write the syllables, bouts and clips of a folder, table or file of recordings to `out`."""
     settings, corpus = settings or SegmentSettings(), read_corpus(source)
-    results.refuse_output_inside(corpus.source, out)
+    refuse_output_inside(corpus.source, out)
     inputs = [*corpus.paths, corpus.source, *([Path(annotations)] if annotations else [])]
     entries = [*KINDS, *(f"{kind}.csv" for kind in KINDS), "recordings.csv", RECORD]
-    with results.result_folder(out, entries, inputs, overwrite) as folder:
+    with result_folder(out, entries, inputs, overwrite) as folder:
         recordings, failed = segment_recordings(corpus, settings, annotations, tier)
         stems = _stems(corpus)
         jobs = [(each, stems[each.row]) for each in recordings]
         work = partial(_write_sounds, folder=folder, channel=settings.channel)
         outcomes = parallel_outcomes(work, jobs, description="Cutting", cached=False, threads=True)
-        written, _, unreadable = results.sort_outcomes(outcomes)
+        written, _, unreadable = sort_outcomes(outcomes)
         recordings, failed = [recordings[index] for index in written], failed + unreadable
-        results.refuse_if_all_failed(failed, len(corpus))
+        refuse_if_all_failed(failed, len(corpus))
         for kind in KINDS:
             write_table(folder / f"{kind}.csv", _columns(kind, corpus, recordings, stems))
         write_table(folder / "recordings.csv", _recording_columns(corpus, recordings))
@@ -131,8 +132,8 @@ def segment_corpus(
 def _stems(corpus: Corpus) -> list[str]:
     individuals = corpus.columns.get("individual", [""] * len(corpus))
     return [
-        f"{results.file_name(individual)}/{name}" if individual else name
-        for individual, name in zip(individuals, results.unique_names(corpus.paths), strict=True)
+        f"{file_name(individual)}/{name}" if individual else name
+        for individual, name in zip(individuals, unique_names(corpus.paths), strict=True)
     ]
 
 
@@ -191,10 +192,10 @@ def _recording_columns(corpus: Corpus, recordings: list[Recording]) -> dict[str,
     }
 
 
-def _summary(recordings: list[Recording], settings: SegmentSettings) -> results.Summary:
+def _summary(recordings: list[Recording], settings: SegmentSettings) -> Summary:
     counts = {kind: sum(len(each.intervals_s[kind]) for each in recordings) for kind in KINDS}
     durations_s = np.concatenate([np.diff(each.intervals_s["syllables"]) for each in recordings])
-    notes = results.channel_notes([each.path for each in recordings], settings.channel)
+    notes = channel_notes([each.path for each in recordings], settings.channel)
     if songless := [each.path for each in recordings if not each.labels]:
         notes.append(f"Found no syllable in {len(songless)} recording(s), such as {songless[0]}.")
     if counts["bouts"] and not counts["clips"]:

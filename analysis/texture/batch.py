@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from analysis.corpus import Corpus, read_corpus
-from analysis.segment import results
 from analysis.segment.folder import SegmentFolder, is_segment_folder
 from analysis.texture.components import COMPONENTS, STATISTICS, canonical_name
 from analysis.texture.filters import BANDS, Window
 from analysis.texture.statistics import Texture, measure
 from analysis.texture.synthesis.api import Synthesis, synthesize
 from oscine.audio import read_sound, sound_info, write_sound
+from oscine.batch import Summary, channel_notes, naming, refuse_if_all_failed, sort_outcomes
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance, write_json
 from oscine.parallel import parallel_outcomes
+from oscine.results import refuse_output_inside, result_folder, unique_names
 from oscine.tables import write_rows
 
 VERSION = 1
@@ -48,7 +49,7 @@ def _duration(path: Path) -> dict[str, float]:
 
 
 def measure_file(path: Path, channel: int, window: Window) -> Texture:
-    with results.naming(path):
+    with naming(path):
         samples, rate, _ = read_sound(path, channel)
         return measure(samples, rate, window)
 
@@ -66,14 +67,14 @@ def measure_corpus(
     window: Window | None = None,
     channel: int = 0,
     overwrite: bool = False,
-) -> results.Summary:
+) -> Summary:
     """Write `textures.npz` and `textures.csv`, with one window for all the sounds.
 
     By default that is the tapered one, or the flat one if any sound is too short for it.
     """
     corpus = read_clips(source)
     entries = ["textures.npz", "textures.csv", "textures.json"]
-    with results.result_folder(out, entries, [corpus.source], overwrite) as folder:
+    with result_folder(out, entries, [corpus.source], overwrite) as folder:
         lengths_s = durations_s(corpus.paths) or [0.0]
         if window == "tapered" and min(lengths_s) < 0.5:
             raise OscineError("Some sounds are under 0.5 s, too short to taper. Use --window flat.")
@@ -84,13 +85,13 @@ def measure_corpus(
             description="Measuring",
             seconds_each=0.001 + _MEASURING_S_PER_S * float(np.mean(lengths_s)),
         )
-        rows, found, failed = results.sort_outcomes(outcomes)
-        results.refuse_if_all_failed(failed, len(corpus))
+        rows, found, failed = sort_outcomes(outcomes)
+        refuse_if_all_failed(failed, len(corpus))
         names = [corpus.names[row] for row in rows]
         arrays = {key: np.array([each.pop(key) for each in found]) for key in list(found[0])}
         np.savez(folder / "textures.npz", allow_pickle=False, version=VERSION, path=names, **arrays)
         _write_marginals(folder / "textures.csv", corpus, rows, arrays)
-        notes = results.channel_notes([corpus.paths[row] for row in rows], channel)
+        notes = channel_notes([corpus.paths[row] for row in rows], channel)
         summary = {"measured": len(rows), "window": window, "notes": notes, "failed": failed}
         made_by = provenance({"window": window, "channel": channel}, corpus.paths)
         write_json(folder / "textures.json", {"version": VERSION, **summary, "provenance": made_by})
@@ -136,7 +137,7 @@ def scores_of(result: Synthesis) -> dict[str, Any]:
 
 def _synthesize_file(job: tuple[Path, str, int], channel: int, **options: Any) -> dict[str, Any]:
     path, components, seed = job
-    with results.naming(path):
+    with naming(path):
         samples, rate, _ = read_sound(path, channel)
         result = synthesize(samples, rate, components, seed, **options)
     gain = min(1.0, _HIGHEST_PEAK / np.abs(result.samples).max())
@@ -154,21 +155,21 @@ def synthesize_corpus(
     max_evaluations: int | None = None,
     channel: int = 0,
     overwrite: bool = False,
-) -> results.Summary:
+) -> Summary:
     """Write a sound for each file and set of components. One that misses 30 dB is not written.
 
     Seeds count up from `seed`, so that no two sounds start from the same noise.
     """
     corpus, sets = read_clips(source), list(dict.fromkeys(map(canonical_name, components)))
-    results.refuse_output_inside(corpus.source, out)
+    refuse_output_inside(corpus.source, out)
     settings: dict[str, Any] = {
         "channel": channel,
         "spectrum": spectrum,
         "max_evaluations": max_evaluations,
     }
     entries = ["synthetic", "synthetic.csv", "synthetic.json"]
-    with results.result_folder(out, entries, [corpus.source, *corpus.paths], overwrite) as folder:
-        pairs, stems = list(product(range(len(corpus)), sets)), results.unique_names(corpus.paths)
+    with result_folder(out, entries, [corpus.source, *corpus.paths], overwrite) as folder:
+        pairs, stems = list(product(range(len(corpus)), sets)), unique_names(corpus.paths)
         outcomes = parallel_outcomes(
             partial(_synthesize_file, **settings),
             [(corpus.paths[row], name, seed + i) for i, (row, name) in enumerate(pairs)],
@@ -186,9 +187,9 @@ def synthesize_corpus(
             scores = {key: value.item() for key, value in found.items()}
             parent = corpus.paths[row].absolute()
             sounds.append({"path": path, **who, "parent": parent, "components": name, **scores})
-        results.refuse_if_all_failed(failed, len(pairs))
+        refuse_if_all_failed(failed, len(pairs))
         write_rows(folder / "synthetic.csv", list(sounds[0]), (each.values() for each in sounds))
-        notes = results.channel_notes([Path(each["parent"]) for each in sounds], channel)
+        notes = channel_notes([Path(each["parent"]) for each in sounds], channel)
         summary = {"sounds": sounds, "notes": notes, "failed": list(dict.fromkeys(failed))}
         made_by = provenance({**settings, "components": sets}, corpus.paths, seed)
         write_json(

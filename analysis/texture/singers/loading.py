@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from analysis.corpus import Corpus
-from analysis.segment import results
 from analysis.segment.editing import cut_clips
 from analysis.segment.folder import SegmentFolder
 from analysis.texture.batch import durations_s
@@ -22,6 +21,7 @@ from analysis.texture.singers.compare import PCA_FEATURE, VGG_FEATURE
 from analysis.texture.singers.settings import SingerSettings
 from analysis.texture.statistics import measure
 from oscine.audio import read_sound, sound_info
+from oscine.batch import naming, refuse_if_all_failed, sort_outcomes
 from oscine.errors import OscineError
 from oscine.parallel import parallel_map, parallel_outcomes
 
@@ -52,8 +52,8 @@ def measure_rows(corpus: Corpus, rows: list[int], settings: SingerSettings) -> M
     outcomes = parallel_outcomes(
         work, paths, description="Measuring", seconds_each=0.002 + 0.006 * span_s
     )
-    kept, found, failed = results.sort_outcomes(outcomes)
-    results.refuse_if_all_failed(failed, len(paths))
+    kept, found, failed = sort_outcomes(outcomes)
+    refuse_if_all_failed(failed, len(paths))
     entries = np.array([each.pop("entries") for each in found])
     baselines = {PCA_FEATURE: np.array([each.pop("image") for each in found])}
     if settings.vgg_weights is not None:
@@ -64,7 +64,7 @@ def measure_rows(corpus: Corpus, rows: list[int], settings: SingerSettings) -> M
 
 
 def _describe(path: Path, channel: int, span_s: float) -> dict[str, Any]:
-    with results.naming(path):
+    with naming(path):
         samples, rate, _ = read_sound(path, channel)
         sound = to_model_rate(samples, rate)
         image = spectrogram_image(sound, span_s).ravel().astype(np.float16)
@@ -94,7 +94,7 @@ def study_convergence(
         description="Convergence",
         seconds_each=0.005 * steps,
     )
-    _, found, failed = results.sort_outcomes(outcomes)
+    _, found, failed = sort_outcomes(outcomes)
     if not found:
         return None, failed
     similarity = np.concatenate([each["similarity"] for each in found])
@@ -103,7 +103,7 @@ def study_convergence(
 
 def _curves(job: tuple[Path, float], step_s: float, steps: int) -> dict[str, Any]:
     path, start_s = job
-    with results.naming(path):
+    with naming(path):
         rate = sound_info(path).rate
         start = round(start_s * rate)
         stop = start + int(np.ceil(steps * step_s * rate))

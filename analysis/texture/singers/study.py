@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from analysis.corpus import Corpus, read_corpus
-from analysis.segment import results
 from analysis.segment.folder import SegmentFolder, is_segment_folder
 from analysis.texture.convergence import Convergence
 from analysis.texture.envelopes import SHORTEST_S
@@ -17,9 +16,11 @@ from analysis.texture.singers.compare import Comparison, compare_features
 from analysis.texture.singers.folds import assign_folds, choose_groups
 from analysis.texture.singers.loading import draw, measure_rows, study_convergence
 from analysis.texture.singers.settings import SingerSettings
+from oscine.batch import Summary, channel_notes
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance, write_json
 from oscine.report import Section, write_page
+from oscine.results import result_folder
 from oscine.tables import write_rows, write_table
 
 VERSION = 1
@@ -38,7 +39,7 @@ class SingerStudy:
     notes: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
 
-    def summary(self) -> results.Summary:
+    def summary(self) -> Summary:
         curves = self.convergence
         return {
             "sounds": {kind: len(paths) for kind, paths in self.paths.items()},
@@ -66,7 +67,7 @@ def study_singers(
     study = SingerStudy(settings or SingerSettings())
     if study.settings.vgg_weights is not None and not study.settings.vgg_weights.is_file():
         raise OscineError(f"There is no file of VGG19 weights {study.settings.vgg_weights}.")
-    with results.result_folder(out, _ENTRIES, [Path(source)], overwrite) as folder:
+    with result_folder(out, _ENTRIES, [Path(source)], overwrite) as folder:
         for kind, corpus, candidates in _kinds_of_sound(source, study.notes):
             _compare(study, kind, corpus, candidates)
         if is_segment_folder(source) and study.settings.convergence_bouts:
@@ -122,7 +123,7 @@ def _compare(study: SingerStudy, kind: str, corpus: Corpus, candidates: list[int
     )
     study.paths[kind] = [corpus.paths[row] for row in measured.rows]
     study.failed += measured.failed
-    study.notes += results.channel_notes(study.paths[kind], settings.channel)
+    study.notes += channel_notes(study.paths[kind], settings.channel)
     if settings.clustering and len(singers) < clustering.FEWEST_SOUNDS:
         study.notes.append(f"{len(singers)} {kind} are too few for UMAP, and are not clustered.")
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from analysis.segment import results
 from analysis.segment.editing import Floats, shuffle_syllables
 from analysis.texture.batch import scores_of
 from analysis.texture.filters import RATE_HZ
@@ -18,9 +17,11 @@ from analysis.texture.stimuli.report import write_report
 from analysis.texture.stimuli.settings import StimulusSettings
 from analysis.texture.synthesis.api import synthesize
 from oscine.audio import sound_info, write_sound
+from oscine.batch import Summary, channel_notes, sort_outcomes
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance, write_json, write_text
 from oscine.parallel import parallel_outcomes
+from oscine.results import file_name, refuse_output_inside, result_folder, unique_names
 from oscine.tables import write_rows
 from rig.records import RECORDS_FILE
 
@@ -61,13 +62,13 @@ def make_stimuli(
     settings: StimulusSettings | None = None,
     *,
     overwrite: bool = False,
-) -> results.Summary:
+) -> Summary:
     """Write the sets, their table and `experiment.toml`, so that `out` is a bird's folder."""
     settings = settings or StimulusSettings()
-    results.refuse_output_inside(Path(source), out)
+    refuse_output_inside(Path(source), out)
     if Path(out, RECORDS_FILE).exists():
         raise OscineError(f"{out} holds a bird's trials, which name its stimuli. Use a new folder.")
-    with results.result_folder(out, _ENTRIES, [Path(source)], overwrite) as folder:
+    with result_folder(out, _ENTRIES, [Path(source)], overwrite) as folder:
         pair, clips, failed = find_clips(source, singers, settings.segment)
         clips, matching, unreadable = _survey(clips, settings)
         planned = _plan(pair, clips, settings)
@@ -103,7 +104,7 @@ def _survey(
     """The readable clips, and a band and background that suit the worse recordings too."""
     work = partial(_inspect, low_hz=settings.low_hz, high_hz=settings.high_hz)
     outcomes = parallel_outcomes(work, clips, description="Surveying", seconds_each=0.01)
-    kept, found, failed = results.sort_outcomes(outcomes)
+    kept, found, failed = sort_outcomes(outcomes)
     clips = [clips[index] for index in kept]
     high_hz = min([settings.high_hz, *(0.45 * float(each["rate"]) for each in found)])
     if high_hz < _NARROWEST_RATIO * settings.low_hz:
@@ -128,7 +129,7 @@ def _inspect(clip: Clip, low_hz: float, high_hz: float) -> dict[str, float]:
 def _plan(pair: list[str], clips: list[Clip], settings: StimulusSettings) -> list[Stimulus]:
     rng, planned = np.random.default_rng(settings.seed), []
     training, probes = deal(pair, clips, settings.training, settings.probes, rng)
-    names = results.unique_names([Path(f"{results.file_name(singer)}.wav") for singer in pair])
+    names = unique_names([Path(f"{file_name(singer)}.wav") for singer in pair])
 
     def add(kinds: list[tuple[str, str]], clip: Clip, stem: str) -> None:
         clip_seed, *seeds = rng.integers(2**31, size=len(kinds) + 1).tolist()
@@ -209,7 +210,7 @@ def _parent_sound(stimulus: Stimulus, matching: Matching) -> Floats:
 def _notes(
     planned: list[Stimulus], numbers: dict[str, list[int]], settings: StimulusSettings
 ) -> list[str]:
-    notes = results.channel_notes([each.clip.path for each in planned], settings.segment.channel)
+    notes = channel_notes([each.clip.path for each in planned], settings.segment.channel)
     training, probes = min(numbers[TRAINING]), min(numbers["novel"])
     if training < settings.training or probes < settings.probes:
         notes.append(
