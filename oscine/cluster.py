@@ -1,14 +1,20 @@
 """Per-clip work on the user's own Dask workers, which see the same files under the same paths."""
 
 import io
+import logging
 import pickle
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from distributed import Client
+import dask.config
+from distributed import Client, KilledWorker, as_completed
+from distributed.client import ClosedClientError
+from distributed.comm.core import CommClosedError
 
 from oscine import __version__
 from oscine.errors import OscineError
@@ -24,6 +30,8 @@ _ONE_ITEM_AT_A_TIME = threading.Lock()
 
 class Cluster:
     def __init__(self, address: str) -> None:
+        # It logs a traceback for each try to reach a lost scheduler, which `map` reports once.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         client: Any = Client  # Only partly annotated.
         try:
             self._client = client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
@@ -34,19 +42,35 @@ class Cluster:
             ) from error
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        """Results in order. The scheduler gives the items of a lost worker to the others."""
+        """Results as they end. The scheduler gives the items of a lost worker to the others."""
         try:
             self._client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
         except TimeoutError as error:
             raise OscineError("No worker joined the Dask scheduler within an hour.") from error
-        job = self._client.submit(bytes, _pack(function))
-        under_way: deque[Any] = deque()
-        for item in items:
-            under_way.append(self._client.submit(_work, __version__, job, _pack(item), pure=False))
-            if len(under_way) > ITEMS_UNDER_WAY:
-                yield under_way.popleft().result()
-        while under_way:
-            yield under_way.popleft().result()
+        try:
+            yield from self._results(function, items)
+        except KilledWorker as error:
+            raise OscineError(
+                "One item killed every Dask worker that took it, perhaps for lack of memory. "
+                "Finished work is kept: give the workers more, and run the command again."
+            ) from error
+        except (CancelledError, ClosedClientError, CommClosedError) as error:
+            raise OscineError(
+                "The Dask scheduler was lost. Finished work is kept: run the command again."
+            ) from error
+
+    def _results(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+        # The scheduler must hold the job, however large: data sent to a worker dies with it.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            job = self._client.submit(bytes, _pack(function))
+        futures = (
+            self._client.submit(_work, __version__, job, _pack(item), pure=False) for item in items
+        )
+        ending: Any = as_completed  # Not annotated.
+        under_way = ending(list(islice(futures, ITEMS_UNDER_WAY)), loop=self._client.loop)
+        for future in under_way:
+            yield future.result()
+            under_way.update(list(islice(futures, 1)))
 
     def close(self) -> None:
         self._client.close()
@@ -64,8 +88,15 @@ def _pack(value: Any) -> bytes:
     return buffer.getvalue()
 
 
+def _unpack(packed: bytes) -> Any:
+    return pickle.loads(packed)  # noqa: S301 - sent by the worker's own user
+
+
+_unpack_job = lru_cache(maxsize=1)(_unpack)
+
+
 def _work(version: str, function: bytes, item: bytes) -> Any:
     if version != __version__:
         raise OscineError(f"A worker has Oscine {__version__}, not {version}. Install the same.")
     with _ONE_ITEM_AT_A_TIME:
-        return pickle.loads(function)(pickle.loads(item))  # noqa: S301 - sent by the worker's own user
+        return _unpack_job(function)(_unpack(item))

@@ -1,11 +1,14 @@
 """What commands print. Standard output holds the result; all else goes to standard error."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from oscine.files import json_text
+
+LOG_EVERY_S = 30
 
 
 def print_json(document: Any) -> None:
@@ -19,9 +22,12 @@ def say(message: str) -> None:
 
 @contextmanager
 def progress(description: str, total: int | None) -> Iterator[Callable[[], None]]:
-    """Show a progress bar on a terminal. Gives a function that counts one step."""
-    if not description or not sys.stderr.isatty():
+    """Show a bar on a terminal, or now and then a line in a log. Gives what counts one step."""
+    if not description:
         yield lambda: None
+        return
+    if not sys.stderr.isatty():
+        yield _logged_progress(description, total)
         return
     from rich.console import Console
     from rich.markup import escape
@@ -30,3 +36,16 @@ def progress(description: str, total: int | None) -> Iterator[Callable[[], None]
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
         task = bars.add_task(escape(description), total=total)
         yield lambda: bars.advance(task)
+
+
+def _logged_progress(description: str, total: int | None) -> Callable[[], None]:
+    done, logged_s = 0, time.monotonic()
+
+    def advance() -> None:
+        nonlocal done, logged_s
+        done += 1
+        if time.monotonic() - logged_s >= LOG_EVERY_S:
+            logged_s = time.monotonic()
+            say(f"{description}: {done}" + (f" of {total}" if total else ""))
+
+    return advance

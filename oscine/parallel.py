@@ -1,9 +1,13 @@
 """The one map for per-clip work and folds: all cores, progress, and a cache to resume from."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import os
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,6 +20,7 @@ if TYPE_CHECKING:
     from oscine.cluster import Cluster
 
 Item = TypeVar("Item")
+Outcome = Arrays | OscineError
 
 # About what it costs to start workers that import the numerical libraries.
 WORKER_START_S = 3.0
@@ -26,7 +31,7 @@ class _Workers(NamedTuple):
     cluster: "Cluster | None" = None
 
 
-_ALL_CORES = _Workers()
+_ALL_CORES, _ONE_CORE = _Workers(), _Workers(jobs=1)
 _workers = ContextVar("workers", default=_ALL_CORES)
 
 
@@ -49,34 +54,15 @@ def job_limit() -> int | None:
 
 
 def parallel_map(
-    function: Callable[[Item], Mapping[str, Any]],
-    items: Iterable[Item],
-    *,
-    description: str = "",
-    seconds_each: float = 1.0,
-    cached: bool = True,
-    threads: bool = False,
+    function: Callable[[Item], Mapping[str, Any]], items: Iterable[Item], **how: Any
 ) -> list[Arrays]:
-    """`function` of each item, in order. The first `OscineError` stops the job.
-
-    `function` is a module-level function, or a `functools.partial` of one with its settings. It
-    returns a mapping of arrays, numbers or strings, each of which comes back as an array. Name
-    files as `Path` objects, so that the cache notices when they change. `seconds_each` is a rough
-    cost, by which a small job is spared the start of workers. `threads` suits work that releases
-    the interpreter lock.
-    """
+    """`parallel_outcomes` as a list, where the first `OscineError` stops the job."""
     results = []
-    for outcome in parallel_outcomes(
-        function,
-        items,
-        description=description,
-        seconds_each=seconds_each,
-        cached=cached,
-        threads=threads,
-    ):
-        if isinstance(outcome, OscineError):
-            raise outcome
-        results.append(outcome)
+    with closing(parallel_outcomes(function, items, **how)) as outcomes:
+        for outcome in outcomes:
+            if isinstance(outcome, OscineError):
+                raise outcome
+            results.append(outcome)
     return results
 
 
@@ -88,45 +74,89 @@ def parallel_outcomes(
     seconds_each: float = 1.0,
     cached: bool = True,
     threads: bool = False,
-) -> Iterator[Arrays | OscineError]:
-    """Like `parallel_map`, for batches: results come one by one, and a bad item gives its error."""
+    local: bool = False,
+) -> Generator[Outcome]:
+    """`function` of each item, one by one and in order. A bad item gives its `OscineError`.
+
+    `function` is a module-level function, or a `functools.partial` of one with its settings. It
+    returns a mapping of arrays, numbers or strings, each of which comes back as an array. Name
+    files as `Path` objects, so that the cache notices when they change. `seconds_each` is a rough
+    cost, by which a small job is spared the start of workers. `threads` suits work that releases
+    the interpreter lock. `local` keeps work off a cluster.
+    """
     items = list(items)
     cache = Cache(function) if cached else None
     paths = [cache.path_for(item) for item in items] if cache else []
-    is_new = [not path.exists() for path in paths] if cache else [True] * len(items)
-    new_items = [item for item, new in zip(items, is_new, strict=True) if new]
-    computed = _compute(function, new_items, seconds_each, threads)
-    with progress(description, len(items)) as advance:
-        for index, item in enumerate(items):
-            outcome: Arrays | OscineError | None
-            outcome = cache.load(paths[index]) if cache and not is_new[index] else None
-            if outcome is None:
-                outcome = next(computed) if is_new[index] else _attempt(function, item)
-                if cache and not isinstance(outcome, OscineError):
-                    cache.store(paths[index], outcome)
-            if cache and index == len(items) - 1:
-                cache.trim()
+    new = {index: item for index, item in enumerate(items) if not (cache and paths[index].exists())}
+    waiting: dict[int, Outcome] = {}
+    with (
+        closing(_compute(function, list(new.items()), seconds_each, threads, local)) as computed,
+        progress(description, len(items)) as advance,
+    ):
+
+        def keep(index: int, outcome: Outcome) -> None:
+            # Stored as it ends, so that a slow item holds no finished one at risk.
+            if cache and not isinstance(outcome, OscineError):
+                cache.store(paths[index], outcome)
+            waiting[index] = outcome
             advance()
-            yield outcome
+
+        for index, item in enumerate(items):
+            if index in new:
+                while index not in waiting:
+                    keep(*next(computed))
+            elif cache and (stored := cache.load(paths[index])) is not None:
+                waiting[index] = stored
+                advance()
+            else:
+                keep(index, _attempt(function, item))
+            if index == len(items) - 1:
+                next(computed, None)  # Lets the workers end in order, and stay for the next map.
+                if cache:
+                    cache.trim()
+            yield waiting.pop(index)
 
 
 def _compute(
     function: Callable[[Item], Mapping[str, Any]],
-    items: Sequence[Item],
+    numbered: Sequence[tuple[int, Item]],
     seconds_each: float,
     threads: bool,
-) -> Iterator[Arrays | OscineError]:
+    local: bool,
+) -> Generator[tuple[int, Outcome]]:
+    """Each item's number and outcome, in the order in which they end."""
     jobs, cluster = _workers.get()
-    attempt = partial(_attempt, function)
-    if cluster is not None and not threads:
-        yield from cluster.map(attempt, items)
-    elif len(items) < 2 or (not threads and len(items) * seconds_each < 2 * WORKER_START_S):
-        yield from map(attempt, items)
+    is_small = not threads and len(numbered) * seconds_each < 2 * WORKER_START_S
+    if numbered and cluster is not None and not local:
+        yield from cluster.map(partial(_work, function, None), numbered)
+    elif len(numbered) < 2 or jobs == 1 or is_small:
+        yield from ((index, _attempt(function, item)) for index, item in numbered)
     else:
-        from joblib import Parallel, delayed
+        work = partial(_work, function, None if threads else Path.cwd())
+        yield from _on_cores(work, numbered, jobs, threads)
 
-        run = Parallel(jobs or -1, prefer="threads" if threads else None, return_as="generator")
-        yield from run(map(delayed(attempt), items))
+
+def _on_cores(
+    work: Callable[[Any], Any], items: Sequence[Any], jobs: int | None, threads: bool
+) -> Iterator[Any]:
+    from joblib import Parallel, delayed, parallel_config
+
+    backend = (
+        {"backend": "threading"} if threads else {"backend": "loky", "inner_max_num_threads": 1}
+    )
+    with parallel_config(**backend):
+        results = Parallel(jobs or -1, return_as="generator_unordered")(map(delayed(work), items))
+    try:
+        for result in results:  # noqa: UP028 - `yield from` would close it, with a warning
+            yield result
+    except BrokenExecutor as error:
+        raise OscineError(
+            "A worker was killed, perhaps for lack of memory. Finished work is kept: "
+            "run the command again with fewer --jobs."
+        ) from error
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # That the rest is cancelled is meant.
+            results.close()
 
 
 def _connect(scheduler: str) -> "Cluster":
@@ -135,7 +165,19 @@ def _connect(scheduler: str) -> "Cluster":
     return Cluster(scheduler)
 
 
-def _attempt(function: Callable[[Item], Mapping[str, Any]], item: Item) -> Arrays | OscineError:
+def _work(
+    function: Callable[[Item], Mapping[str, Any]], folder: Path | None, numbered: tuple[int, Item]
+) -> tuple[int, Outcome]:
+    if folder is not None:
+        os.chdir(folder)  # A worker that is kept from an earlier map may stand elsewhere.
+    before = _workers.set(_ONE_CORE)  # The other cores have work of their own.
+    try:
+        return numbered[0], _attempt(function, numbered[1])
+    finally:
+        _workers.reset(before)
+
+
+def _attempt(function: Callable[[Item], Mapping[str, Any]], item: Item) -> Outcome:
     try:
         return {name: np.asarray(value) for name, value in function(item).items()}
     except OscineError as error:

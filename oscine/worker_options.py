@@ -1,5 +1,6 @@
 """`--jobs` and `--scheduler`, declared once for every command that works on many clips or folds."""
 
+import os
 from typing import Annotated, Any
 
 from cyclopts import App, Parameter
@@ -15,6 +16,9 @@ def with_worker_options(commands: App) -> App:
             str | None, Parameter(help="Work on the Dask cluster at this address.")
         ] = None,
     ) -> Any:
+        if jobs is not None and jobs > 0:
+            # NumPy and torch size their own thread pools when they are imported.
+            os.environ.setdefault("OMP_NUM_THREADS", str(jobs))
         from oscine.parallel import use_workers
 
         with use_workers(jobs=jobs, scheduler=scheduler):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -97,10 +98,10 @@ def jack():
         server.wait()
 
 
-@pytest.fixture
-def scheduler(tmp_path):
-    """A real scheduler and two workers on loopback. Gives the address and the workers."""
-    found = tmp_path / "scheduler.json"
+@contextmanager
+def dask_cluster(folder):
+    """A real scheduler and two workers on loopback. Gives the address and the processes."""
+    found = folder / "scheduler.json"
 
     def dask(*arguments):
         common = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
@@ -113,11 +114,25 @@ def scheduler(tmp_path):
         while not found.exists() or not found.read_text().endswith("}"):
             assert processes[0].poll() is None
             time.sleep(0.1)
-        yield json.loads(found.read_text())["address"], processes[1:]
+        yield json.loads(found.read_text())["address"], processes
     finally:
         for process in processes:
             process.kill()
             process.wait()
+
+
+@pytest.fixture(scope="session")
+def scheduler(tmp_path_factory):
+    """The address of a cluster that all tests share."""
+    with dask_cluster(tmp_path_factory.mktemp("dask")) as (address, _):
+        yield address
+
+
+@pytest.fixture
+def own_scheduler(tmp_path):
+    """A cluster's address and its two workers, which the test may kill."""
+    with dask_cluster(tmp_path) as (address, processes):
+        yield address, processes[1:]
 
 
 @dataclass(frozen=True)

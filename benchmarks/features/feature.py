@@ -1,7 +1,11 @@
 """One row of the performance table. Each module beside this one lists its rows as FEATURES."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+
+CACHE = "result-cache"
 
 
 @dataclass(frozen=True)
@@ -22,3 +26,9 @@ class Feature:
     peer: Callable[[], object]
     # Whether the work is spread over cores, so that one core is timed against two.
     parallel: bool = False
+
+
+def clear_results(folder: Path, keep_cache: bool = False) -> None:
+    """Delete what a run left in `folder`."""
+    for path in [*folder.glob("out"), *folder.glob("out.*")] + [folder / CACHE] * (not keep_cache):
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)

@@ -9,6 +9,7 @@ import pytest
 from oscine import cluster
 from oscine.errors import OscineError
 from oscine.parallel import parallel_outcomes, use_workers
+from tests.conftest import dask_cluster
 
 
 def double_and_die_once(death_note, path):
@@ -20,8 +21,8 @@ def double_and_die_once(death_note, path):
     return {"value": 2 * int(path.read_text())}
 
 
-def test_a_job_outlives_a_worker_and_finds_relative_paths(scheduler, tmp_path, monkeypatch):
-    address, workers = scheduler
+def test_a_job_outlives_a_worker_and_finds_relative_paths(own_scheduler, tmp_path, monkeypatch):
+    address, workers = own_scheduler
     monkeypatch.chdir(tmp_path)
     paths = [Path(str(number)) for number in range(12)]
     for path in paths:
@@ -31,6 +32,22 @@ def test_a_job_outlives_a_worker_and_finds_relative_paths(scheduler, tmp_path, m
     assert str(outcomes.pop(3)) == "3 is bad."
     assert [outcome["value"] for outcome in outcomes] == [2 * n for n in range(12) if n != 3]
     assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
+
+
+def stop_scheduler_at_three(process_id, number):
+    if number == 3:
+        os.kill(process_id, signal.SIGKILL)
+    return {"value": number}
+
+
+def test_losing_the_scheduler_mid_job_is_one_message(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 3)
+    with (
+        dask_cluster(tmp_path) as (address, processes),
+        use_workers(scheduler=address),
+        pytest.raises(OscineError, match="scheduler was lost"),
+    ):
+        list(parallel_outcomes(partial(stop_scheduler_at_three, processes[0].pid), range(6)))
 
 
 def test_a_scheduler_that_has_gone_is_named(scheduler_that_has_gone, monkeypatch):

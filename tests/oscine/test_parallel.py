@@ -1,10 +1,14 @@
 import os
+import signal
+import time
 from functools import partial
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 
+from oscine import console
 from oscine.errors import OscineError
 from oscine.parallel import job_limit, parallel_map, parallel_outcomes, use_workers
 
@@ -69,3 +73,46 @@ def test_the_job_limit_holds_inside_its_block_alone():
     with use_workers(jobs=3):
         assert job_limit() == 3
     assert job_limit() is None
+
+
+def test_kept_workers_follow_a_change_of_folder(tmp_path, monkeypatch):
+    for number in (1, 2):
+        (tmp_path / str(number)).mkdir()
+        monkeypatch.chdir(tmp_path / str(number))
+        paths = [Path("a"), Path("b")]
+        for path in paths:
+            path.write_text(str(number))
+        with use_workers(jobs=2):
+            assert values(scaled, paths, seconds_each=60) == [number, number]
+
+
+def first_is_stopped_late(path):
+    if path.name == "a" and "a" not in calls:
+        calls.append("a")
+        while len(list(path.parent.rglob("[!.]*.npz"))) < 2:
+            time.sleep(0.01)
+        raise KeyboardInterrupt
+    return scaled(path)
+
+
+def test_work_that_ends_behind_a_slow_item_is_kept(files):
+    with use_workers(jobs=2):
+        with pytest.raises(KeyboardInterrupt):
+            values(first_is_stopped_late, files, threads=True)
+        assert values(first_is_stopped_late, files, threads=True) == [1, 2, 3]
+    assert sorted(calls) == ["a", "a", "b", "c"]
+
+
+def die(_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_killed_worker_is_one_message(files):
+    with use_workers(jobs=2), pytest.raises(OscineError, match="fewer --jobs"):
+        parallel_map(die, files, seconds_each=60)
+
+
+def test_a_log_gets_lines_of_progress(files, monkeypatch, capsys):
+    monkeypatch.setattr(console, "LOG_EVERY_S", 0)
+    values(scaled, files, description="Scaling")
+    assert capsys.readouterr().err.splitlines() == [f"Scaling: {n} of 3" for n in (1, 2, 3)]
