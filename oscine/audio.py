@@ -1,5 +1,6 @@
 """Sound files. Empty, cut-off and non-finite files are refused; channels are never averaged."""
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -84,8 +85,19 @@ def resample(samples: ArrayLike, rate: float, new_rate: float) -> Samples:
     return np.asarray(soxr.resample(single, rate, new_rate, quality="HQ"))
 
 
-def write_sound(path: PathLike, samples: ArrayLike, rate: int, subtype: str | None = None) -> None:
-    """Write a file whole or not at all. The default is 24 bits, and clipping is refused."""
+def write_sound(
+    path: PathLike,
+    samples: ArrayLike,
+    rate: int,
+    subtype: str | None = None,
+    *,
+    comment: str = "",
+    durable: bool = True,
+) -> None:
+    """Write a file whole or not at all. The default is 24 bits, and clipping is refused.
+
+    `comment` goes into the file's tags. Many small files are written much sooner if not `durable`.
+    """
     values = np.asarray(samples)
     if not np.isfinite(values).all():
         raise OscineError(f"Cannot write {path}: the sound holds NaN or infinity.")
@@ -94,8 +106,17 @@ def write_sound(path: PathLike, samples: ArrayLike, rate: int, subtype: str | No
         raise OscineError(f"Cannot write {path}: the sound would clip (its peak is {peak:.3g}).")
     if Path(path).suffix.lower() not in (".wav", ".flac", ".aiff"):
         raise OscineError(f"Cannot write {path}: end the name in .wav, .flac or .aiff.")
-    with atomic_path(path) as temporary:
-        soundfile.write(temporary, values, rate, subtype=subtype or "PCM_24")
+    # In memory, since libsndfile waits for the disk on closing a file.
+    content, channels = io.BytesIO(), values.shape[1] if values.ndim > 1 else 1
+    kind = Path(path).suffix[1:]
+    with soundfile.SoundFile(
+        content, "w", rate, channels, subtype or "PCM_24", format=kind
+    ) as file:
+        if comment:
+            file.comment = comment
+        file.write(values)
+    with atomic_path(path, durable) as temporary:
+        temporary.write_bytes(content.getbuffer())
 
 
 def is_sound_file(path: Path) -> bool:

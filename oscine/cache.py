@@ -1,7 +1,6 @@
 """Finished per-clip work on disk, so that a stopped job resumes and a repeated one is instant."""
 
 import hashlib
-import io
 import os
 import pickle
 import sys
@@ -9,6 +8,7 @@ import zipfile
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -88,17 +88,21 @@ class _Fingerprinter(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Path):
             return tuple, (_file_stamp(value),)
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            # Hashed where it lies: its pickle would be a copy, and depend on its layout.
+            content = hashlib.sha256(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+            return tuple, ((value.dtype.descr, value.shape, content.digest()),)
         if isinstance(value, BaseModel):
             return tuple, ((type(value).__qualname__, dict(value)),)
         return NotImplemented
 
 
 def _digest(value: Any) -> str:
-    buffer = io.BytesIO()
-    walker = _Fingerprinter(buffer)
+    digest = hashlib.sha256()
+    walker = _Fingerprinter(SimpleNamespace(write=digest.update))
     walker.fast = True  # Equal values hash alike, whether or not they share objects.
     walker.dump(value)
-    return hashlib.sha256(buffer.getbuffer()).hexdigest()
+    return digest.hexdigest()
 
 
 def _file_stamp(path: Path) -> tuple[Any, ...]:

@@ -31,11 +31,16 @@ def result_folder(
             )
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
+    for leftover in folder.glob(".partial-*/"):  # Of a run that was killed.
+        shutil.rmtree(leftover)
     try:
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
             fresh = Path(staging, "new")
             fresh.mkdir()
+            (mark := Path(staging, "intact")).touch()
             yield fresh
+            if not mark.exists():
+                raise OscineError(f"Another run began to write {folder}, so this one is dropped.")
             for entry in entries:
                 if (folder / entry).exists():
                     shutil.move(folder / entry, Path(staging, entry))

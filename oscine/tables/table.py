@@ -1,7 +1,6 @@
 """A table's cells as text, numbers, paths or dates. Where a cell is ambiguous, it says so."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oscine.errors import OscineError, did_you_mean
+from oscine.paths import folded, typed_paths
 from oscine.tables.writing import ESCAPED_FORMULA
 
 
@@ -104,9 +104,8 @@ class Table:
         return values.astype(np.int64)
 
     def paths(self, column: str) -> list[Path]:
-        """Paths with either kind of slash. A relative one starts at the table's own folder."""
-        typed = (Path(cell.replace("\\", "/")) for cell in self.text(column))
-        return [self.path.parent / path.expanduser() for path in typed]
+        """Paths as `typed_paths` reads them. A relative one starts at the table's own folder."""
+        return typed_paths(self.text(column), self.path.parent)
 
     def dates(self, column: str) -> list[date]:
         """Dates in the usual spellings. `01/02/2024` is refused unless the column settles it."""
@@ -125,7 +124,7 @@ class Table:
         cells = self.text(column, allow_empty=allow_empty)
         spellings: dict[str, str] = {}
         for name in dict.fromkeys(cells):
-            first = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+            first = spellings.setdefault(folded(name), name)
             if first != name:
                 raise self.error(
                     cells.index(name),

@@ -78,3 +78,11 @@ def test_finding_sounds_passes_over_stray_files(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert find_sounds(tmp_path) == [tmp_path / "a.flac", tmp_path / "é b/A.WAV"]
+
+
+@pytest.mark.parametrize("name", ["tone.wav", "tone.FLAC", "tone.aiff"])
+def test_a_comment_is_kept_in_the_file(tmp_path, name):
+    write_sound(tmp_path / name, TONE, 8000, comment="Made from été.model", durable=False)
+    with soundfile.SoundFile(tmp_path / name) as file:
+        assert file.comment == "Made from été.model"
+        np.testing.assert_allclose(file.read(), TONE, atol=1e-6)

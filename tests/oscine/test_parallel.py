@@ -116,3 +116,15 @@ def test_a_log_gets_lines_of_progress(files, monkeypatch, capsys):
     monkeypatch.setattr(console, "LOG_EVERY_S", 0)
     values(scaled, files, description="Scaling")
     assert capsys.readouterr().err.splitlines() == [f"Scaling: {n} of 3" for n in (1, 2, 3)]
+
+
+def total(array):
+    calls.append(array.shape)
+    return {"value": array.sum()}
+
+
+def test_arrays_are_known_by_their_content_and_shape(files):
+    table = np.arange(6).reshape(2, 3)
+    assert values(total, [table, table.reshape(3, 2), table[:0]]) == [15, 15, 0]
+    assert values(total, [np.asfortranarray(table), table + 1, np.array(4)]) == [15, 21, 4]
+    assert calls == [(2, 3), (3, 2), (0, 3), (2, 3), ()]

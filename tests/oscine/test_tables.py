@@ -133,3 +133,17 @@ def test_a_log_says_whether_its_last_row_may_be_torn(tmp_path, ending, last, mid
     table = read_table(tmp_path / "log.csv", ["n"], log=True)
     assert (table.text("cuecolor"), table.ends_mid_line) == (["x", last], mid_line)
     assert table.typed_names == {"n": "n", "cuecolor": "cueColor_"}
+
+
+def test_paths_typed_on_windows_or_a_mac_find_their_files(tmp_path):
+    on_disk = [tmp_path / "Chants" / name for name in ["e\u0301te\u0301.WAV", "b.wav", "B.wav"]]
+    on_disk[0].parent.mkdir()
+    for path in on_disk:
+        path.touch()
+    table = tmp_path / "table.csv"
+    table.write_text("path\nchants\\\u00c9t\u00e9.wav\nCHANTS/B.wav\nchants/lost.wav\n")
+    expected = [on_disk[0], on_disk[2], tmp_path / "Chants" / "lost.wav"]
+    assert read_table(table).paths("path") == expected
+    table.write_text("path\nchants/b.WAV\n")
+    with pytest.raises(OscineError, match=r"could be B\.wav or b\.wav"):
+        read_table(table).paths("path")
