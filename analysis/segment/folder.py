@@ -1,6 +1,7 @@
 """Reading the folder that `oscine analysis segment` writes."""
 
 import json
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class SegmentFolder:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
+        self._intervals: dict[str, tuple[list[str], Floats]] = {}
         try:
             version = json.loads(read_text(self.path / RECORD, limit_bytes=10**9))["version"]
         except (ValueError, KeyError, TypeError) as error:
@@ -38,19 +40,24 @@ class SegmentFolder:
 
     def corpus(self, kind: str) -> Corpus:
         table = self.path / f"{kind}.csv"
-        if not len(read_table(table, required=["path"])):
+        if not self.intervals_s(kind)[0]:
             advice = " Segment again with a shorter --clip-s." if kind == "clips" else ""
             raise OscineError(f"{table} lists no {kind}.{advice}")
         return read_corpus(table)
 
     def intervals_s(self, kind: str) -> tuple[list[str], Floats]:
         """Each row's recording, and its onset and offset there."""
-        table = read_table(self.path / f"{kind}.csv", required=["recording", "onset_s", "offset_s"])
-        times_s = np.column_stack([table.numbers("onset_s"), table.numbers("offset_s")])
-        return table.text("recording"), times_s
+        if kind not in self._intervals:
+            table = read_table(self.path / f"{kind}.csv", ["recording", "onset_s", "offset_s"])
+            times_s = np.column_stack([table.numbers("onset_s"), table.numbers("offset_s")])
+            self._intervals[kind] = list(map(sys.intern, table.text("recording"))), times_s
+        return self._intervals[kind]
+
+    def lengths_s(self, kind: str) -> Floats:
+        return np.diff(self.intervals_s(kind)[1])[:, 0]
 
     def median_syllable_s(self) -> float:
-        return float(np.median(np.diff(self.intervals_s("syllables")[1])))
+        return float(np.median(self.lengths_s("syllables")))
 
     def syllables_within(self, kind: str) -> list[Floats]:
         """For each bout or clip, its syllables in seconds from its own start."""

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from analysis.corpus import Corpus, read_corpus
-from analysis.segment.folder import SegmentFolder, is_segment_folder
+from analysis.corpus import Corpus
 from analysis.texture.components import COMPONENTS, STATISTICS, canonical_name
 from analysis.texture.filters import BANDS, Window
+from analysis.texture.inputs import durations_s, read_clips, stack_outcomes
 from analysis.texture.statistics import Texture, measure
 from analysis.texture.synthesis.api import Synthesis, synthesize
-from oscine.audio import read_sound, sound_info, write_sound
-from oscine.batch import Summary, channel_notes, naming, refuse_if_all_failed, sort_outcomes
+from oscine.audio import read_sound, write_sound
+from oscine.batch import Summary, channel_notes, naming, refuse_if_all_failed
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance, write_json
 from oscine.parallel import parallel_outcomes
@@ -31,31 +31,10 @@ _SYNTHESIS_S_PER_S = 0.5
 _HIGHEST_PEAK = 0.99
 
 
-def read_clips(source: PathLike) -> Corpus:
-    """INPUT as the sounds to work on. Of a segment folder, those are its clips."""
-    return (
-        SegmentFolder(source).corpus("clips") if is_segment_folder(source) else read_corpus(source)
-    )
-
-
-def durations_s(paths: Sequence[Path]) -> list[float]:
-    """The lengths of the files that open. The others fail again, by name, when they are read."""
-    outcomes = parallel_outcomes(_duration, paths, seconds_each=0, cached=False, threads=True)
-    return [float(found["s"]) for found in outcomes if not isinstance(found, OscineError)]
-
-
-def _duration(path: Path) -> dict[str, float]:
-    return {"s": sound_info(path).duration_s}
-
-
-def measure_file(path: Path, channel: int, window: Window) -> Texture:
+def _statistics(path: Path, channel: int, window: Window) -> dict[str, Any]:
     with naming(path):
         samples, rate, _ = read_sound(path, channel)
-        return measure(samples, rate, window)
-
-
-def _statistics(path: Path, channel: int, window: Window) -> dict[str, Any]:
-    texture = measure_file(path, channel, window)
+        texture = measure(samples, rate, window)
     values = {name: texture[name].astype(np.float32) for name in CLASSES}
     return {**values, "duration_s": texture.duration_s, "window": texture.window}
 
@@ -85,10 +64,8 @@ def measure_corpus(
             description="Measuring",
             seconds_each=0.001 + _MEASURING_S_PER_S * float(np.mean(lengths_s)),
         )
-        rows, found, failed = sort_outcomes(outcomes)
-        refuse_if_all_failed(failed, len(corpus))
+        rows, arrays, failed = stack_outcomes(outcomes, len(corpus))
         names = [corpus.names[row] for row in rows]
-        arrays = {key: np.array([each.pop(key) for each in found]) for key in list(found[0])}
         np.savez(folder / "textures.npz", allow_pickle=False, version=VERSION, path=names, **arrays)
         _write_marginals(folder / "textures.csv", corpus, rows, arrays)
         notes = channel_notes([corpus.paths[row] for row in rows], channel)

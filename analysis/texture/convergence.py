@@ -14,7 +14,7 @@ from analysis.texture.envelopes import (
     to_model_rate,
 )
 from analysis.texture.filters import BANDS, COMPRESSION, FRAME, RATE_HZ, RMS, Floats
-from analysis.texture.statistics import Texture, texture_of
+from analysis.texture.statistics import texture_of
 from oscine.errors import OscineError
 
 STABLE_SIMILARITY = 0.9
@@ -72,7 +72,7 @@ def convergence_curves(
         np.round(steps * RATE_HZ).astype(int) // (2 * FRAME) * 2 * FRAME, sound.size
     )
     envelopes = _unscaled_envelopes(sound)
-    whole = _texture(envelopes, sound)
+    whole = _entries(envelopes, sound, rough=False)
     curves = []
     for length in lengths[:-1]:
         clip = sound[:length]
@@ -80,18 +80,15 @@ def convergence_curves(
             raise OscineError("The bout starts with digital silence. Cut it at its first syllable.")
         shared = not exact and length > 4 * _SPLICE_FRAMES * FRAME
         own = _from_whole(envelopes, clip) if shared else _unscaled_envelopes(clip)
-        curves.append(similarities(_texture(own, clip), whole))
+        curves.append(list(map(_cosine, _entries(own, clip, rough=shared), whole)))
     return Convergence(lengths / RATE_HZ, np.array([[*curves, np.ones(len(STATISTICS))]]))
 
 
-def similarities(one: Texture, other: Texture) -> Floats:
-    """The cosine similarity of each statistic, over the distinct entries that both have."""
-    cosines = []
-    for name in STATISTICS:
-        pair = np.array([one.entries(name), other.entries(name)])
-        a, b = pair[:, np.isfinite(pair).all(axis=0)]
-        cosines.append(a @ b / np.sqrt((a @ a) * (b @ b)))
-    return np.array(cosines)
+def _cosine(clip: Floats, whole: Floats) -> float:
+    """Over the entries that both have."""
+    defined = np.isfinite(clip + whole)
+    a, b = clip[defined], whole[defined]
+    return float(a @ b / np.sqrt((a @ a) * (b @ b)))
 
 
 def _unscaled_envelopes(sound: Floats) -> Floats:
@@ -100,9 +97,10 @@ def _unscaled_envelopes(sound: Floats) -> Floats:
     return np.asarray(cochlear_envelopes(model_spectrum(sound)) * (rms(sound) / RMS) ** COMPRESSION)
 
 
-def _texture(unscaled_envelopes: Floats, sound: Floats) -> Texture:
+def _entries(unscaled_envelopes: Floats, sound: Floats, rough: bool) -> list[Floats]:
     envelopes = unscaled_envelopes * (RMS / rms(sound)) ** COMPRESSION
-    return texture_of(envelopes, np.full(BANDS, np.nan), "flat")
+    texture = texture_of(envelopes, np.full(BANDS, np.nan), "flat", rough=rough)
+    return [texture.entries(name) for name in STATISTICS]
 
 
 def _from_whole(whole_envelopes: Floats, clip: Floats) -> Floats:

@@ -99,8 +99,13 @@ def snr_db(target: Texture, other: Texture, statistics: tuple[str, ...]) -> dict
     return scores
 
 
-def texture_of(envelopes: Floats, subband_var: Floats, window: Window) -> Texture:
-    """The statistics of (32, frames) cochlear envelopes."""
+def texture_of(
+    envelopes: Floats, subband_var: Floats, window: Window, *, rough: bool = False
+) -> Texture:
+    """The statistics of (32, frames) cochlear envelopes.
+
+    `rough`, for the flat window, sums C2 on a grid that suits the FFT. That moves it a little.
+    """
     frames = envelopes.shape[1]
     if frames < SHORTEST_TAPERED_FRAMES:
         window = "flat"
@@ -111,8 +116,9 @@ def texture_of(envelopes: Floats, subband_var: Floats, window: Window) -> Textur
     variance = squared @ plan.weights
     centred = envelopes - envelopes.mean(axis=1, keepdims=True)
     modulations = fft.rfft(centred, norm="forward").astype(np.complex64)
-    octaves = analytic_octaves(modulations, plan.octaves)
-    weights = plan.weights.astype(np.float32)
+    size = fft.next_fast_len(frames, real=True) if rough else frames
+    octaves = analytic_octaves(modulations, plan.octaves, size)
+    weights = (window_weights(size, "flat") if rough else plan.weights).astype(np.float32)
     with np.errstate(invalid="ignore"):  # 0 / 0 marks the filters that hold no bin
         mod_c1 = _correlations(np.ascontiguousarray(octaves[1:].real), weights)
         mod_c2 = phase_correlations(kernels.all_phase_sums(octaves.view(np.float32), weights))
@@ -171,10 +177,9 @@ def _modulation_power(modulations: Complexes, plan: _Plan) -> Floats:
     return np.stack(columns, axis=1, dtype=np.float64)
 
 
-def analytic_octaves(modulations: Complexes, octaves: list[Band]) -> Complexes:
-    """Half the analytic signal of each envelope in each octave, as (octave, band, frame)."""
-    frames = 2 * (modulations.shape[1] - 1)
-    spectra = np.zeros((len(octaves), BANDS, frames), dtype=np.complex64)
+def analytic_octaves(modulations: Complexes, octaves: list[Band], size: int) -> Complexes:
+    """Half the analytic signal of each envelope in each octave, as (octave, band, `size`)."""
+    spectra = np.zeros((len(octaves), BANDS, size), dtype=np.complex64)
     for rows, (bins, gain) in zip(spectra, octaves, strict=True):
         np.multiply(modulations[:, bins], gain.astype(np.float32), out=rows[:, bins])
     return np.asarray(fft.ifft(spectra, norm="forward", overwrite_x=True))

@@ -14,8 +14,9 @@ from oscine.spectrogram import mel_filters, stft
 if TYPE_CHECKING:
     from analysis.perceptual.vgg import VGG19
 
-PRINCIPAL_COMPONENTS = 512
+PCA_FEATURE, VGG_FEATURE = "spectrogram PCA", "VGG19"
 
+_PRINCIPAL_COMPONENTS = 512
 _BANDS, _FFT_SIZE, _HOP = 64, 256, 64
 _PCA_COLUMNS, _VGG_COLUMNS = 128, 224
 _RANGE_DB = 60.0
@@ -32,6 +33,15 @@ def spectrogram_image(sound: Floats, span_s: float, columns: int = _PCA_COLUMNS)
     pooled = np.add.reduceat(power, edges[:-1], axis=1) / np.diff(edges)
     level_db = 10 * np.log10(pooled / (pooled.max() + 1e-20) + 1e-20)
     return np.asarray((1 + level_db / _RANGE_DB).clip(0), dtype=np.float32)
+
+
+def principal_components(training: Singles, test: Singles, seed: int) -> tuple[Singles, Singles]:
+    """Both on the axes of `training` alone, which is used up."""
+    from sklearn.decomposition import PCA
+
+    count = min(_PRINCIPAL_COMPONENTS, *training.shape)
+    pca = PCA(count, copy=False, iterated_power=2, random_state=seed)
+    return pca.fit_transform(training), pca.transform(test)
 
 
 def vgg_features(path: Path, channel: int, span_s: float, weights: Path) -> dict[str, Any]:

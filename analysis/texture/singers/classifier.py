@@ -15,7 +15,9 @@ from oscine.errors import OscineError
 from oscine.training import Schedule, best_device, fit, seeded
 
 _DROPOUT = 0.2
-_BATCH = 64
+_LEAST_BATCH, _MOST_BATCH = 64, 256
+_BATCHES = 16  # in an epoch, if those limits allow
+_LEARNING_RATE = 1e-3  # for the least batch; it grows with the root of the size
 _LEAST_BATCHES = 8  # in an epoch, so that patience means the same for a small corpus
 _VALIDATION_SHARE = 0.15
 _PATIENCE = 5
@@ -26,7 +28,7 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A feed-forward network that stops early on a part of its own training data.
 
     Inputs are centred, and scaled one by one, or all by one factor if `scale_each` is false
-    (which suits principal components).
+    (which suits principal components). Without `copy`, `fit` does that to its very input.
     """
 
     def __init__(
@@ -35,38 +37,42 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         max_epochs: int = 500,
         scale_each: bool = True,
         random_state: int = 0,
+        copy: bool = True,
     ) -> None:
         self.hidden, self.max_epochs = hidden, max_epochs
-        self.scale_each, self.random_state = scale_each, random_state
+        self.scale_each, self.random_state, self.copy = scale_each, random_state, copy
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        features = np.asarray(X, dtype=np.float32)
+        features = np.array(X, dtype=np.float32, copy=self.copy or None)
         self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
         if features.ndim != 2 or len(features) != len(codes) or not np.isfinite(features).all():
             raise OscineError("The classifier needs one row of finite features for each label.")
-        self.mean_, spread = features.mean(axis=0), features.std(axis=0)
-        if not self.scale_each:
-            spread[:] = np.sqrt(np.mean(spread**2))
-        # Rounding noise in a constant feature must not be blown up to unit size.
-        self.scale_ = np.where(spread > 1e-5 * np.abs(self.mean_), spread, np.float32(np.inf))
-        inputs, labels = self._tensor(features), torch.as_tensor(codes, device=best_device())
+        self._learn_scaling(features)
+        inputs, labels = (torch.as_tensor(each, device=best_device()) for each in (features, codes))
         held = _validation_rows(codes, np.random.default_rng(self.random_state))
         training = np.flatnonzero(~held)
         validation = torch.as_tensor(np.flatnonzero(held) if held.any() else training)
+        batch = int(np.clip(len(training) // _BATCHES, _LEAST_BATCH, _MOST_BATCH))
         with seeded(self.random_state):
             network = _network([features.shape[1], *self.hidden], len(self.classes_))
 
         def batches(rng: np.random.Generator) -> Iterator[torch.Tensor]:
-            passes = -(-_LEAST_BATCHES * _BATCH // len(training))
+            passes = -(-_LEAST_BATCHES * batch // len(training))
             rows = np.concatenate([rng.permutation(training) for _ in range(passes)])
-            yield from torch.split(torch.as_tensor(rows), _BATCH)
+            yield from torch.split(torch.as_tensor(rows), batch)
 
         def loss(rows: torch.Tensor) -> torch.Tensor:
             return cross_entropy(network(inputs[rows]), labels[rows])
 
+        schedule = Schedule(
+            epochs=self.max_epochs,
+            learning_rate=_LEARNING_RATE * (batch / _LEAST_BATCH) ** 0.5,
+            patience=_PATIENCE,
+            seed=self.random_state,
+        )
         fit(
             network,
-            Schedule(epochs=self.max_epochs, patience=_PATIENCE, seed=self.random_state),
+            schedule,
             batches=batches,
             loss=loss,
             validate=lambda: max(round(float(loss(validation)), 3), _NEGLIGIBLE_LOSS),
@@ -82,16 +88,36 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
+    def _learn_scaling(self, features: NDArray[np.float32]) -> None:
+        """Find the centre and scale of the features, and apply them in place."""
+        self.mean_ = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+        features -= self.mean_
+        spread = np.sqrt(np.einsum("ij,ij->j", features, features) / len(features))
+        if not self.scale_each:
+            spread[:] = np.sqrt(np.mean(spread**2))
+        # Rounding noise in a constant feature must not be blown up to unit size.
+        self.scale_ = np.where(spread > 1e-5 * np.abs(self.mean_), spread, np.float32(np.inf))
+        features /= self.scale_
+
     def _tensor(self, features: ArrayLike) -> torch.Tensor:
         scaled = np.asarray(features, dtype=np.float32) - self.mean_
         scaled /= self.scale_
         return torch.as_tensor(scaled, device=best_device())
 
 
+class _Dropout(nn.Module):
+    """On a CPU, torch's own takes as long to draw its mask as the layers take to run."""
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        if not self.training:
+            return values
+        return values * torch.rand_like(values).ge_(_DROPOUT).div_(1 - _DROPOUT)
+
+
 def _network(widths: list[int], classes: int) -> nn.Module:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
-        layers += [nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(_DROPOUT)]
+        layers += [nn.Linear(inputs, outputs), nn.ReLU(), _Dropout()]
     return nn.Sequential(*layers, nn.Linear(widths[-1], classes)).to(best_device())
 
 

@@ -5,24 +5,27 @@ from importlib import import_module
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import fcluster, ward
-from sklearn.metrics import silhouette_score
 
 from analysis.texture.filters import Singles
+from analysis.texture.singers.ward import ward_cuts
 
 NEIGHBOURS = 20
 FEWEST_SOUNDS = 30  # with fewer, nearly every sound is every other's neighbour
-MOST_SOUNDS = 15_000  # the tree needs all pairwise distances: 1 GB here
 MOST_CLUSTERS = 50
 
 _SOUNDS_PER_CLUSTER = 5
 _SILHOUETTE_SAMPLE = 1500
+_BLOCK_ROWS = 256
+_SKETCH_COLUMNS = 128
 
 
 def umap_layout(features: Singles, seed: int, epochs: int | None = None) -> Singles:
-    """Two dimensions, with the thesis's settings: 20 neighbours, cosine distance."""
-    umap = import_module("umap")  # late, since its first import compiles for a minute
+    """Two dimensions, with the thesis's settings: 20 neighbours, cosine distance.
 
+    `features` is used up.
+    """
+    umap = import_module("umap")  # late, since its first import compiles for a minute
+    sketch = _sketch(features, seed)
     with warnings.catch_warnings():
         # It remarks that exact neighbours allow no `transform`, and that its defaults will move.
         warnings.filterwarnings("ignore", module="umap")
@@ -36,17 +39,28 @@ def umap_layout(features: Singles, seed: int, epochs: int | None = None) -> Sing
             random_state=seed,
             n_jobs=1,
         )
-        return np.asarray(reducer.fit_transform(features))
+        return np.asarray(reducer.fit_transform(sketch))
+
+
+def _sketch(features: Singles, seed: int) -> Singles:
+    """A random projection. UMAP copies its input, and uses it only to place unconnected groups."""
+    if features.shape[1] <= _SKETCH_COLUMNS:
+        return features.copy()
+    shape = (features.shape[1], _SKETCH_COLUMNS)
+    return features @ np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
 
 
 def cosine_neighbours(features: Singles) -> tuple[NDArray[np.intp], Singles]:
-    """Each row's nearest rows, itself first. Exact search beats UMAP's own at these sizes."""
-    unit = features / np.linalg.norm(features, axis=1, keepdims=True)
+    """Each row's nearest rows, itself first. Exact search beats UMAP's own at these sizes.
+
+    `features` is used up.
+    """
+    unit = np.divide(features, np.sqrt(np.vecdot(features, features))[:, None], out=features)
     # Rows can be nearly parallel. Centring keeps their small distances above rounding error.
     unit -= unit.mean(axis=0)
     halves = np.vecdot(unit, unit) / 2
     indices, distances = [], []
-    for rows in np.array_split(np.arange(len(unit)), len(unit) // 1000 + 1):
+    for rows in np.array_split(np.arange(len(unit)), len(unit) // _BLOCK_ROWS + 1):
         block = (halves[rows, None] + halves - unit[rows] @ unit.T).clip(0)
         block[np.arange(len(rows)), rows] = -1
         nearest = np.argpartition(block, NEIGHBOURS - 1)[:, :NEIGHBOURS]
@@ -58,7 +72,8 @@ def cosine_neighbours(features: Singles) -> tuple[NDArray[np.intp], Singles]:
 
 def cluster(points: Singles, seed: int = 0) -> NDArray[np.int32]:
     """Ward's tree, cut at the number of clusters that has the best mean silhouette."""
-    tree = ward(points)
+    from sklearn.metrics import silhouette_score
+
     most = max(2, min(MOST_CLUSTERS, len(points) // _SOUNDS_PER_CLUSTER))
     sample = np.random.default_rng(seed).permutation(len(points))[:_SILHOUETTE_SAMPLE]
     distances = np.linalg.norm(points[sample, None] - points[sample], axis=2)
@@ -68,5 +83,4 @@ def cluster(points: Singles, seed: int = 0) -> NDArray[np.int32]:
             return -1.0
         return float(silhouette_score(distances, labels[sample], metric="precomputed"))
 
-    cuts = (np.asarray(fcluster(tree, count, "maxclust")) for count in range(2, most + 1))
-    return max(cuts, key=silhouette)
+    return max(ward_cuts(points, range(2, most + 1)), key=silhouette)

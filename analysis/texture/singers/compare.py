@@ -1,27 +1,24 @@
 """How much of the singer each kind of feature holds, for one set of sounds."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.decomposition import PCA
-from sklearn.metrics import adjusted_mutual_info_score, balanced_accuracy_score
 
 from analysis.texture.components import statistics_of
 from analysis.texture.features import columns_of, statistic_of_column
 from analysis.texture.filters import Singles
 from analysis.texture.singers import clustering
-from analysis.texture.singers.baselines import PRINCIPAL_COMPONENTS
+from analysis.texture.singers.baselines import PCA_FEATURE, principal_components
+from analysis.texture.singers.drawing import Names
+from analysis.texture.singers.measuring import Measured
 from analysis.texture.singers.settings import SingerSettings
 from oscine.parallel import parallel_map
 
 TEXTURE_FEATURES = (*statistics_of("M"), "M", "C0", "P", "C1", "C2", "all")
-PCA_FEATURE, VGG_FEATURE = "spectrogram PCA", "VGG19"
-
-Names = NDArray[np.str_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +36,13 @@ class Comparison:
         """Of the balanced accuracy, which weighs singers equally."""
         return 1 / len(set(self.singers))
 
+    @cached_property
     def scores(self) -> dict[str, dict[str, Any]]:
         return {feature: self._scores(feature) for feature in self.predicted}
 
     def _scores(self, feature: str) -> dict[str, Any]:
+        from sklearn.metrics import adjusted_mutual_info_score, balanced_accuracy_score
+
         correct, clusters = self.predicted[feature] == self.singers, self.clusters.get(feature)
         return {
             "accuracy": float(correct.mean()),
@@ -53,21 +53,18 @@ class Comparison:
         }
 
 
-def compare_features(
-    entries: Singles,
-    baselines: dict[str, Singles],
-    singers: Names,
-    folds: NDArray[np.intp],
-    settings: SingerSettings,
-) -> Comparison:
-    """`entries` holds `features.all_entries` of each sound."""
+def compare_features(measured: Measured, settings: SingerSettings) -> Comparison:
+    """Classify and cluster. The baselines are used up, which leaves more memory for UMAP."""
+    entries, singers = measured.entries, measured.sample.singers
+    folds = measured.sample.folds(settings)
     predicted = _cross_validate(entries, TEXTURE_FEATURES, singers, folds, settings)
-    for name, rows in baselines.items():
-        predicted |= _cross_validate(rows, (name,), singers, folds, settings)
+    for name in list(measured.baselines):
+        predicted |= _cross_validate(
+            measured.baselines.pop(name), (name,), singers, folds, settings
+        )
     mapped = settings.clustering and len(entries) >= clustering.FEWEST_SOUNDS
     features = TEXTURE_FEATURES if mapped else ()
-    # Each worker spends about 20 s starting UMAP, which only a large corpus repays.
-    work, seconds_each = partial(_map, entries=entries, seed=settings.seed), len(entries) / 5000
+    work, seconds_each = partial(_map, entries=entries, seed=settings.seed), len(entries) / 1000
     maps = parallel_map(work, features, description="Clustering", seconds_each=seconds_each)
     layouts = {name: found["layout"] for name, found in zip(features, maps, strict=True)}
     clusters = {name: found["clusters"] for name, found in zip(features, maps, strict=True)}
@@ -75,7 +72,7 @@ def compare_features(
 
 
 def _cross_validate(
-    rows: Singles,
+    rows: NDArray[Any],
     features: tuple[str, ...],
     singers: Names,
     folds: NDArray[np.intp],
@@ -93,7 +90,7 @@ def _cross_validate(
 
 def _classify_fold(
     job: tuple[str, int],
-    rows: Singles,
+    rows: NDArray[Any],
     singers: Names,
     folds: NDArray[np.intp],
     options: dict[str, Any],
@@ -105,20 +102,19 @@ def _classify_fold(
     training, test = (rows[np.ix_(part, columns)] for part in (folds != fold, folds == fold))
     training, test = (part.astype(np.float32, copy=False) for part in (training, test))
     if feature == PCA_FEATURE:
-        count = min(PRINCIPAL_COMPONENTS, *training.shape)
-        pca = PCA(count, copy=False, iterated_power=2, random_state=options["random_state"])
-        training, test = pca.fit_transform(training), pca.transform(test)
-    classifier = TextureClassifier(scale_each=feature in TEXTURE_FEATURES, **options)
+        training, test = principal_components(training, test, options["random_state"])
+    classifier = TextureClassifier(scale_each=feature in TEXTURE_FEATURES, copy=False, **options)
     return {"predicted": classifier.fit(training, singers[folds != fold]).predict(test)}
 
 
 def _map(feature: str, entries: Singles, seed: int) -> dict[str, Any]:
     columns = columns_of(feature, entries)
-    features, classes = entries[:, columns], statistic_of_column()[columns]
-    if len(set(classes)) > 1:
+    features = entries.take(columns, axis=1)
+    starts = np.unique(statistic_of_column()[columns], return_index=True)[1]
+    if len(starts) > 1:
         # Raw kurtosis would drown the other classes, so each is given the same total variance.
         features -= features.mean(axis=0)
-        for name in set(classes):
-            features[:, classes == name] /= np.linalg.norm(features[:, classes == name]) + 1e-20
+        for of_class in np.split(features, np.sort(starts)[1:], axis=1):
+            of_class /= np.sqrt(np.vecdot(of_class, of_class).sum()) + 1e-20
     layout = clustering.umap_layout(features, seed)
     return {"layout": layout, "clusters": clustering.cluster(layout, seed)}

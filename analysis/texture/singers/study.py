@@ -5,17 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from analysis.corpus import Corpus, read_corpus
 from analysis.segment.folder import SegmentFolder, is_segment_folder
 from analysis.texture.convergence import Convergence
-from analysis.texture.envelopes import SHORTEST_S
 from analysis.texture.singers import clustering, report
 from analysis.texture.singers.compare import Comparison, compare_features
-from analysis.texture.singers.folds import assign_folds, choose_groups
-from analysis.texture.singers.loading import draw, measure_rows, study_convergence
+from analysis.texture.singers.drawing import Sample, draw_samples
+from analysis.texture.singers.measuring import measure_sample
 from analysis.texture.singers.settings import SingerSettings
+from analysis.texture.singers.stretches import study_convergence
 from oscine.batch import Summary, channel_notes
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance, write_json
@@ -45,7 +42,7 @@ class SingerStudy:
             "sounds": {kind: len(paths) for kind, paths in self.paths.items()},
             "grouped_by": self.grouped_by,
             "chance": {kind: each.chance for kind, each in self.comparisons.items()},
-            "scores": {kind: each.scores() for kind, each in self.comparisons.items()},
+            "scores": {kind: each.scores for kind, each in self.comparisons.items()},
             "stable_length_s": curves and curves.stable_length_s,
             "stable_lengths_s": curves and curves.stable_lengths_s,
             "notes": self.notes,
@@ -68,11 +65,14 @@ def study_singers(
     if study.settings.vgg_weights is not None and not study.settings.vgg_weights.is_file():
         raise OscineError(f"There is no file of VGG19 weights {study.settings.vgg_weights}.")
     with result_folder(out, _ENTRIES, [Path(source)], overwrite) as folder:
-        for kind, corpus, candidates in _kinds_of_sound(source, study.notes):
-            _compare(study, kind, corpus, candidates)
+        samples, study.notes = draw_samples(source, study.settings)
+        # First, so that the long table of syllables is not in memory beside the features.
         if is_segment_folder(source) and study.settings.convergence_bouts:
-            study.convergence, failed = study_convergence(SegmentFolder(source), study.settings)
-            study.failed += failed
+            study.convergence, study.failed = study_convergence(
+                SegmentFolder(source), study.settings
+            )
+        for sample in samples:
+            _compare(study, sample)
         if study.settings.vgg_weights is None:
             study.notes.append(
                 "The VGG19 baseline is left out: name its weights with --vgg-weights."
@@ -81,51 +81,15 @@ def study_singers(
     return study
 
 
-def _kinds_of_sound(source: PathLike, notes: list[str]) -> list[tuple[str, Corpus, list[int]]]:
-    if not is_segment_folder(source):
-        notes.append(
-            "Each file is taken as one sound. For syllables, bouts and convergence, give the "
-            "folder that `oscine analysis segment` writes."
-        )
-        corpus = read_corpus(source)
-        return [("sounds", corpus, list(range(len(corpus))))]
-    folder = SegmentFolder(source)
-    syllables, clips = folder.corpus("syllables"), folder.corpus("clips")
-    # The shortest syllable decides which modulation filters are defined for all.
-    shortest_s = max(folder.median_syllable_s() / 2, SHORTEST_S + 0.001)
-    long_enough = np.diff(folder.intervals_s("syllables")[1])[:, 0] >= shortest_s
-    if not long_enough.all():
-        notes.append(f"{np.sum(~long_enough)} syllables under {shortest_s:.3f} s are not used.")
-    if missing := sorted(set(syllables.individuals) - set(clips.individuals)):
-        notes.append(f"No bout of {', '.join(missing)} is long enough for a clip.")
-    return [
-        ("bouts", clips, list(range(len(clips)))),
-        ("syllables", syllables, np.flatnonzero(long_enough).tolist()),
-    ]
-
-
-def _compare(study: SingerStudy, kind: str, corpus: Corpus, candidates: list[int]) -> None:
-    settings, everyone = study.settings, corpus.individuals
-    groups, study.grouped_by[kind] = choose_groups(corpus, settings.group_by)
-    rows = draw(everyone, candidates, settings.per_singer, settings.seed)
-    if len(rows) > clustering.MOST_SOUNDS:
-        raise OscineError(
-            f"{len(rows)} {kind} pass the limit of {clustering.MOST_SOUNDS}. Lower --per-singer."
-        )
-    measured = measure_rows(corpus, rows, settings)
-    singers = [everyone[row] for row in measured.rows]
-    if len(set(singers)) < 2:
-        raise OscineError(f"{corpus.source} holds usable sounds of one singer, and two are needed.")
-    own_groups = [groups[row] for row in measured.rows]
-    folds = assign_folds(singers, own_groups, settings.folds, settings.seed)
-    study.comparisons[kind] = compare_features(
-        measured.entries, measured.baselines, np.array(singers), folds, settings
-    )
-    study.paths[kind] = [corpus.paths[row] for row in measured.rows]
+def _compare(study: SingerStudy, sample: Sample) -> None:
+    settings, kind = study.settings, sample.kind
+    measured = measure_sample(sample, settings)
+    study.comparisons[kind] = compare_features(measured, settings)
+    study.paths[kind], study.grouped_by[kind] = measured.sample.paths, sample.grouped_by
     study.failed += measured.failed
     study.notes += channel_notes(study.paths[kind], settings.channel)
-    if settings.clustering and len(singers) < clustering.FEWEST_SOUNDS:
-        study.notes.append(f"{len(singers)} {kind} are too few for UMAP, and are not clustered.")
+    if settings.clustering and (count := len(measured.entries)) < clustering.FEWEST_SOUNDS:
+        study.notes.append(f"{count} {kind} are too few for UMAP, and are not clustered.")
 
 
 def _write(study: SingerStudy, folder: Path, source: Path) -> None:
@@ -150,7 +114,7 @@ def _write(study: SingerStudy, folder: Path, source: Path) -> None:
 def _prediction_rows(study: SingerStudy) -> Iterator[list[Any]]:
     for kind, found in study.comparisons.items():
         for row, path in enumerate(study.paths[kind]):
-            sound = [path.absolute(), kind, found.singers[row], found.folds[row] + 1]
+            sound = [str(path.absolute()), kind, found.singers[row], found.folds[row] + 1]
             for feature, predicted in found.predicted.items():
                 mapped: list[Any] = [None] * 3
                 if feature in found.layouts:

@@ -54,7 +54,7 @@ def find_clips(
     if is_segment_folder(source):
         corpus = (folder := SegmentFolder(source)).corpus("clips")
         pair, (recordings, spans_s) = _pair(corpus, singers), folder.intervals_s("clips")
-        length_s = round(float(np.median(np.diff(spans_s))), 4)
+        length_s = round(float(np.median(folder.lengths_s("clips"))), 4)
         if settings != SegmentSettings() and settings != SegmentSettings(clip_s=length_s):
             raise OscineError(
                 f"{source} is already cut, into clips of {length_s:g} s. Give the channel, the "

@@ -113,8 +113,9 @@ class TextureLoss:
             by_spectra[:, bins] += (mix @ row).view(np.complex64) * (gain / 2)
 
     def _add_c2(self, spectra: Complexes, by_spectra: Complexes) -> None:
-        octaves = analytic_octaves(spectra, self._octaves).view(np.float32)
-        sums = kernels.all_phase_sums(octaves, np.ones(octaves.shape[2] // 2, dtype=np.float32))
+        frames = 2 * (spectra.shape[1] - 1)
+        octaves = analytic_octaves(spectra, self._octaves, frames).view(np.float32)
+        sums = kernels.all_phase_sums(octaves, np.ones(frames, dtype=np.float32))
         with np.errstate(invalid="ignore"):
             by_c2 = self.compare("mod_C2", phase_correlations(sums))
         by_octaves = np.zeros_like(octaves)

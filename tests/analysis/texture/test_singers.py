@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
@@ -12,6 +13,7 @@ from analysis.corpus import Corpus
 from analysis.texture import TextureClassifier
 from analysis.texture.singers import baselines, clustering
 from analysis.texture.singers.folds import assign_folds, choose_groups
+from analysis.texture.singers.ward import ward_cuts
 from oscine.errors import OscineError
 from oscine.tables import read_table
 
@@ -31,9 +33,18 @@ def test_the_number_of_clusters_is_found_without_labels(count):
     assert adjusted_rand_score(labels, clustering.cluster(points)) == 1
 
 
+def test_the_tree_is_scipys_and_survives_equal_points():
+    points = np.random.default_rng(0).standard_normal((400, 2)).astype(np.float32)
+    counts = (2, 3, 14, 50, 399)
+    for count, labels in zip(counts, ward_cuts(points, counts), strict=True):
+        assert adjusted_rand_score(fcluster(ward(points), count, "maxclust"), labels) == 1
+    (labels,) = ward_cuts(np.indices((3, 3)).reshape(2, -1).T.repeat(5, axis=0), [9])
+    assert adjusted_rand_score(np.arange(45) // 5, labels) == 1
+
+
 def test_neighbours_are_exact_even_for_nearly_parallel_rows():
     rows = (1 + 1e-3 * np.random.default_rng(0).standard_normal((60, 30))).astype(np.float32)
-    indices, distances = clustering.cosine_neighbours(rows)
+    indices, distances = clustering.cosine_neighbours(rows.copy())
     np.testing.assert_array_equal(indices[:, 0], np.arange(60))
     expected = np.sort(cdist(rows, rows, "cosine"))[:, :20]
     np.testing.assert_allclose(distances, expected, rtol=1e-2, atol=1e-12)
@@ -44,7 +55,7 @@ def test_umap_keeps_planted_groups_apart():
     script = """
 import numpy as np
 from analysis.texture.singers.clustering import cluster, umap_layout
-rows = 9 * np.eye(2, 6).repeat(22, axis=0) + np.random.default_rng(0).standard_normal((44, 6))
+rows = 40 * np.eye(2, 200).repeat(22, axis=0) + np.random.default_rng(0).standard_normal((44, 200))
 print(*cluster(umap_layout(rows.astype(np.float32), seed=0, epochs=30)))
 """
     environment = {**os.environ, "NUMBA_DISABLE_JIT": "1"}

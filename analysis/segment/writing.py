@@ -1,0 +1,103 @@
+"""The sounds and tables of a segment folder."""
+
+import wave
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from analysis.corpus import Corpus
+from analysis.segment.editing import Floats, bout_of
+from analysis.segment.folder import KINDS
+from oscine.audio import Samples, read_sound, sound_info, write_sound
+from oscine.results import file_name, unique_names
+from oscine.tables import write_rows, write_table
+
+TABLES = (*(f"{kind}.csv" for kind in KINDS), "recordings.csv")
+
+_OWN_COLUMNS = ("recording", "bout", "onset_s", "offset_s", "label")
+_SAMPLE_BYTES, _FULL_SCALE = 3, 2**23
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One segmented file. `row` is its place in the corpus, and `stem` names its sounds."""
+
+    row: int
+    path: Path
+    stem: str
+    intervals_s: dict[str, Floats]  # by kind: syllables, bouts, clips
+    labels: list[str]
+    threshold_db: float
+    strays: int
+
+    def sound_name(self, kind: str, index: int) -> str:
+        return f"{kind}/{self.stem}_{index + 1:04d}.wav"
+
+    def bouts_of(self, kind: str) -> list[int]:
+        return list(bout_of(self.intervals_s[kind], self.intervals_s["bouts"]).tolist())
+
+
+def stems_of(corpus: Corpus) -> list[str]:
+    individuals = corpus.columns.get("individual", [""] * len(corpus))
+    return [
+        f"{file_name(individual)}/{name}" if individual else name
+        for individual, name in zip(individuals, unique_names(corpus.paths), strict=True)
+    ]
+
+
+def write_sounds(recording: Recording, folder: Path, channel: int) -> dict[str, Any]:
+    """Read each bout once, and cut all three kinds from it."""
+    rate, pieces = sound_info(recording.path).rate, defaultdict(list)
+    for kind, intervals_s in recording.intervals_s.items():
+        (folder / kind / recording.stem).parent.mkdir(parents=True, exist_ok=True)
+        starts = np.round(intervals_s[:, 0] * rate).astype(int)
+        stops = starts + np.round(np.diff(intervals_s)[:, 0] * rate).astype(int).clip(1)
+        for index, bout in enumerate(recording.bouts_of(kind)):
+            path = f"{folder}/{recording.sound_name(kind, index)}"
+            pieces[bout].append((int(starts[index]), int(stops[index]), path))
+    for of_bout in pieces.values():
+        first, last = min(piece[0] for piece in of_bout), max(piece[1] for piece in of_bout)
+        samples = read_sound(recording.path, channel, start=first, stop=last).samples
+        _write_pieces(samples, rate, {path: slice(a - first, b - first) for a, b, path in of_bout})
+    return {}
+
+
+def _write_pieces(samples: Samples, rate: int, spans: dict[str, slice]) -> None:
+    if np.abs(samples).max() > 1:
+        for path, span in spans.items():
+            write_sound(path, samples[span], rate, "FLOAT")
+        return
+    # Syllables are so many and so small that the bout is converted once for all of them.
+    steps = np.rint(samples * _FULL_SCALE).clip(max=_FULL_SCALE - 1).astype("<i4")
+    packed = steps.view(np.uint8).reshape(-1, 4).take(range(_SAMPLE_BYTES), axis=1)
+    for path, span in spans.items():
+        with wave.open(path, "wb") as file:
+            file.setparams((1, _SAMPLE_BYTES, rate, 0, "NONE", ""))
+            file.writeframes(packed[span].tobytes())
+
+
+def write_tables(folder: Path, corpus: Corpus, recordings: list[Recording]) -> None:
+    carried = {name: cells for name, cells in corpus.columns.items() if name not in _OWN_COLUMNS}
+    for kind in KINDS:
+        names = ["path", *carried, *(_OWN_COLUMNS if kind == "syllables" else _OWN_COLUMNS[:-1])]
+        sources = [*carried.values(), corpus.names]
+        write_rows(folder / f"{kind}.csv", names, _rows(kind, recordings, sources))
+    counts = {
+        "recording": [corpus.names[each.row] for each in recordings],
+        **{kind: [len(each.intervals_s[kind]) for each in recordings] for kind in KINDS},
+        "strays": [each.strays for each in recordings],
+        "threshold_db": [round(each.threshold_db, 1) for each in recordings],
+    }
+    write_table(folder / "recordings.csv", counts)
+
+
+def _rows(kind: str, recordings: list[Recording], sources: list[list[str]]) -> Iterator[list[Any]]:
+    for each in recordings:
+        source, times_s = [cells[each.row] for cells in sources], each.intervals_s[kind].round(6)
+        for index, (bout, span_s) in enumerate(zip(each.bouts_of(kind), times_s, strict=True)):
+            label = [each.labels[index]] if kind == "syllables" else []
+            yield [each.sound_name(kind, index), *source, bout + 1, *span_s.tolist(), *label]

@@ -1,0 +1,52 @@
+"""The sounds that a texture command works on, and its results gathered into arrays."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from analysis.corpus import Corpus, read_corpus
+from analysis.segment.folder import SegmentFolder, is_segment_folder
+from oscine.audio import sound_info
+from oscine.batch import refuse_if_all_failed
+from oscine.cache import Arrays
+from oscine.errors import OscineError
+from oscine.files import PathLike
+from oscine.parallel import parallel_outcomes
+
+
+def read_clips(source: PathLike) -> Corpus:
+    """INPUT as the sounds to work on. Of a segment folder, those are its clips."""
+    return (
+        SegmentFolder(source).corpus("clips") if is_segment_folder(source) else read_corpus(source)
+    )
+
+
+def durations_s(paths: Sequence[Path]) -> list[float]:
+    """The lengths of the files that open. The others fail again, by name, when they are read."""
+    outcomes = parallel_outcomes(_duration, paths, seconds_each=0, cached=False, local=True)
+    return [float(found["s"]) for found in outcomes if not isinstance(found, OscineError)]
+
+
+def _duration(path: Path) -> dict[str, float]:
+    return {"s": sound_info(path).duration_s}
+
+
+def stack_outcomes(
+    outcomes: Iterable[Arrays | OscineError], total: int
+) -> tuple[list[int], Arrays, list[str]]:
+    """Like `sort_outcomes`, but each result goes straight into its row, and is never held twice."""
+    rows: list[int] = []
+    stacks: Arrays = {}
+    failed = []
+    for row, outcome in enumerate(outcomes):
+        if isinstance(outcome, OscineError):
+            failed.append(str(outcome))
+            continue
+        for name, value in outcome.items():
+            if not rows:
+                stacks[name] = np.empty((total, *value.shape), value.dtype)
+            stacks[name][len(rows)] = value
+        rows.append(row)
+    refuse_if_all_failed(failed, total)
+    return rows, {name: stack[: len(rows)] for name, stack in stacks.items()}, failed

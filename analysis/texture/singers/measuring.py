@@ -1,0 +1,60 @@
+"""The features of each drawn sound: its texture, and the baselines' spectrograms."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from analysis.texture.envelopes import SHORTEST_S, to_model_rate
+from analysis.texture.features import all_entries
+from analysis.texture.filters import RATE_HZ, Singles
+from analysis.texture.inputs import durations_s, stack_outcomes
+from analysis.texture.singers.baselines import (
+    PCA_FEATURE,
+    VGG_FEATURE,
+    spectrogram_image,
+    vgg_features,
+)
+from analysis.texture.singers.drawing import Sample
+from analysis.texture.singers.settings import SingerSettings
+from analysis.texture.statistics import measure
+from oscine.audio import read_sound
+from oscine.batch import naming
+from oscine.cache import Arrays
+from oscine.parallel import parallel_map, parallel_outcomes
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """`sample` is the sounds that could be measured, and `entries` their `features.all_entries`."""
+
+    sample: Sample
+    entries: Singles
+    baselines: Arrays
+    failed: list[str]
+
+
+def measure_sample(sample: Sample, settings: SingerSettings) -> Measured:
+    paths = sample.paths
+    span_s = float(np.percentile(durations_s(paths) or [SHORTEST_S], 95))
+    work = partial(_describe, channel=settings.channel, span_s=span_s)
+    outcomes = parallel_outcomes(
+        work, paths, description=f"Measuring {sample.kind}", seconds_each=0.003 + 0.005 * span_s
+    )
+    kept, stacks, failed = stack_outcomes(outcomes, len(paths))
+    sample, baselines = sample.select(kept), {PCA_FEATURE: stacks["image"]}
+    if settings.vgg_weights is not None:
+        vgg = partial(vgg_features, **work.keywords, weights=settings.vgg_weights)
+        found = parallel_map(vgg, sample.paths, description=VGG_FEATURE, seconds_each=0.5)
+        baselines[VGG_FEATURE] = np.array([each["features"] for each in found])
+    return Measured(sample, stacks["entries"], baselines, failed)
+
+
+def _describe(path: Path, channel: int, span_s: float) -> dict[str, Any]:
+    with naming(path):
+        samples, rate, _ = read_sound(path, channel)
+        sound = to_model_rate(samples, rate)
+        image = np.rint(255 * spectrogram_image(sound, span_s)).astype(np.uint8)  # steps of 0.24 dB
+        return {"entries": all_entries(measure(sound, RATE_HZ, "flat")), "image": image.ravel()}
