@@ -23,34 +23,43 @@ class Batch:
     correct: int = 0
     trials: int = 0
 
+    def __str__(self) -> str:
+        return f"{self.correct / self.trials:.0%} of {self.trials}"
+
 
 class Plateau(Settings):
     """The newest first presentations lie above `floor`, and gained little on those before."""
 
     floor: float = Field(0.7, gt=0.5, le=1)
     max_gain: float = Field(0.05, ge=0, le=1)
-    min_trials: int = Field(24, ge=2)
+    trials: int = Field(100, ge=2)
     """First presentations among the newest. Those before need half as many."""
+    min_trials: int = Field(24, ge=2)
+    """What must do in place of `trials` once the set has no new stimuli left."""
 
-    def compare(self, batches: list[Batch]) -> tuple[float, float] | None:
-        """The earlier and the newest accuracy, each from as few whole batches as suffice."""
-        remaining, accuracies = list(batches), []
-        for needed in (self.min_trials, self.min_trials // 2):
-            correct = trials = 0
-            while trials < needed:
+    def compare(self, batches: list[Batch], can_grow: bool) -> tuple[Batch, Batch] | None:
+        """The earlier and the newest answers, each from as few whole batches as suffice."""
+        wanted = self._compare(batches, max(self.trials, self.min_trials))
+        return wanted if wanted or can_grow else self._compare(batches, self.min_trials)
+
+    def is_reached(self, batches: list[Batch], can_grow: bool) -> bool:
+        compared = self.compare(batches, can_grow)
+        if compared is None:
+            return False
+        earlier, newest = (batch.correct / batch.trials for batch in compared)
+        return newest >= self.floor and round(newest - earlier, 9) <= self.max_gain
+
+    @staticmethod
+    def _compare(batches: list[Batch], trials: int) -> tuple[Batch, Batch] | None:
+        remaining, earlier, newest = list(batches), Batch(), Batch()
+        for pooled, needed in ((newest, trials), (earlier, trials // 2)):
+            while pooled.trials < needed:
                 if not remaining:
                     return None
                 batch = remaining.pop()
-                correct, trials = correct + batch.correct, trials + batch.trials
-            accuracies.append(correct / trials)
-        return accuracies[1], accuracies[0]
-
-    def is_reached(self, batches: list[Batch]) -> bool:
-        compared = self.compare(batches)
-        if compared is None:
-            return False
-        earlier, newest = compared
-        return newest >= self.floor and round(newest - earlier, 9) <= self.max_gain
+                pooled.correct += batch.correct
+                pooled.trials += batch.trials
+        return earlier, newest
 
 
 class DoublingSettings(TwoChoiceSettings):
@@ -95,9 +104,9 @@ class Doubling(TwoChoice):
             return
         if (self.in_use & ~self.was_heard()).any():
             return
-        if self.settings.plateau.is_reached(memory.batches):
+        if self.settings.plateau.is_reached(memory.batches, self._can_grow):
             memory.on_plateau = True
-        elif memory.size < self._pool_size:
+        elif self._can_grow:
             self._double()
         elif not memory.exhausted:
             memory.exhausted = True
@@ -112,13 +121,17 @@ class Doubling(TwoChoice):
         return self.memory.on_plateau
 
     def progress(self) -> str:
-        compared = self.settings.plateau.compare(self.memory.batches)
-        novel = f"new stimuli {compared[0]:.0%} then {compared[1]:.0%}, " if compared else ""
+        compared = self.settings.plateau.compare(self.memory.batches, can_grow=False)
+        novel = f"new stimuli {compared[0]} then {compared[1]}, " if compared else ""
         return f"{self.memory.size} stimuli a side, {novel}{super().progress()}"
 
     def details(self) -> dict[str, Any]:
         batches = [vars(batch).copy() for batch in self.memory.batches]
         return {"set_size": self.memory.size, "first_presentations": batches}
+
+    @property
+    def _can_grow(self) -> bool:
+        return self.memory.size < self._pool_size
 
     def _double(self) -> None:
         self._grow_to(2 * self.memory.size)
@@ -166,6 +179,6 @@ class Doubling(TwoChoice):
             added = min(size, pool_size - size)
             batches.append(Batch(0, 2 * added))
             size += added
-            if self.settings.plateau.compare(batches):
+            if self.settings.plateau.compare(batches, can_grow=False):
                 return True
         return False

@@ -3,10 +3,12 @@ from collections import Counter
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
 import pytest
 from scipy import stats
 
 from protocols import actions as do
+from protocols.stages.doubling import Batch, Plateau
 from tests.protocols.bench import Bench, design, sounds
 
 NO_REMEDY = {"bias_remedy": {"share": 0}}
@@ -106,7 +108,7 @@ def doubling(count, *later):
 
 
 def test_the_set_doubles_until_the_plateau_and_later_stages_keep_to_it():
-    box = Bench(doubling(128, {"kind": "two_choice"}))
+    box = Bench(doubling(256, {"kind": "two_choice"}))
     box.run_until(lambda: box.stage == "two_choice")
     sizes = []
     for size, trials in groupby(box.trials, lambda trial: trial.details["set_size"]):
@@ -115,21 +117,43 @@ def test_the_set_doubles_until_the_plateau_and_later_stages_keep_to_it():
         )
         assert heard["left"] <= size >= heard["right"]
         sizes.append(size)
-    assert sizes == [2, 4, 8, 16, 32]
+    assert sizes == [2, 4, 8, 16, 32, 64, 128]
     known = {trial.stimulus.name for trial in box.trials}
-    assert len(known) == sum(trial.novel for trial in box.trials) == 64
+    assert len(known) == sum(trial.novel for trial in box.trials) == 256
     assert {trial.stimulus.name for trial in box.run(500)} <= known
 
 
 def test_no_plateau_while_accuracy_on_new_stimuli_still_rises():
-    box, rng = Bench(doubling(512)), random.Random(0)
+    box, rng = Bench(doubling(1024)), random.Random(0)
 
     def improving(turn):
-        skill = {64: 1.0, 128: 1.0, 32: 0.75}.get(box.study.status().details["set_size"], 0.2)
+        skill = {256: 1.0, 512: 1.0, 128: 0.75}.get(box.study.status().details["set_size"], 0.2)
         return "wrong" if turn.novel and rng.random() > skill else "correct"
 
     box.finish(improving)
-    assert box.study.status().details["set_size"] == 128
+    assert box.study.status().details["set_size"] == 512
+
+
+def test_a_small_set_is_judged_on_what_it_has():
+    box = Bench(doubling(32))
+    box.finish()
+    assert box.study.status().details["set_size"] == 32 and not box.told("pool_exhausted")
+
+
+def plateaus(accuracies, birds=2000):
+    """The share of birds with these true accuracies, one for each doubling, that are let go."""
+    rng, rule, sizes = np.random.default_rng(0), Plateau(), 4 * 2 ** np.arange(len(accuracies))
+    reached = 0
+    for correct in rng.binomial(sizes, accuracies, (birds, len(sizes))):
+        batches = list(map(Batch, correct.tolist(), sizes.tolist()))
+        reached += any(rule.is_reached(batches[:end], True) for end in range(len(batches) + 1))
+    return reached / birds
+
+
+def test_luck_seldom_passes_for_a_plateau():
+    assert plateaus([0.6] * 7) < 0.02
+    assert plateaus([0.5, 0.55, 0.62, 0.7, 0.8, 0.92]) < 0.15
+    assert plateaus([0.9] * 7) > 0.98
 
 
 def test_a_bird_that_only_memorises_exhausts_the_pool_and_gets_no_probe_stimuli():

@@ -17,7 +17,11 @@ QUICK = {"criterion": {"window": 4, "accuracy": 0.6}, "bias_remedy": {"window": 
 STAGES = [
     {"kind": "shaping", "trials": 2, "inactivity_s": 60},
     {"kind": "go_nogo", "stimuli": "go", **QUICK},
-    {"kind": "doubling", "plateau": {"min_trials": 2, "floor": 0.55, "max_gain": 1}, **QUICK},
+    {
+        "kind": "doubling",
+        "plateau": {"trials": 2, "min_trials": 2, "floor": 0.55, "max_gain": 1},
+        **QUICK,
+    },
     {"kind": "ramp", **QUICK},
     {"kind": "staircase", "inside_share": 0.5},
     {"kind": "boundary_search", "min_trials": 5, "max_trials": 15},
