@@ -21,7 +21,8 @@ from protocols.curriculum import Curriculum, first_state
 from protocols.design import Design
 from protocols.settings import Experiment
 from protocols.stimulus import Stimulus
-from rig.bird import Curve, read_curves
+from rig.bird import Curve
+from rig.bird_tables import read_curves
 
 STEPS = 128
 TARGET_RMSE = 2.0

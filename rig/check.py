@@ -13,7 +13,7 @@ from protocols.actions import Alert, Note
 from protocols.events import Resumed
 from protocols.stages.shaping import ShapingSettings
 from protocols.stimulus import Stimulus
-from rig.bird import load_bird
+from rig.bird_tables import load_bird
 from rig.feeder import MAX_HEAT_S
 from rig.hardware.wiring import load_wiring
 from rig.notify import AlertFailed, check_addresses
@@ -22,6 +22,7 @@ from rig.records import Records, has_records
 from rig.schedule import Schedule
 
 STAND_INS = "The stimuli are synthetic stand-ins. Name your own in experiment.toml."
+UNCALIBRATED = "The speaker is not calibrated, so no ceiling holds the sounds' level."
 
 
 def check_folder(folder: PathLike) -> dict[str, Any]:
@@ -64,7 +65,16 @@ def check_folder(folder: PathLike) -> dict[str, Any]:
     }
 
 
-def refuse_long_feeds(plan: Plan) -> None:
+def refuse_for_a_bird(plan: Plan) -> None:
+    """Raise for what is harmless in a simulation, and a risk to an animal."""
+    if load_wiring(plan.folder / plan.settings.panel).hopper_facts().solenoid:
+        _refuse_long_feeds(plan)
+    if risks := _risks(plan):
+        advice = "To try the box without a bird, use --pecks."
+        raise OscineError("\n  ".join(["This box is not ready for a bird.", *risks, advice]))
+
+
+def _refuse_long_feeds(plan: Plan) -> None:
     """For a box with a solenoid, which would cut such a feed short."""
     own_s = [each.feed_s for each in plan.design.stimuli if each.feed_s] if plan.design else []
     shaping = [stage for stage in plan.settings.stage if isinstance(stage, ShapingSettings)]
@@ -93,23 +103,48 @@ def _lights_today(plan: Plan) -> str:
 
 def _lacking(plan: Plan) -> list[str]:
     settings, lacking = plan.settings, []
-    if plan.design and plan.design.has_stand_ins:
-        lacking.append(STAND_INS)
     panel_file = plan.stimulus_root / settings.panel
     if not panel_file.exists():
         lacking.append(f"There is no {panel_file}. Write one with: oscine rig panel")
     else:
         hopper = load_wiring(panel_file).hopper_facts()
         if hopper.solenoid:
-            refuse_long_feeds(plan)
+            _refuse_long_feeds(plan)
         if not hopper.has_sensor:
             lacking.append("The hopper has no sensor, so a jam would go unnoticed. Fit one.")
-    if plan.calibration is None and (plan.design and plan.design.stimuli):
-        lacking.append(
-            "The speaker is not calibrated, so its level is unknown. Run: oscine rig selftest"
+    if settings.sound.allow_uncalibrated and _plays_uncalibrated(plan):
+        lacking.append(f"{UNCALIBRATED} allow_uncalibrated accepts that.")
+    if settings.alerts.allow_no_address and (silence := _silence(plan)):
+        lacking.append(f"{silence} allow_no_address accepts that.")
+    return lacking + _risks(plan)
+
+
+def _risks(plan: Plan) -> list[str]:
+    """Those that the settings have not accepted."""
+    settings, risks = plan.settings, []
+    if plan.design and plan.design.has_stand_ins:
+        risks.append(STAND_INS)
+    if not settings.sound.allow_uncalibrated and _plays_uncalibrated(plan):
+        risks.append(
+            f"{UNCALIBRATED} Run: oscine rig selftest DIR --only speaker. Or, to do without, "
+            "set allow_uncalibrated = true under [sound]."
         )
+    if not settings.alerts.allow_no_address and (silence := _silence(plan)):
+        risks.append(
+            f"{silence} Or, to let faults go untold, set allow_no_address = true under [alerts]."
+        )
+    return risks
+
+
+def _plays_uncalibrated(plan: Plan) -> bool:
+    has_sounds = bool(plan.design and plan.design.stimuli) and not plan.settings.rest
+    return has_sounds and plan.calibration is None
+
+
+def _silence(plan: Plan) -> str | None:
+    """Why no alert could leave the box, if none could."""
     try:
-        check_addresses(settings.urls_path(plan.folder))
+        check_addresses(plan.settings.urls_path(plan.folder))
     except AlertFailed as problem:
-        lacking.append(str(problem))
-    return lacking
+        return str(problem)
+    return None

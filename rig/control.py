@@ -16,7 +16,7 @@ from rig.commands import Command, Kind
 from rig.hardware.lock import exclusive
 from rig.inbox import NotRunning, ask
 from rig.notify import AlertFailed, message_of, send_alert
-from rig.records import Batch, RecordsFault, event_row, read_state, store
+from rig.records import Batch, RecordsFault, event_row, houses_a_bird, read_state, store
 from rig.settings import ExperimentFile, known_care_settings, last_good_experiment
 from rig.welfare import Care
 
@@ -66,7 +66,7 @@ def death_reported(folder: Path) -> Iterator[None]:
 
 
 def _report_in_records(folder: Path, settings: ExperimentFile, message: str) -> None:
-    if read_state(folder).get("kind") != "real":
+    if not houses_a_bird(read_state(folder)):
         return
     with _stored_care(folder, settings) as care:
         care.alerts.track(DEAD_BOX, message, "urgent")

@@ -18,7 +18,7 @@ from protocols.study import Study
 from rig.hardware.calibration import Calibration, load_calibration
 from rig.hardware.levels import playback_gain
 from rig.pyoperant.past import follow_imported
-from rig.records import RecordsFault, read_document, read_state
+from rig.records import RecordsFault, houses_a_bird, read_document, read_state
 from rig.settings import ExperimentFile, experiment_path, load_experiment, stored_care_settings
 from rig.stimuli import load_design
 
@@ -49,6 +49,10 @@ class Plan:
         return Path((self.saved or {}).get("origin", self.folder))
 
     @property
+    def study_seed(self) -> int:
+        return self.settings.seed if self.seed is None else self.seed
+
+    @property
     def level_db_spl(self) -> float | None:
         """A trial run on a computer with no calibration plays its files as they are."""
         uncalibrated = self.simulated and self.calibration is None
@@ -75,10 +79,12 @@ def load_plan(
     seed: int | None = None,
     decoded: Callable[[Stimulus, Sound], object] = lambda stimulus, sound: None,
     decode_all: bool = False,
+    on_file: Callable[[], object] = lambda: None,
 ) -> Plan:
     """Refuses whatever would stop trials. Stimuli known to be good are not decoded again.
 
     `simulated` is the kind of run that is to follow, or None for whichever the folder allows.
+    `on_file` is called after each stimulus is looked at, hashed or decoded.
     """
     settings = load_experiment(folder)
     saved = read_state(folder)
@@ -90,12 +96,12 @@ def load_plan(
     plan.seed = json.loads(plan.saved["seed"]) if "study" in plan.saved else seed
     plan.calibration = load_calibration(plan.stimulus_root / settings.panel)
     known = _stored_design(folder, plan.saved.get("design"))
-    plan.design = load_design(plan.stimulus_root, settings, known)
+    plan.design = load_design(plan.stimulus_root, settings, known, on_file)
     plan.study = _study(plan, known)
     follow_imported(plan.study, folder, plan.saved)
     _describe(plan)
     trusted = None if decode_all or _levels_changed(plan) else known
-    _decode_new_stimuli(plan, trusted, decoded)
+    _decode_new_stimuli(plan, trusted, decoded, on_file)
     return plan
 
 
@@ -105,7 +111,7 @@ def plan_without_trials(folder: Path, problem: Exception) -> Plan:
     Raises `problem` for any other folder: there, nothing depends on a start.
     """
     saved = _readable_state(folder)
-    if saved is not None and saved.get("kind") != "real":
+    if saved is not None and not houses_a_bird(saved):
         raise problem
     # A file that a power cut has emptied is valid TOML, but its defaults are not this bird's day.
     settings = (stored_care_settings(folder) if saved else None) or load_experiment(folder)
@@ -191,7 +197,10 @@ def _levels_changed(plan: Plan) -> bool:
 
 
 def _decode_new_stimuli(
-    plan: Plan, trusted: Design | None, decoded: Callable[[Stimulus, Sound], object]
+    plan: Plan,
+    trusted: Design | None,
+    decoded: Callable[[Stimulus, Sound], object],
+    on_file: Callable[[], object],
 ) -> None:
     assert plan.design
     good = {stimulus.sha256 for stimulus in trusted.stimuli} if trusted else set()
@@ -202,6 +211,7 @@ def _decode_new_stimuli(
                 decoded(stimulus, plan.read_stimulus(stimulus))
             except OscineError as error:
                 problems.append(str(error))
+            on_file()
     if problems:
         more = len(problems) - MAX_PROBLEMS_SHOWN
         rest = [f"The same goes for {more} more."] if more > 0 else []

@@ -173,6 +173,13 @@ def read_state(folder: Path) -> dict[str, str]:
         return records.state()
 
 
+def houses_a_bird(state: Mapping[str, str]) -> bool:
+    """Also before the first trial or food, once a wired box has started on the folder."""
+    if "kind" in state:
+        return state["kind"] == "real"
+    return "box" in state and not json.loads(state["box"])["simulated"]
+
+
 def read_document(folder: Path, sha256: str) -> str:
     with closing(Records(folder)) as records:
         return records.document(sha256)

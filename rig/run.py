@@ -3,7 +3,6 @@
 import gc
 import json
 import math
-import os
 import signal
 import sys
 import threading
@@ -19,7 +18,6 @@ from oscine.console import say
 from oscine.errors import OscineError
 from oscine.files import PathLike
 from rig.box import Box, operate
-from rig.check import STAND_INS, refuse_long_feeds
 from rig.commands import Command
 from rig.control import death_reported
 from rig.hardware.clock import Clock, RealClock
@@ -35,8 +33,9 @@ from rig.hardware.wiring import SpeakerWiring, load_wiring
 from rig.host import Host
 from rig.hub.link import linked
 from rig.inbox import TIMEOUT_S, Inbox
+from rig.loader import Loader
 from rig.notify import Send, send_alert
-from rig.plan import Plan, load_plan, plan_without_trials
+from rig.plan import Plan, plan_without_trials
 from rig.records import has_records
 from rig.schedule import Schedule
 from rig.settings import load_experiment
@@ -58,7 +57,7 @@ class Live(Host):
     def __init__(self, plan: Plan, clock: Clock, panel: Panel, player: Player) -> None:
         super().__init__(clock, panel, player)
         self.view: LiveView | None = None
-        self._plan = plan
+        self._loader = Loader(plan.folder, plan.simulated)
         self._watchdog = Watchdog()
         self._box: Box | None = None
         self._inbox: Inbox | None = None
@@ -72,8 +71,7 @@ class Live(Host):
 
     def load(self) -> Plan:
         # Between two boxes no loop turns, and thousands of new stimuli take their time.
-        alive = self._watchdog.feed if self._box is None else lambda: None
-        return _load(self._plan.folder, self._plan.simulated, decoded=lambda *_: alive())
+        return self._loader.load(self._watchdog.feed if self._box is None else lambda: None)
 
     def sender(self, plan: Plan) -> Send | None:
         return None if plan.simulated else partial(send_alert, plan.settings.urls_path(plan.folder))
@@ -84,9 +82,6 @@ class Live(Host):
             self._inbox = Inbox(box.plan.folder, partial(_ask_loop, box))
         except OSError as error:
             box.care.alerts.tell("inbox", f"The box cannot take commands: {error}")
-        urls_file = box.plan.settings.urls_path(box.plan.folder)
-        if box.courier and not os.access(urls_file, os.R_OK):
-            box.courier.failed(f"Alerts cannot be sent: {urls_file} is missing or unreadable.")
         self._watchdog.ready()
         self._feed_watchdog()
         if self.view:
@@ -171,19 +166,9 @@ def tuned_for_latency() -> Iterator[None]:
         sys.setswitchinterval(interval_s)
 
 
-def _load(folder: Path, simulated: bool, **options: Any) -> Plan:
-    plan = load_plan(folder, simulated=simulated, **options)
-    if not simulated:
-        if plan.design and plan.design.has_stand_ins:
-            raise OscineError(f"{STAND_INS} To try the box without a bird, use --pecks.")
-        if load_wiring(folder / plan.settings.panel).hopper_facts().solenoid:
-            refuse_long_feeds(plan)
-    return plan
-
-
 def _with_bird(folder: Path, devices: ExitStack) -> tuple[Live, Plan]:
     try:
-        plan = _load(folder, simulated=False)
+        plan = Loader(folder, simulated=False).load()
     except Exception as problem:  # noqa: BLE001 (a lab's protocol may raise anything)
         plan = plan_without_trials(folder, problem)
     clock = RealClock()
@@ -193,7 +178,7 @@ def _with_bird(folder: Path, devices: ExitStack) -> tuple[Live, Plan]:
 
 
 def _with_script(folder: Path, pecks: Path, devices: ExitStack) -> tuple[Live, Plan]:
-    plan = _load(folder, simulated=True)
+    plan = Loader(folder, simulated=True).load()
     panel_file = folder / plan.settings.panel
     speaker = load_wiring(panel_file).speaker if panel_file.exists() else SpeakerWiring()
     player = _player(plan, speaker, devices)

@@ -45,6 +45,8 @@ class SoundSettings(Settings):
 
     level_db_spl: float | None = Field(default=None, ge=0)
     ceiling_db_spl: float = Field(default=CEILING_DB_SPL, gt=0, le=100)
+    allow_uncalibrated: bool = False
+    """Let a real bird hear sounds of unknown level, to which no ceiling can apply."""
 
     @model_validator(mode="after")
     def _under_ceiling(self) -> Self:
@@ -60,6 +62,8 @@ class AlertSettings(Settings):
     """The `[alerts]` section. It names a file, so that no password is kept with the records."""
 
     urls_file: str = "~/.config/oscine/alerts.txt"
+    allow_no_address: bool = False
+    """Let a real bird work in a box that can tell nobody of a fault."""
 
     @model_validator(mode="after")
     def _is_no_address(self) -> Self:

@@ -11,10 +11,7 @@ from typing import Any
 
 from oscine.console import progress
 from oscine.errors import OscineError
-from oscine.files import PathLike, claim_output
-from protocols.actions import Await
-from protocols.trial import Trial
-from rig.bird import Bird, load_bird
+from oscine.files import PathLike, claim_output, provenance
 from rig.box import Box, operate
 from rig.commands import Command
 from rig.hardware.clock import VirtualClock
@@ -23,9 +20,9 @@ from rig.hardware.panel import Hopper
 from rig.hardware.simulated_panel import SimulatedPanel
 from rig.hardware.simulated_player import SimulatedPlayer
 from rig.hardware.wiring import load_wiring
-from rig.host import Host
+from rig.occupied import Occupied, bird_for
 from rig.plan import Plan, load_plan
-from rig.records import RECORDS_FILE, Batch, Records, has_records, read_state, store
+from rig.records import RECORDS_FILE, Batch, Records, has_records, houses_a_bird, read_state, store
 from rig.schedule import Schedule
 from rig.settings import EXPERIMENT_FILE, experiment_path
 from rig.status import read_status
@@ -36,10 +33,9 @@ FIRST_DAY = date(2025, 3, 3)
 MAX_DAYS = 3650
 KEEPER = "simulated keeper"
 BIRD_WEIGHT_G = 80.0
-PECK_AGAIN_S = 1.0
 
 
-class Simulation(Host):
+class Simulation(Occupied):
     """A folder's box on a virtual clock. Faults can be planted through `clock`, `panel`, `player`.
 
     A simulated keeper weighs the bird and checks its food and water each morning.
@@ -49,15 +45,11 @@ class Simulation(Host):
     trials_per_batch = 500
     clips_kept = 100_000
     clock: VirtualClock
-    panel: SimulatedPanel
     player: SimulatedPlayer
-    box: Box
-    bird: Bird
 
     def __init__(self, folder: Path, seed: int | None = None, listener: Path | None = None) -> None:
         self.on_day: Callable[[], object] = lambda: None
-        self._folder, self._seed, self._listener = folder, seed, listener
-        self._port = "centre"
+        self._folder, self._seed, self.listener = folder, seed, listener
         self.plan = plan = self.load()
         self._schedule = Schedule(plan.settings.day)
         last_run = json.loads((plan.saved or {}).get("box", "{}"))
@@ -78,48 +70,20 @@ class Simulation(Host):
         return load_plan(self._folder, simulated=True, seed=self._seed)
 
     def started(self, box: Box) -> None:
-        self.box, plan = box, box.plan
-        settings = plan.settings.simulated_bird
-        if self._listener:
-            settings = settings.changed(listener=str(self._listener.absolute()))
-        seed = plan.settings.seed if plan.seed is None else plan.seed
-        state = (plan.saved or {}).get("simulated_bird")
-        self.bird = load_bird(plan.stimulus_root, settings, seed, state)
-        if plan.design:
-            self.bird.check(plan.design.stimuli)
-
-    def state(self) -> dict[str, str]:
-        return {"simulated_bird": self.bird.state()}
+        super().started(box)
+        settings, root = self.bird.settings, box.plan.stimulus_root
+        tables = [root / name for name in (settings.curves, settings.listener) if name]
+        made = provenance(settings, tables, box.plan.study_seed)
+        box.journal.log("simulation", "A simulated bird is in the box.", **made)
 
     def day_began(self) -> None:
-        self.bird.wake()
+        super().day_began()
         care = self.box.care
         weight_g = care.settings.normal_weight_g or care.history.first_weight_g or BIRD_WEIGHT_G
         care.obey(Command(kind="food_check", by=KEEPER))
         care.obey(Command(kind="water_check", by=KEEPER))
         care.obey(Command(kind="weight", amount=weight_g, by=KEEPER))
         self.on_day()
-
-    def awaited(self, turn: Await | None) -> None:
-        peck = self.bird.react(turn) if turn else None
-        if peck is None:
-            self.box.loop.cancel(self._peck)
-        else:
-            self._port = peck.port
-            self.box.loop.call_at(peck.time_s, self._peck)
-
-    def recorded(self, trial: Trial) -> None:
-        self.bird.learn(trial)
-
-    def fed_freely(self, seconds: float) -> None:
-        self.bird.eat(seconds)
-
-    def _peck(self) -> None:
-        broken_s = self.panel.broken_since(self._port)
-        if broken_s is None:
-            self.panel.peck(self._port)
-        else:  # The longer a port has been blocked, the less often the bird tries it.
-            self.box.loop.call_later(PECK_AGAIN_S + (self.clock.now() - broken_s) / 20, self._peck)
 
 
 def simulate(
@@ -139,43 +103,57 @@ def simulate(
         raise OscineError(f"Simulate from 1 to {MAX_DAYS} days at a time, not {days}.")
     if seed is not None and seed < 0:
         raise OscineError(f"A seed is a whole number from 0 up, not {seed}.")
-    folder = experiment_path(folder).parent
-    if out is not None:
-        folder = copy_for_simulation(folder, Path(out), overwrite)
-    with exclusive(folder, str(folder)), progress("Simulating", days) as advance:
-        simulation = Simulation(folder, seed, Path(listener) if listener else None)
-        simulation.on_day = advance
-        began_s, virtual_s = time.perf_counter(), simulation.clock.now()
-        simulation.run_days(days)
-        speed = (simulation.clock.now() - virtual_s) / (time.perf_counter() - began_s)
-    plan = simulation.plan
-    return read_status(folder) | {
-        "folder": str(folder),
-        "days": days,
-        "seed": plan.settings.seed if plan.seed is None else plan.seed,
-        "times_real_time": round(speed),
-    }
+    folder, table = experiment_path(folder).parent, Path(listener) if listener else None
+    if out is None:
+        return _run(folder, days, seed, table)
+    copy = copy_for_simulation(folder, Path(out), overwrite, table)
+    try:
+        return _run(copy, days, seed, table)
+    except BaseException:  # A copy that was cut short must not block the same command again.
+        _clear(copy)
+        raise
 
 
-def copy_for_simulation(folder: Path, out: Path, overwrite: bool = False) -> Path:
+def copy_for_simulation(
+    folder: Path, out: Path, overwrite: bool = False, listener: Path | None = None
+) -> Path:
     """Of a real bird only its place in the study is copied, so real and simulated never mix."""
     if out.resolve() == folder.resolve():
         raise OscineError("--out must name another folder than the bird's own.")
     claim_output(out, overwrite)
-    if read_state(out).get("kind") == "real":
+    if houses_a_bird(read_state(out)):
         raise OscineError(f"{out} holds a real bird's records, which are never overwritten.")
-    load_plan(folder, simulated=None)
+    bird_for(load_plan(folder, simulated=None), listener)
     state = read_state(folder)
     out.mkdir(parents=True, exist_ok=True)
     with exclusive(out, str(out)):
-        for suffix in ("", "-wal", "-shm"):
-            (out / f"{RECORDS_FILE}{suffix}").unlink(missing_ok=True)
+        _clear(out)
         shutil.copyfile(folder / EXPERIMENT_FILE, out / EXPERIMENT_FILE)
         batch = Batch(state={"origin": state.get("origin", str(folder.resolve()))})
         if has_records(folder):
             _copy_progress(folder, out, batch)
         store(out, batch)
     return out
+
+
+def _run(folder: Path, days: int, seed: int | None, listener: Path | None) -> dict[str, Any]:
+    with exclusive(folder, str(folder)), progress("Simulating", days) as advance:
+        simulation = Simulation(folder, seed, listener)
+        simulation.on_day = advance
+        began_s, virtual_s = time.perf_counter(), simulation.clock.now()
+        simulation.run_days(days)
+        speed = (simulation.clock.now() - virtual_s) / (time.perf_counter() - began_s)
+    return read_status(folder) | {
+        "folder": str(folder),
+        "days": days,
+        "seed": simulation.plan.study_seed,
+        "times_real_time": round(speed),
+    }
+
+
+def _clear(copy: Path) -> None:
+    for name in (RECORDS_FILE, f"{RECORDS_FILE}-wal", f"{RECORDS_FILE}-shm", EXPERIMENT_FILE):
+        (copy / name).unlink(missing_ok=True)
 
 
 def _copy_progress(folder: Path, out: Path, batch: Batch) -> None:

@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from typing import NamedTuple
 from oscine.audio import find_sounds, is_sound_file
 from oscine.errors import OscineError, did_you_mean
 from oscine.files import PathLike, sha256_of, visible_entries
+from oscine.paths import typed_paths
 from oscine.tables import Table, column_name, read_table
 from protocols.design import Design
 from protocols.plan import MAX_FEED_S, MAX_TIMEOUT_S
@@ -38,7 +39,12 @@ SLIP_ROWS, SLIP_RATIO = 2, 4
 _LIMITS = {"weight": (1e-6, 10_000), "feed_s": (0.01, MAX_FEED_S), "timeout_s": (0, MAX_TIMEOUT_S)}
 
 
-def load_design(folder: PathLike, experiment: Experiment, known: Design | None = None) -> Design:
+def load_design(
+    folder: PathLike,
+    experiment: Experiment,
+    known: Design | None = None,
+    on_file: Callable[[], object] = lambda: None,
+) -> Design:
     """Find and hash the stimuli, and refuse an impossible experiment. No sound is decoded.
 
     Files that have not been touched since `known` was made are not read again.
@@ -47,7 +53,7 @@ def load_design(folder: PathLike, experiment: Experiment, known: Design | None =
     sets = {}
     for name, source in experiment.stimuli.items():
         try:
-            sets[name] = finder.stimuli_of(source)
+            sets[name] = finder.stimuli_of(source, on_file)
         except OscineError as error:
             raise OscineError(f"Stimulus set '{name}': {error}") from error
     finder.check_sides_were_found()
@@ -122,7 +128,7 @@ class _Finder:
         self._hashes = {(s.name, s.stamp): s.sha256 for s in known.stimuli} if known else {}
         self._count = 0
 
-    def stimuli_of(self, source: StimulusSource) -> list[Stimulus]:
+    def stimuli_of(self, source: StimulusSource, on_file: Callable[[], object]) -> list[Stimulus]:
         if source.table is not None:
             found = list(self._from_table(self._path(source.table), source))
         elif source.folder is not None:
@@ -134,7 +140,11 @@ class _Finder:
             raise OscineError(f"an experiment can have at most {MAX_STIMULI:,} stimuli.")
         if not found and self._named and self._classes_seen:
             self.check_sides_were_found()
-        return [self._hashed(*each) for each in found]
+        stimuli = []
+        for each in found:
+            stimuli.append(self._hashed(*each))
+            on_file()
+        return stimuli
 
     def check_sides_were_found(self) -> None:
         for label in self._named:
@@ -143,7 +153,7 @@ class _Finder:
                 raise OscineError(f"[sides] names class '{label}', which has no stimuli.{hint}")
 
     def _path(self, typed: str) -> Path:
-        return self._folder / Path(typed.replace("\\", "/")).expanduser()
+        return typed_paths([typed], self._folder)[0]
 
     def _from_patterns(self, source: StimulusSource) -> Iterator[_Found]:
         for label in ByAnswer.model_fields:

@@ -96,9 +96,6 @@ class Watchdog:
     def feed(self) -> None:
         self._send(b"WATCHDOG=1")
 
-    def stopping(self) -> None:
-        self._send(b"STOPPING=1")
-
     def _send(self, message: bytes) -> None:
         if not self._address:
             return

@@ -11,15 +11,13 @@ import soundfile
 
 from oscine.audio import read_sound, resample
 from oscine.errors import OscineError
-from protocols.actions import Await
-from protocols.trial import Trial
-from rig.bird import Bird, load_bird
-from rig.box import Box, operate
+from rig.box import operate
 from rig.hardware.lock import exclusive
 from rig.hardware.player import Clip
 from rig.hardware.simulated_panel import SimulatedPanel
 from rig.hardware.simulated_player import SimulatedPlayer
 from rig.hub.link import linked
+from rig.occupied import Occupied
 from rig.plan import load_plan
 from rig.run import Live, ShiftedClock, next_working_hour
 
@@ -45,36 +43,8 @@ class VirtualBox(Live):
         """The page shows it."""
 
 
-class BirdBox(VirtualBox):
-    bird: Bird
-
-    def started(self, box: Box) -> None:
-        super().started(box)
-        plan, self._loop, self._port = box.plan, box.loop, "centre"
-        seed = plan.settings.seed if plan.seed is None else plan.seed
-        state = (plan.saved or {}).get("simulated_bird")
-        self.bird = load_bird(plan.stimulus_root, plan.settings.simulated_bird, seed, state)
-
-    def state(self) -> dict[str, str]:
-        return {"simulated_bird": self.bird.state()}
-
-    def day_began(self) -> None:
-        self.bird.wake()
-
-    def awaited(self, turn: Await | None) -> None:
-        self._loop.cancel(self._peck)
-        if turn and (peck := self.bird.react(turn)):
-            self._port = peck.port
-            self._loop.call_at(peck.time_s, self._peck)
-
-    def recorded(self, trial: Trial) -> None:
-        self.bird.learn(trial)
-
-    def fed_freely(self, seconds: float) -> None:
-        self.bird.eat(seconds)
-
-    def _peck(self) -> None:
-        self.panel.peck(self._port)
+class BirdBox(Occupied, VirtualBox):
+    """The folder's simulated bird works in it."""
 
 
 class PersonBox(VirtualBox):

@@ -8,7 +8,8 @@ from oscine.errors import OscineError
 from oscine.files import sha256_of
 from protocols import actions as do
 from protocols.measures import performance
-from rig.bird import Bird, BirdSettings, load_bird, read_curves
+from rig.bird import Bird, BirdSettings
+from rig.bird_tables import load_bird, read_curves
 from tests.protocols.bench import Bench, design, morphs, sounds
 
 

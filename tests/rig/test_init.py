@@ -4,6 +4,7 @@ import pytest
 
 from oscine.audio import read_sound
 from oscine.errors import OscineError
+from oscine.tables import write_rows
 from rig.init import init_bird, init_birds
 from rig.settings import load_experiment
 from rig.stimuli import load_design
@@ -51,6 +52,18 @@ def test_a_simulated_bird_finishes_chapter_3(tmp_path):
     probes = [t for t in box.trials if t.kind == "probe" and t.outcome == "answered"]
     wanted = {"novel": 32, "shuffled": 32, "synthetic": 96}
     assert Counter(trial.columns["probe_set"] for trial in probes) == wanted
+
+
+@pytest.mark.parametrize(("clips", "learning"), [(31, "two_choice"), (32, "doubling")])
+def test_chapter_3_probes_every_set_of_its_table(tmp_path, clips, learning):
+    sets = ["Noise", "played back", "novel"] + ["training"] * clips
+    rows = [(f"{singer}{n}.wav", singer, name) for singer in "ab" for n, name in enumerate(sets)]
+    write_rows(tmp_path / "stimuli.csv", ["path", "singer", "set"], rows)
+    for path, *_ in rows:
+        (tmp_path / path).write_text(path)
+    init_bird(tmp_path / "B", "chapter3", stimuli=tmp_path)
+    _, first, _, last = load_experiment(tmp_path / "B").stage
+    assert (first.kind, list(last.probes)) == (learning, ["novel", "noise", "played back"])
 
 
 def test_nothing_is_overwritten_unasked(tmp_path):

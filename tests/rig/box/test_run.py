@@ -6,24 +6,34 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 
 from oscine.errors import OscineError
+from oscine.files import sha256_of
 from oscine.settings import toml_text
-from rig import read_pecks, read_status, read_trials, run_box, runner, send_command
+from rig import check_folder, read_pecks, read_status, read_trials, run_box, runner, send_command
+from rig.hardware.calibration import Calibration, save_calibration
 from rig.hardware.panel import Hopper, PanelFault
 from rig.hardware.simulated_panel import SimulatedPanel
 from rig.hardware.simulated_player import SimulatedPlayer
-from rig.hardware.wiring import preset_text
+from rig.hardware.wiring import load_wiring, preset_text
+from rig.loader import Loader
 from rig.records import Batch, Records, RecordsFault, read_state, store
 from rig.run import Live, ShiftedClock
 from rig.settings import house_light_due
 from tests.rig.box.conftest import events_of
 
 EIGHT_AM_S = 1_750_492_800.0
+SLOW_TRIAL = {"intertrial_s": 0, "feed_s": 20, "timeout_s": 20}
+ACCEPTED = {
+    "sound": {"allow_uncalibrated": True},
+    "alerts": {"urls_file": "alerts.txt", "allow_no_address": True},
+}
 
 
 def until(condition):
@@ -61,7 +71,7 @@ def wired(make_folder, monkeypatch, tmp_path):
 
     class Wired:
         clock = ShiftedClock(EIGHT_AM_S)
-        folder = make_folder(trial={"intertrial_s": 0, "feed_s": 20, "timeout_s": 20})
+        folder = make_folder(trial=SLOW_TRIAL, **ACCEPTED)
         sent = []  # noqa: RUF012
 
         def open_panel(self, wiring, clock):
@@ -251,10 +261,89 @@ def test_a_mistake_before_any_bird_alerts_nobody(wired):
     assert wired.sent == []
 
 
-def test_a_mistyped_alerts_file_does_not_stop_the_box(wired):
-    path = wired.folder / "experiment.toml"
-    path.write_text(path.read_text().replace("alerts.txt", "~.config/alerts.txt"))
-    assert "~.config" in run_box(wired.folder, seconds=0.05)["alerts_failing"]
+def calibrate(folder):
+    speaker = load_wiring(folder / "panel.toml").speaker
+    calibration = Calibration(measured=datetime(2025, 1, 1), full_scale_db_spl=90, speaker=speaker)
+    return save_calibration(folder / "panel.toml", calibration)
+
+
+def test_a_first_start_needs_an_address_and_a_calibration(wired, make_folder):
+    folder = make_folder()
+    with pytest.raises(OscineError, match=r"(?s)allow_uncalibrated.*allow_no_address"):
+        run_box(folder)
+    assert not hasattr(wired, "panel") and not (folder / "records.sqlite").exists()
+    calibrate(folder)
+    (folder / "alerts.txt").write_text("json://127.0.0.1:9/never-sent")
+    assert check_folder(folder)["before_a_real_run"] == []
+    with wired.running():
+        until(lambda: wired.panel.outputs["centre"])
+
+
+@pytest.mark.parametrize(
+    ("lacking", "cause"),
+    [({"sound": {}}, "not calibrated"), ({"alerts": {"urls_file": "~.config/a"}}, "~.config")],
+)
+def test_a_restart_that_lacks_either_feeds_freely(wired, make_folder, monkeypatch, lacking, cause):
+    monkeypatch.setattr("rig.free_food.FAULT_PATIENCE_S", 0)
+    run_box(wired.folder, seconds=0.05)  # The bird has had no trial yet, but it is in the box.
+    make_folder(**ACCEPTED | lacking)
+    with wired.running():
+        until(lambda: wired.panel.outputs["hopper"] and wired.sent)
+        assert wired.panel.outputs["house"] and not wired.panel.outputs["centre"]
+    assert cause in wired.sent[0]
+
+
+@pytest.fixture
+def share(monkeypatch):
+    """The disk of the stimuli, which answers only while this is set."""
+    answers = threading.Event()
+    answers.set()
+    monkeypatch.setattr("rig.stimuli.sha256_of", lambda path: (answers.wait(), sha256_of(path))[1])
+    monkeypatch.setattr("rig.loader.WAKE_S", 0.01)
+    yield answers
+    answers.set()
+
+
+def test_a_start_that_hangs_on_a_share_feeds_alerts_and_recovers(wired, share, monkeypatch):
+    monkeypatch.setattr("rig.free_food.FAULT_PATIENCE_S", 0)
+    monkeypatch.setattr("rig.health.RELOAD_S", 0.05)
+    run_box(wired.folder, seconds=0.05)
+    (wired.folder / "left" / "500.wav").touch()
+    share.clear()
+    monkeypatch.setattr("rig.loader.STALL_S", 0.1)
+    with wired.running():
+        until(lambda: wired.panel.outputs["hopper"] and wired.sent)
+        monkeypatch.setattr("rig.loader.STALL_S", 60)
+        share.set()
+        until(lambda: wired.panel.outputs["centre"])
+    assert "network share" in wired.sent[0]
+
+
+def test_retries_on_a_hung_share_leave_one_thread_behind(make_folder, share, monkeypatch):
+    monkeypatch.setattr("rig.loader.STALL_S", 0.05)
+    loader, before = Loader(make_folder(), simulated=True), set(threading.enumerate())
+    share.clear()
+    for _ in range(3):
+        with pytest.raises(OscineError, match="has not answered"):
+            loader.load()
+    assert len(set(threading.enumerate()) - before) == 1
+
+
+def test_a_slow_start_that_makes_progress_is_waited_for(make_folder, monkeypatch):
+    clock = SimpleNamespace(now_s=0.0, monotonic=lambda: clock.now_s)
+    looks = threading.Semaphore(0)
+
+    def hash_in_20_s(path):
+        clock.now_s += 20
+        while looks.acquire(blocking=False):
+            pass
+        assert looks.acquire(timeout=60) and looks.acquire(timeout=60)
+        return sha256_of(path)
+
+    monkeypatch.setattr("rig.loader.time", clock)
+    monkeypatch.setattr("rig.loader.WAKE_S", 0.01)
+    monkeypatch.setattr("rig.stimuli.sha256_of", hash_in_20_s)
+    assert Loader(make_folder(), simulated=True).load(looks.release).study and clock.now_s == 80
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTSTP])

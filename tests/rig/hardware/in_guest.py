@@ -90,6 +90,11 @@ kind = "two_choice"
 reinforcement = "FR1"
 [day]
 lights = "07:00-19:00"
+[sound]
+allow_uncalibrated = true
+[alerts]
+urls_file = "alerts.txt"
+allow_no_address = true
 """
 
 # The command as it ships, except that the guest has no sound card: the bird reads what is played.

@@ -55,10 +55,9 @@ def test_the_watchdog_speaks_systemds_protocol_and_never_blocks(monkeypatch):
         watchdog = Watchdog()
         watchdog.ready()
         watchdog.feed()
-        watchdog.stopping()
         for _ in range(1000):
             watchdog.feed()
-        assert [manager.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"STOPPING=1"]
+        assert [manager.recv(99) for _ in range(2)] == [b"READY=1", b"WATCHDOG=1"]
     assert watchdog.interval_s == 5
 
 
