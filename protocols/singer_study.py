@@ -44,7 +44,6 @@ kind = "probes"
 reinforcement = "VR2.5"
 probes = {names}  # in this order
 quota = 2                                     # answers to each probe stimulus
-balance = ["condition"]
 probability = 0.5                             # of a probe after a reward
 criterion = {{ accuracy = 0.7, window = 100 }}  # probes pause while the baseline is below this
 """

@@ -1,5 +1,6 @@
 """Write the experiment file of one bird, or of a table of birds, from a template."""
 
+import json
 import re
 import tomllib
 from collections import defaultdict
@@ -15,7 +16,7 @@ from oscine.settings import parse_settings
 from oscine.tables import read_table
 from protocols.design import STAND_IN_FOLDER, Design
 from protocols.settings import EXPERIMENT_VERSION
-from protocols.singer_study import THESIS_PROBES, TRAINING, singer_study, toml_value
+from protocols.singer_study import PROBE_SETS, TRAINING, singer_study_text
 from rig.settings import BOX_SECTIONS, EXPERIMENT_FILE, ExperimentFile, load_experiment
 from rig.stimuli import (
     PLAIN_CLASSES,
@@ -179,17 +180,15 @@ class _Template:
 
     def _text(self, bird: _NewBird) -> str:
         def quoted(path: Path) -> str:
-            return toml_value(stimulus_name(bird.folder, path))
+            return _toml(stimulus_name(bird.folder, path))
 
         source = self._source or bird.folder / STAND_IN_FOLDER
         classes, morphs = self._tables(source)
         by_answer = list(zip(self._answers, bird.sides, strict=True))
-        sides = "[sides]\n" + "\n".join(
-            f"{key} = {toml_value(labels)}" for key, labels in by_answer
-        )
+        sides = "[sides]\n" + "\n".join(f"{key} = {_toml(labels)}" for key, labels in by_answer)
         used = {label.casefold() for labels in bird.sides for label in labels}
         unused = tuple(label for label in self._classes if label.casefold() not in used)
-        sides += f"\nunused = {toml_value(unused)}" if unused and self._source else ""
+        sides += f"\nunused = {_toml(unused)}" if unused and self._source else ""
         note = STAND_IN_NOTE if self._source is None else ""
         if self._source or bird.cohort:
             way = "table" if source.is_file() else "folder"
@@ -198,42 +197,37 @@ class _Template:
             lines = (f"{key} = {quoted(source.joinpath(*labels))}" for key, labels in by_answer)
             heading = '[stimuli.training]  # each a folder, a pattern such as "a*.wav", or a list'
             stimuli = note + "\n".join([heading, *lines])
-        identity = (
-            f"version = {EXPERIMENT_VERSION}\nbird = {toml_value(bird.folder.resolve().name)}"
-        )
-        identity += f"\ncohort = {toml_value(bird.cohort)}" if bird.cohort else ""
+        identity = f"version = {EXPERIMENT_VERSION}\nbird = {_toml(bird.folder.resolve().name)}"
+        identity += f"\ncohort = {_toml(bird.cohort)}" if bird.cohort else ""
         template = Template((files("rig.templates") / f"{self._name}.toml").read_text("utf-8"))
         parts = {"motifs": quoted(classes), "morphs": quoted(morphs)}
         if self._name == "chapter3":
-            parts["study"] = singer_study(stimulus_name(bird.folder, classes), *self._sets(bird))
+            parts["study"] = self._singer_study(bird, stimulus_name(bird.folder, classes))
         text = template.substitute(parts, bird=identity, sides=note + sides, stimuli=stimuli)
         return f"{text}\n{BOX_SECTIONS.strip()}\n"
 
-    def _sets(self, bird: _NewBird) -> tuple[list[str], int]:
-        """The probe sets of a bird's singers, and the training sounds of its smaller side."""
+    def _singer_study(self, bird: _NewBird, table: str) -> str:
         if self._source is None:
-            return list(THESIS_PROBES), stand_ins.SONGS_A_SINGER
-        sides = [
+            sets = [name for name, _ in stand_ins.PROBE_CLARITY]
+            return singer_study_text(table, stand_ins.SONGS_A_SINGER, sets)
+        left, right = (
             [name for singer in side for name in self._sets_of_singer[singer.casefold()]]
             for side in bird.sides
-        ]
-        present = dict.fromkeys(name for side in sides for name in side if name != TRAINING)
-        if not present and all(sides):
-            raise OscineError(
-                f"{self._source} has no probes. Add rows whose set is not '{TRAINING}', such as "
-                "'novel', or use --protocol two-choice."
-            )
-        probes = dict.fromkeys(name for name in (*THESIS_PROBES, *present) if name in present)
-        return list(probes or THESIS_PROBES), min(side.count(TRAINING) for side in sides)
+        )
+        songs_a_side = min(left.count(TRAINING), right.count(TRAINING))
+        return singer_study_text(table, songs_a_side, left + right)
 
     @cached_property
     def _sets_of_singer(self) -> dict[str, list[str]]:
-        """The set of each of a singer's sounds."""
+        """The set of each of a singer's sounds. A set that no stage would play is refused."""
         assert self._source
         table = read_table(self._tables(self._source)[0], required=["singer", "set"])
-        refuse_slips(table, "set")
-        sets = defaultdict(list)
-        for singer, name in zip(table.text("singer"), table.text("set"), strict=True):
+        sets, known = defaultdict(list), (TRAINING, *PROBE_SETS)
+        rows = zip(table.text("singer"), table.text("set"), strict=True)
+        for row, (singer, name) in enumerate(rows):
+            if name.casefold() not in known:
+                remedy = did_you_mean(name, known) or " Add such a set to the experiment by hand."
+                raise table.error(row, "set", f"'{name}' is none of {', '.join(known)}.{remedy}")
             sets[singer.casefold()].append(name.casefold())
         return sets
 
@@ -244,6 +238,11 @@ class _Template:
             stand_ins.write_singers(folder, sides.left + sides.right)
         else:
             stand_ins.write_classes(folder, sides.left + sides.right)
+
+
+def _toml(value: str | tuple[str, ...]) -> str:
+    """JSON's strings and lists are TOML's too."""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _classes_in(cell: str) -> tuple[str, ...]:

@@ -63,7 +63,9 @@ def read_history(old: OldFolder, zone: tzinfo | None, rt_changed: date) -> Histo
     trials["novel"] = first_hearings(trials["stimulus"], set())
     alike = {"bird": old.bird, "stage": STAGE, "visit": 0, "simulated": _is_simulated(old)}
     for name, value in alike.items():
-        trials[name] = np.full(len(rows), value, object if isinstance(value, str) else None)
+        trials[name] = np.array([value], object if isinstance(value, str) else None).repeat(
+            len(rows)
+        )
     _place_on_continua(trials, old)
     history.notes += _remarks(trials, rt_changed)
     return history
@@ -77,11 +79,12 @@ def key_of(typed_name: str) -> str:
 
 def first_hearings(stimuli: Iterable[str], heard: set[str]) -> Any:
     """Which entries are the first of their stimulus. `heard` gains them."""
-    firsts = []
-    for name in stimuli:
-        firsts.append(name not in heard)
-        heard.add(name)
-    return np.array(firsts, bool)
+    names = list(stimuli)
+    first_row = dict(zip(reversed(names), range(len(names) - 1, -1, -1), strict=True))
+    firsts = np.zeros(len(names), bool)
+    firsts[[row for name, row in first_row.items() if name not in heard]] = True
+    heard.update(first_row)
+    return firsts
 
 
 def _complete(file: TrialFile, old: OldFolder, zone: tzinfo | None, rt_changed: date) -> None:

@@ -12,6 +12,7 @@ from oscine.tables import Table
 Times = NDArray[np.datetime64]
 
 _AS_WRITTEN = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d{1,6})?")
+_DIGITS_TO_0 = str.maketrans("123456789", "0" * 9)
 WHOLE_CLOCK = len("43:21.543028")
 TIME = re.compile(
     r"(?P<date>.{6,}?)[ T]+(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
@@ -24,7 +25,8 @@ _QUARTER_HOUR = "datetime64[15m]"
 def read_times(table: Table) -> Times:
     """The `time` column as pyoperant writes it, or as a spreadsheet saves it again."""
     cells = table.text("time")
-    if all(map(_AS_WRITTEN.fullmatch, cells)):
+    shapes = set("\0".join(cells).translate(_DIGITS_TO_0).split("\0"))
+    if all(map(_AS_WRITTEN.fullmatch, shapes)):
         try:
             return np.array(cells, "datetime64[us]")
         except ValueError:
@@ -34,9 +36,7 @@ def read_times(table: Table) -> Times:
 
 def utc_offsets_s(local: Times, zone: tzinfo | None) -> NDArray[np.int64]:
     """For times in the order written. A step back shows where autumn's repeated hour begins."""
-    quarters, of_row = np.unique(local.astype(_QUARTER_HOUR), return_inverse=True)
-    both = [[_offset_s(start, zone, fold) for fold in (0, 1)] for start in quarters.tolist()]
-    first, second = np.array(both, np.int64).reshape(-1, 2)[of_row].T
+    first, second = _both_offsets_s(local, zone).T
     offsets_s: NDArray[np.int64] = first.copy()
     repeated = False
     for row in np.flatnonzero(first > second).tolist():
@@ -45,6 +45,21 @@ def utc_offsets_s(local: Times, zone: tzinfo | None) -> NDArray[np.int64]:
         if repeated:
             offsets_s[row] = second[row]
     return offsets_s
+
+
+def _both_offsets_s(local: Times, zone: tzinfo | None) -> NDArray[np.int64]:
+    """As (time, fold). Clocks change seldom, so only those days are looked at closely."""
+    days, of_row = np.unique(local.astype("datetime64[D]"), return_inverse=True)
+    before, after = (_at((days + step).astype(local.dtype), zone) for step in (-1, 2))
+    offsets_s, near = before[of_row], (before[:, 0] != after[:, 1])[of_row]
+    quarters, of_near = np.unique(local[near].astype(_QUARTER_HOUR), return_inverse=True)
+    offsets_s[near] = _at(quarters, zone)[of_near]
+    return offsets_s
+
+
+def _at(times: Times, zone: tzinfo | None) -> NDArray[np.int64]:
+    both = [[_offset_s(time, zone, fold) for fold in (0, 1)] for time in times.tolist()]
+    return np.array(both, np.int64).reshape(-1, 2)
 
 
 def _offset_s(local: datetime, zone: tzinfo | None, fold: int) -> float:

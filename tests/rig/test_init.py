@@ -56,14 +56,17 @@ def test_a_simulated_bird_finishes_chapter_3(tmp_path):
 
 @pytest.mark.parametrize(("clips", "learning"), [(31, "two_choice"), (32, "doubling")])
 def test_chapter_3_probes_every_set_of_its_table(tmp_path, clips, learning):
-    sets = ["Noise", "played back", "novel"] + ["training"] * clips
+    sets = ["Noise", "novel"] + ["training"] * clips
     rows = [(f"{singer}{n}.wav", singer, name) for singer in "ab" for n, name in enumerate(sets)]
     write_rows(tmp_path / "stimuli.csv", ["path", "singer", "set"], rows)
     for path, *_ in rows:
         (tmp_path / path).write_text(path)
     init_bird(tmp_path / "B", "chapter3", stimuli=tmp_path)
     _, first, _, last = load_experiment(tmp_path / "B").stage
-    assert (first.kind, list(last.probes)) == (learning, ["novel", "noise", "played back"])
+    assert (first.kind, list(last.probes)) == (learning, ["novel", "noise"])
+    write_rows(tmp_path / "stimuli.csv", ["path", "singer", "set"], [*rows, ("c.wav", "a", "nois")])
+    with pytest.raises(OscineError, match="Did you mean 'noise'"):
+        init_bird(tmp_path / "C", "chapter3", stimuli=tmp_path)
 
 
 def test_nothing_is_overwritten_unasked(tmp_path):
