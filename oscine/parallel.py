@@ -7,6 +7,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
+from multiprocessing import active_children
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -24,6 +25,7 @@ Outcome = Arrays | OscineError
 
 # About what it costs to start workers that import the numerical libraries.
 WORKER_START_S = 3.0
+KEPT_WORKER_START_S = 0.1
 
 
 class _Workers(NamedTuple):
@@ -126,7 +128,10 @@ def _compute(
 ) -> Generator[tuple[int, Outcome]]:
     """Each item's number and outcome, in the order in which they end."""
     jobs, cluster = _workers.get()
-    is_small = not threads and len(numbered) * seconds_each < 2 * WORKER_START_S
+    # joblib keeps its workers from one map to the next.
+    are_kept = any(child.name.startswith("Loky") for child in active_children())
+    start_s = 0 if threads else KEPT_WORKER_START_S if are_kept else WORKER_START_S
+    is_small = len(numbered) * seconds_each < 2 * start_s
     if numbered and cluster is not None and not local:
         yield from cluster.map(partial(_work, function, None), numbered)
     elif len(numbered) < 2 or jobs == 1 or is_small:

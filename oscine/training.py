@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from oscine.adam import Adam
 from oscine.console import progress
 from oscine.errors import OscineError
 from oscine.files import plain
@@ -82,7 +83,7 @@ def fit(
     settings, so that another job's checkpoint is refused. An empty `description` hides progress.
     """
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(trainable, weight_decay=schedule.weight_decay, fused=True)
+    optimiser = Adam(trainable, schedule.weight_decay)
     job = plain([schedule.changed(time_limit_s=None), checkpoint_of])
     history, best = History(), _copy_weights(model)
     if checkpoint is not None and checkpoint.exists():
@@ -118,26 +119,25 @@ def fit(
 
 def _train(
     model: torch.nn.Module,
-    optimiser: torch.optim.Optimizer,
+    optimiser: Adam,
     schedule: Schedule,
     epoch: int,
     batches: Callable[[np.random.Generator], Iterable[Batch]],
     loss: Callable[[Batch], torch.Tensor],
 ) -> float:
     decay = (1 + math.cos(math.pi * epoch / schedule.epochs)) / 2 if schedule.cosine_decay else 1
-    optimiser.param_groups[0]["lr"] = schedule.learning_rate * decay
     # Each epoch has its own seed, so a resumed run needs no saved generator.
     random = np.random.default_rng([schedule.seed, epoch])
     losses = []
     model.train()
     with seeded(int(random.integers(2**63))):
         for batch in batches(random):
-            optimiser.zero_grad()
+            model.zero_grad()
             batch_loss = loss(batch)
             torch.autograd.backward(batch_loss)
             if schedule.max_gradient_norm is not None:
                 torch.nn.utils.clip_grad_norm_(model.parameters(), schedule.max_gradient_norm)
-            optimiser.step()
+            optimiser.step(schedule.learning_rate * decay)
             losses.append(batch_loss.detach())
     if not losses:
         raise OscineError("There is nothing to train on.")
@@ -152,11 +152,11 @@ def _save(
     path: Path,
     job: Any,
     model: torch.nn.Module,
-    optimiser: torch.optim.Optimizer,
+    optimiser: Adam,
     history: History,
     best: Weights,
 ) -> None:
-    groups = {"model": model.state_dict(), "best": best, **optimiser.state_dict()["state"]}
+    groups = {"model": model.state_dict(), "best": best, **optimiser.state}
     arrays = {
         f"{group}/{name}": tensor.cpu().numpy()
         for group, tensors in groups.items()
@@ -169,7 +169,7 @@ def _save(
 
 
 def _resume(
-    path: Path, job: Any, model: torch.nn.Module, optimiser: torch.optim.Optimizer
+    path: Path, job: Any, model: torch.nn.Module, optimiser: Adam
 ) -> tuple[History, Weights]:
     arrays, settings = load_model(path, kind=_CHECKPOINT_KIND, version=_CHECKPOINT_VERSION)
     if settings["job"] != job:
@@ -182,11 +182,7 @@ def _resume(
         groups.setdefault(group, {})[name] = torch.tensor(array)
     model.load_state_dict(groups.pop("model"))
     best = groups.pop("best")
-    moments = {int(index): tensors for index, tensors in groups.items()}
-    # Fused Adam walks memory, so each moment must be laid out as its weight is (channels last).
-    for index, tensors in moments.items():
-        weight = optimiser.param_groups[0]["params"][index]
-        for name in ("exp_avg", "exp_avg_sq"):
-            tensors[name] = torch.empty_like(weight).copy_(tensors[name])
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
+    for group, tensors in optimiser.state.items():
+        for name, tensor in tensors.items():
+            tensor.copy_(groups[group][name])
     return History(**settings["history"]), best

@@ -51,6 +51,14 @@ def private_cache(tmp_path_factory):
     os.environ["OSCINE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def small_jobs_stay_here():
+    """Whether a small job goes to workers must not depend on which tests have started some."""
+    from oscine import parallel  # NumPy must not load before the threads are set, above.
+
+    parallel.KEPT_WORKER_START_S = parallel.WORKER_START_S
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     folder = Path(os.environ.get("OSCINE_TEST_DATA", ROOT.parent / "shared" / "data"))

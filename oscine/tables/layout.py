@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,7 +60,32 @@ def read_table(
     if len({name for _, name in named}) < len(named):
         twice = next(name for _, name in named if header.names.count(name) > 1)
         raise OscineError(f"{path} has two columns named '{twice}'. Rename one.")
-    lines, width = [], named[-1][0] + 1
+    width = named[-1][0] + 1
+    lines, in_order = _regular_body(text, header, width) or _any_body(text, header, width, path)
+    cells = {name: in_order[index::width] for index, name in named}
+    if lines and any(_TOTALS_LABEL.fullmatch(column[-1]) for column in cells.values()):
+        raise OscineError(f"{path}, line {lines[-1]}, is a row of totals. Delete it.")
+    typed = dict(zip(header.names, header.typed, strict=False))
+    ends_mid_line = lines[-1:] == [text.count("\n") + 1]
+    return Table(Path(path), cells, lines, header.separator, typed, ends_mid_line)
+
+
+def _regular_body(text: str, header: _Header, width: int) -> tuple[list[int], list[str]] | None:
+    """`_any_body`, several times sooner, for the full and unquoted rows that programs write."""
+    rows = text.rstrip("\n").split("\n")[header.line :]
+    if '"' in text or set(map(str.count, rows, repeat(header.separator))) != {width - 1}:
+        return None
+    in_order = list(map(str.strip, header.separator.join(rows).split(header.separator)))
+    if "" in in_order[::width] or max(map(len, rows)) > csv.field_size_limit():
+        return None
+    return list(range(header.line + 1, header.line + 1 + len(rows))), in_order
+
+
+def _any_body(
+    text: str, header: _Header, width: int, path: PathLike
+) -> tuple[list[int], list[str]]:
+    """The line numbers of the rows below the header, and their cells, `width` to a row."""
+    lines = []
     in_order: list[str] = []
     for line, row in _rows(text, header.separator, path):
         if line <= header.line:
@@ -72,12 +97,7 @@ def read_table(
             )
         lines.append(line)
         in_order += row if len(row) == width else (row + [""] * width)[:width]
-    cells = {name: in_order[index::width] for index, name in named}
-    if lines and any(_TOTALS_LABEL.fullmatch(column[-1]) for column in cells.values()):
-        raise OscineError(f"{path}, line {lines[-1]}, is a row of totals. Delete it.")
-    typed = dict(zip(header.names, header.typed, strict=False))
-    ends_mid_line = lines[-1:] == [text.count("\n") + 1]
-    return Table(Path(path), cells, lines, header.separator, typed, ends_mid_line)
+    return lines, in_order
 
 
 def _rows(text: str, separator: str, path: PathLike) -> Iterator[tuple[int, list[str]]]:

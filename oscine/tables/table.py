@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
 
 _WITH_POINT = _number_pattern(".", ",")
 _WITH_COMMA = _number_pattern(",", ".")
-_PLAIN_NUMBERS = re.compile(r"(?:(?:-?\d+(?:\.\d+)?(?:e[+-]\d+)?)?,)*+")
+_PLAIN_NUMBERS = re.compile(r"(?:(?:-?+\d++(?:\.\d++)?+(?:e[+-]\d++)?+)?+,)*+")
 _SPACES = dict.fromkeys("\u00a0\u202f ")
 _FROM_POINT = str.maketrans({**_SPACES, ",": None})
 _FROM_COMMA = str.maketrans({**_SPACES, ".": None, ",": "."})
@@ -33,6 +34,7 @@ _DAY_FIRST = (*_PLAIN_DATES, *_NAMED_MONTHS, "%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y")
 _MONTH_FIRST = (*_PLAIN_DATES, *_NAMED_MONTHS, "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y")
 
 
+@lru_cache(maxsize=1024)
 def column_name(typed: str) -> str:
     """The form in which names are compared: `Onset (s)` becomes `onset_s`."""
     return re.sub(r"[\W_]+", "_", typed.lower()).strip("_")
@@ -90,7 +92,7 @@ class Table:
         if not self._are_plain_numbers(cells):
             spelling = self._number_spelling(column, cells)
             cells = [cell.translate(spelling) for cell in cells]
-        values = np.array([float(cell or "nan") for cell in cells])
+        values = np.fromiter(map(float, [cell or "nan" for cell in cells]), np.float64, len(cells))
         if np.isinf(values).any():
             raise self.error(int(np.isinf(values).argmax()), column, "the number is too large.")
         return values

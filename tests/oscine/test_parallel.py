@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 import pytest
 
-from oscine import console
+from oscine import console, parallel
 from oscine.errors import OscineError
 from oscine.parallel import job_limit, parallel_map, parallel_outcomes, use_workers
 
@@ -128,3 +128,11 @@ def test_arrays_are_known_by_their_content_and_shape(files):
     assert values(total, [table, table.reshape(3, 2), table[:0]]) == [15, 15, 0]
     assert values(total, [np.asfortranarray(table), table + 1, np.array(4)]) == [15, 21, 4]
     assert calls == [(2, 3), (3, 2), (0, 3), (2, 3), ()]
+
+
+def test_a_small_job_goes_to_workers_that_are_running_already(files, monkeypatch):
+    monkeypatch.setattr(parallel, "KEPT_WORKER_START_S", 0.1)
+    with use_workers(jobs=2):
+        values(scaled, files, seconds_each=60, cached=False)
+        results = parallel_map(scaled, files)
+    assert os.getpid() not in [result["process"] for result in results]

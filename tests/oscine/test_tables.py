@@ -147,3 +147,13 @@ def test_paths_typed_on_windows_or_a_mac_find_their_files(tmp_path):
     table.write_text("path\nchants/b.WAV\n")
     with pytest.raises(OscineError, match=r"could be B\.wav or b\.wav"):
         read_table(table).paths("path")
+
+
+@given(st.lists(st.lists(st.text(" \tab1", max_size=2), min_size=2, max_size=2), max_size=4))
+def test_quotes_change_nothing(tmp_path_factory, rows):
+    path, tables = tmp_path_factory.mktemp("quotes") / "table.csv", []
+    for quote in ("", '"'):
+        lines = [",".join(quote + cell + quote for cell in row) for row in [["x", "y"], *rows]]
+        path.write_text("\n".join(lines))
+        tables.append(read_table(path, ["x", "y"]))
+    assert tables[0] == tables[1]
