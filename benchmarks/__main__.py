@@ -41,31 +41,33 @@ def run_step(folder, area, feature, step, number):
 
 def measure(area, feature, size, warm_up):
     """One row of the table."""
-    command = OSCINE + shlex.split(feature.command)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
 
         def run_command(*prefix, keep_cache=False):
             clear_results(folder, keep_cache)
-            return run_in(folder, [*prefix, *command])
+            return run_in(folder, [*prefix, *OSCINE, *shlex.split(feature.command)])
 
         inputs = run_step(folder, area, feature, "prepare", SCALES[size])
-        if warm_up:
-            run_command()  # Compiling happens once after an install, and is no part of a job.
-        cold, again = run_command(), run_command(keep_cache=True)
-        two_cores = ""
-        if feature.parallel and size == "large":
-            one_core = run_command("taskset", "--cpu-list", min(os.sched_getaffinity(0)))
-            two_cores = f"{one_core.seconds / cold.seconds:.2f}"
-        clear_results(folder)
+        if warm_up:  # Compiling happens once after an install, and is no part of a job.
+            for step in ("library", "peer"):
+                run_step(folder, area, feature, step, 1)
         library_s = run_step(folder, area, feature, "library", 2)
         peer_s = run_step(folder, area, feature, "peer", 2)
-    times_s = [cold.seconds, again.seconds, cold.peak_mb, *library_s, *peer_s]
-    ratios = [peer_s[0] / cold.seconds, peer_s[1] / library_s[1]]
-    return [feature.name, inputs, *map(short, times_s + ratios), two_cores]
+        cold_s, by_command, two_cores = library_s[0], [None] * 3, None
+        if feature.command:
+            cold, again = run_command(), run_command(keep_cache=True)
+            cold_s, by_command = cold.seconds, [cold.seconds, again.seconds, cold.peak_mb]
+        if feature.parallel and size == "large":
+            one_core = run_command("taskset", "--cpu-list", min(os.sched_getaffinity(0)))
+            two_cores = one_core.seconds / cold_s
+    ratios = [peer_s[0] / cold_s, peer_s[1] / library_s[1], two_cores]
+    return [feature.name, inputs, *map(short, by_command + library_s + peer_s + ratios)]
 
 
 def short(number):
+    if number is None:
+        return ""
     return f"{number:.0f}" if number >= 10 else f"{number:.2g}"
 
 
@@ -110,7 +112,8 @@ def main():
         for place, size in enumerate([options.size] if options.size else SCALES):
             print_row(measure(area, feature, size, warm_up=place == 0))
     for _, feature in chosen:
-        print(f"- {feature.name}: `oscine {feature.command}`, beside {feature.peer_name}")
+        command = f"`oscine {feature.command}`" if feature.command else "the library alone"
+        print(f"- {feature.name}: {command}, beside {feature.peer_name}")
     if "start-up" in wanted:
         print_start_up()
 

@@ -1,5 +1,6 @@
 """The `oscine` command. It finds each package's commands by name, only when they are called."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -57,6 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Idle numerical threads spin by default, which slows two jobs on the same cores tenfold.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A bird's name may not fit the locale.
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     try:
         return int(app(tokens))

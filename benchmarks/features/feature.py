@@ -20,7 +20,7 @@ class Feature:
     name: str
     # Writes the inputs at scale 1 (small) or 10 (large), and says what they are in a few words.
     prepare: Callable[[int], str]
-    command: str  # The words after `oscine`.
+    command: str  # The words after `oscine`, or none for a feature of the library alone.
     library: Callable[[], object]
     peer_name: str
     peer: Callable[[], object]

@@ -157,3 +157,18 @@ def test_quotes_change_nothing(tmp_path_factory, rows):
         path.write_text("\n".join(lines))
         tables.append(read_table(path, ["x", "y"]))
     assert tables[0] == tables[1]
+
+
+def test_arrays_are_written_as_their_cells_would_be(tmp_path):
+    arrays = {
+        "wide": np.array([0.1, np.nan, 1e-7, -np.inf]),
+        "narrow": np.array([0.1, np.nan, 2, 3], dtype=np.float32),
+        "whole": np.array([1, -2, 3, 2**60]),
+        "flag": np.array([True, False, True, True]),
+        "text": np.array(["=1", "007", "=1", "a,b"]),
+    }
+    write_table(tmp_path / "arrays.csv", {n: np.tile(a, 1500) for n, a in arrays.items()})
+    write_table(tmp_path / "cells.csv", {n: list(a) * 1500 for n, a in arrays.items()})
+    text = (tmp_path / "arrays.csv").read_text()
+    assert text == (tmp_path / "cells.csv").read_text()
+    assert text.splitlines()[1:3] == ["0.1,0.1,1,True,'=1", ",,-2,False,007"]

@@ -1,0 +1,48 @@
+"""The pages that cross the packages."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from types import SimpleNamespace
+
+from analysis.identity.synthetic import synthetic_calls, write_calls
+from oscine.audio import sound_info, write_sound
+from oscine.synthetic import Singer
+from rig import read_trials
+from stream.simulated import simulate_hvc, write_phy
+
+
+def test_the_readme(follow):
+    for seed, name in enumerate(["Blue", "Green"]):
+        bird = Singer(seed)
+        write_sound(f"songs/{name}/motif.wav", bird.motif(), bird.rate)
+        write_sound(f"recordings/{name}/day.wav", bird.sing(2, 10).samples, bird.rate)
+    song = Singer(seed=2).sing(bouts=3)
+    write_sound("song.flac", song.samples, song.rate)
+    write_phy("phy", simulate_hvc(song.samples, song.rate, units=16))
+    write_calls(Path("calls"), synthetic_calls(individuals=3, days=2, calls=3))
+
+    real_time = "The pages on boxes and on live decoding run these in real time."
+    names = follow("README.md", dict.fromkeys(["rig run", "replay", "stream live"], real_time))
+    assert len(names["trials"]["correct"]) == len(read_trials("rehearsal")["correct"]) > 0
+    assert abs(sound_info("decoded.wav").duration_s - sound_info("song.flac").duration_s) < 1
+    assert len(Path("identity/predictions.csv").read_text().splitlines()) == 1 + 3 * 2 * 3
+
+
+def test_large_jobs(follow, run_oscine, scheduler, monkeypatch):
+    class SLURMCluster(nullcontext):
+        """A stand-in whose workers are those of the tests' own cluster."""
+
+        def __init__(self, **resources):
+            super().__init__(SimpleNamespace(scheduler_address=scheduler, scale=lambda jobs: None))
+
+    def on_our_cluster(words):
+        assert run_oscine(*words[:-1], scheduler).status == 0
+
+    monkeypatch.setitem(sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=SLURMCluster))
+    for seed in range(2):
+        write_sound(f"clips/bird/{seed}.wav", Singer(seed).motif(), Singer(seed).rate)
+    follow("large-jobs.md", {"--scheduler": on_our_cluster})
+    table = Path("textures/textures.csv").read_text()
+    assert len(table.splitlines()) == 3
+    assert Path("textures-2/textures.csv").read_text() == table
