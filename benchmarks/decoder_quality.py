@@ -15,11 +15,12 @@ from benchmarks.timing import print_ratio
 from stream.evaluation import scores
 from stream.evaluation.summary import score_model
 from stream.model import Model
-from stream.training.dataset import Inputs, load_session
+from stream.spans import mask_of
+from stream.training.dataset import load_session
 from stream.training.examples import Data
+from stream.training.inputs import Inputs
 from stream.training.learner import fit_network
 from stream.training.recipe import AUTHORS, DEFAULT, THESIS
-from stream.training.song import mask_of
 from stream.training.splits import away_from, held_out_tenth
 from stream.training.train import train_on
 

@@ -13,6 +13,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from oscine.errors import OscineError
 from oscine.settings import Settings
 from stream.detection_kernel import LARGEST_UV, Floats, Integers, Plan, State, find_crossings
+from stream.names import name_list
 
 # With fewer channels the median is itself a neuron, and one spike may reach most of them.
 FEWEST_SHARED_CHANNELS = 8
@@ -188,8 +189,8 @@ def check_channels(wanted: Iterable[str], present: Iterable[str]) -> None:
     have = list(present)
     if missing := [name for name in wanted if name not in have]:
         raise OscineError(
-            f"{len(missing)} needed channels are missing ({', '.join(missing[:5])}); the data has "
-            f"{len(have)} ({', '.join(have[:5])}). Channels are matched by name: select the same "
+            f"{len(missing)} needed channels are missing ({name_list(missing)}); the data has "
+            f"{len(have)} ({name_list(have)}). Channels are matched by name: select the same "
             "ones as in the training recording."
         )
 

@@ -29,7 +29,7 @@ _Q1, _Q2, _Q3, _Q4 = np.array([4.671361958e-1, 2.587372227e-2, 3.284274301e-4, 7
 
 
 @_kernel
-def _tanh_in_place(values: Floats) -> None:
+def tanh_in_place(values: Floats) -> None:
     """Unlike the C library's tanh, this one vectorises."""
     for index in range(len(values)):
         x = min(max(values[index], -_SATURATED), _SATURATED)
@@ -76,14 +76,14 @@ def _add_dense(total: Floats, x: Floats, rows: Floats) -> None:
 @_kernel
 def _update_cells(gates: Floats, outputs: Floats, cells: Floats, width: int) -> None:
     """One LSTM update of every lane. The sigmoid gates arrive halved, ready for tanh."""
-    _tanh_in_place(gates)
+    tanh_in_place(gates)
     for start in range(0, len(cells), width):
         admit, cell, output = gates[4 * start :], cells[start:], outputs[start:]
         keep, candidate = admit[width:], admit[2 * width :]
         for j in range(width):
             cell[j] = _HALF * ((keep[j] + _ONE) * cell[j] + (admit[j] + _ONE) * candidate[j])
             output[j] = cell[j]
-    _tanh_in_place(outputs)
+    tanh_in_place(outputs)
     for start in range(0, len(cells), width):
         emit, output = gates[4 * start + 3 * width :], outputs[start:]
         for j in range(width):

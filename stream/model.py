@@ -26,6 +26,7 @@ class ModelSettings(Settings):
 
     With `window_bins` the LSTM sees only that many bins for each frame; without, it carries its
     state on. `detector` holds the threshold detector's settings, if the units are its channels.
+    `rates_hz` has each unit's rate in training, outside bouts and in them.
     """
 
     units: tuple[str, ...] = Field(min_length=1)
@@ -34,6 +35,7 @@ class ModelSettings(Settings):
     layers: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(default=(30, 20), min_length=1)
     window_bins: int | None = Field(default=None, ge=2, le=1000)
     detector: dict[str, Any] | None = None
+    rates_hz: dict[str, tuple[float, float]] = Field(default_factory=dict)
 
     @field_validator("units")
     @classmethod

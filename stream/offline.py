@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import soundfile
 
+from oscine.console import progress
 from oscine.errors import OscineError
-from oscine.files import PathLike, atomic_path, claim_output, provenance, write_json
+from oscine.files import PathLike, atomic_path, claim_output, write_json
 from stream.binning import Counts
 from stream.limiter import Floats
-from stream.live.tape import report_path
 from stream.model import Model
+from stream.origin import origin, report_path, sound_tag
 from stream.sources.acquisition import bin_spikes, read_acquisition
 from stream.voice import Voice
 
@@ -61,9 +62,12 @@ def decode_to_files(
     loaded = Model.load(model)
     mel = loaded.settings.mel
     n_bins, counts = _read_counts(loaded, spikes, stream)
+    made_by = origin(model, {"stream": stream, "model": loaded.settings}, [spikes])
     with ExitStack() as files:
+        advance = files.enter_context(progress("Decoding", -(-n_bins // _BINS_AT_ONCE)))
         sound_path = files.enter_context(atomic_path(out))
         sound = files.enter_context(soundfile.SoundFile(sound_path, "w", mel.rate, 1, "PCM_24"))
+        sound.comment = sound_tag(made_by, spikes)
         if frames:
             rows = files.enter_context(files.enter_context(atomic_path(frames)).open("wb"))
             header = {"descr": "<f4", "fortran_order": False, "shape": (n_bins, mel.bands)}
@@ -72,8 +76,8 @@ def decode_to_files(
             sound.write(piece.samples)
             if frames:
                 rows.write(piece.frames.astype("<f4").tobytes())
-        report = {"duration_s": sound.frames / mel.rate, "frames": n_bins}
-    report |= provenance(loaded.settings, [model, spikes])
+            advance()
+        report = {"duration_s": sound.frames / mel.rate, "frames": n_bins, **made_by}
     write_json(report_path(out), report)
     return report
 

@@ -17,6 +17,7 @@ from oscine.errors import OscineError
 from oscine.files import PathLike, provenance, read_text, write_json
 from stream.binning import Integers
 from stream.detection import DetectorSettings
+from stream.spans import merge_stretches
 
 FORMAT, VERSION = "oscine-recording", 1
 HEADER, JOURNAL = "recording.json", "journal.jsonl"
@@ -63,17 +64,6 @@ def read_recording(folder: PathLike) -> Recording:
         return _read(Path(folder))
     except (KeyError, TypeError, ValueError) as error:
         raise OscineError(f"{folder} is damaged: {error!r}. Copy it again.") from error
-
-
-def merge_stretches(stretches: Integers) -> Integers:
-    """Rows of (start, stop) in order, with those that touch made one and empty ones left out."""
-    merged: list[list[int]] = []
-    for start, stop in sorted(stretches[stretches[:, 1] > stretches[:, 0]].tolist()):
-        if merged and start <= merged[-1][1]:
-            merged[-1][1] = max(merged[-1][1], stop)
-        else:
-            merged.append([start, stop])
-    return np.array(merged, np.int64).reshape(-1, 2)
 
 
 def _read(folder: Path) -> Recording:

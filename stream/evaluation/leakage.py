@@ -12,7 +12,7 @@ from scipy.ndimage import uniform_filter1d
 
 from stream.evaluation.scores import Values
 from stream.evaluation.warping import Indices
-from stream.training.dataset import Session
+from stream.training.session import Session
 
 FALSE_ALARMS = 0.01  # For each of the two tests, over all units and lags.
 WAVEFORM_LAGS_S = (-0.003, 0.003)  # Either way, since the microphone is up to a metre off.

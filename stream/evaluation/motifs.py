@@ -7,7 +7,7 @@ from oscine.errors import OscineError
 from stream.evaluation.scores import correlations
 from stream.evaluation.warping import Indices, Paths, squared_distances
 from stream.mel import Frames
-from stream.training.dataset import Session
+from stream.training.session import Session
 
 DEFAULT_MATCH = 0.65
 MIN_EXAMPLE_S, MAX_EXAMPLE_S = 0.1, 5.0

@@ -7,18 +7,30 @@ import numpy as np
 
 from oscine.files import PathLike, write_json
 from oscine.report import write_page
+from oscine.results import result_folder
 from oscine.tables import write_table
 from stream.evaluation.page import sections
 from stream.evaluation.results import Results, as_columns, per_motif, score_study
 from stream.evaluation.statistics import Comparison
-from stream.evaluation.study import Study
+from stream.evaluation.study import Study, StudyOptions, run_study
+from stream.training.inputs import Inputs
 
 VERSION = 1
 
+_TABLES = ("motifs", "summary", "tests", "correlation", "leakage")
+_FILES = (*(f"{name}.csv" for name in _TABLES), "report.html", "results.json")
 
-def write_study(study: Study, folder: PathLike) -> dict[str, Any]:
-    """Score the study and write its files. Gives what `results.json` holds."""
-    out, results = Path(folder), score_study(study)
+
+def evaluate(
+    inputs: Inputs, out: PathLike, options: StudyOptions | None = None, overwrite: bool = False
+) -> dict[str, Any]:
+    """Run the study and write its folder, whole or not at all. Gives what `results.json` holds."""
+    with result_folder(out, _FILES, inputs.paths(), overwrite) as folder:
+        return _write(run_study(inputs, options), folder)
+
+
+def _write(study: Study, out: Path) -> dict[str, Any]:
+    results = score_study(study)
     page = sections(study, results)
     for name, columns in _tables(study, results).items():
         write_table(out / f"{name}.csv", columns)

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from oscine.errors import OscineError
 from stream.evaluation.warping import Indices, ShuffleMask
 from stream.mel import Frames, MelSettings
-from stream.training.dataset import Mask, Session
+from stream.spans import Mask, mask_of
 from stream.training.examples import Data, windows_before
 from stream.training.learner import fit_network, predict
 from stream.training.recipe import Recipe
-from stream.training.song import mask_of
+from stream.training.session import Session
 from stream.training.splits import VALIDATION_FOLDS, away_from, deal, fold_of_rows
 
 Scheme = Literal["song-wise", "part-wise", "shuffled", "shifted"]

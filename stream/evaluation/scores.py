@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream.mel import Frames, MelSettings
-from stream.training.song import mask_of, runs_of
+from stream.spans import widened
 from stream.vocoder import vocode
 
 Values = NDArray[np.float64]
@@ -79,8 +79,7 @@ def heard_in(frames: Frames, spans: NDArray[np.int64], mel: MelSettings) -> list
 
 
 def quiet_rows(sounding: NDArray[np.bool_], mel: MelSettings) -> NDArray[np.bool_]:
-    near = round(NEAR_SOUND_S / mel.bin_s)
-    return ~mask_of(runs_of(sounding) + np.array([-near, near]), len(sounding))
+    return ~widened(sounding, round(NEAR_SOUND_S / mel.bin_s))
 
 
 def false_sound(frames: Frames, quiet: NDArray[np.bool_], mel: MelSettings) -> float:

@@ -21,7 +21,9 @@ from stream.evaluation.warping import warp_all
 from stream.mel import Frames, MelSettings
 from stream.model import DEFAULT_LEAD_BINS
 from stream.training import recipe
-from stream.training.dataset import Inputs, Session, load_session
+from stream.training.dataset import load_session
+from stream.training.inputs import Inputs
+from stream.training.session import Session
 
 DEFAULT, THESIS, PART_WISE = "default LSTM", "thesis LSTM", "thesis LSTM, part-wise"
 FEEDFORWARD, RIDGE, SHIFTED, SHUFFLED = "feed-forward", "ridge", "shifted spikes", "shuffled bands"
@@ -75,7 +77,8 @@ def run_study(inputs: Inputs, options: StudyOptions | None = None) -> Study:
     if options.example_s:
         session = mark_motifs_like(session, options.example_s, options.match)
     study = study_session(session, options)
-    study.provenance.update(provenance([options, inputs], inputs.paths(), options.seed))
+    paths = inputs.paths() + (find_sounds(options.others) if options.others else [])
+    study.provenance.update(provenance([options, inputs], paths, options.seed))
     return study
 
 

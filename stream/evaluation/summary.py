@@ -11,11 +11,10 @@ from stream.evaluation.motifs import DEFAULT_MATCH, mark_motifs_like
 from stream.mel import Frames, MelSettings
 from stream.model import Model
 from stream.sources.spikes import match_units
-from stream.training.dataset import Inputs, Mask, Session, load_session
-from stream.training.song import mask_of, runs_of
-
-# A decoder that explains less of the held-out song's variance than this has learnt nothing.
-LEAST_EXPLAINED = 0.05
+from stream.spans import Mask, mask_of, runs_of
+from stream.training.dataset import load_session
+from stream.training.inputs import Inputs
+from stream.training.session import Session
 
 
 def score_rows(

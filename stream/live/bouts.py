@@ -7,9 +7,15 @@ from numpy.typing import NDArray
 LEAST_SOUND_S = 0.3
 ENDING_PAUSE_S = 0.5
 
+# A decoded frame counts as song if any band is this far up the model's 0..1 scale.
+LOUD_LEVEL = 0.5
 LOUD_ABOVE_FLOOR_DB = 12.0
 # The floor is the quietest block of the last one to two such spans.
 FLOOR_SPAN_S = 10.0
+
+
+def is_song(frames: NDArray[np.float32]) -> bool:
+    return bool(frames.max(initial=0) > LOUD_LEVEL)
 
 
 class BoutTracker:

@@ -5,13 +5,11 @@ import math
 import numpy as np
 
 from stream.limiter import Floats
-from stream.live.bouts import BoutTracker
+from stream.live.bouts import BoutTracker, is_song
 from stream.live.playback_log import Kind, PlaybackLog
 from stream.live.settings import LiveSettings
 from stream.live.sources import Bins
 
-# A frame counts as song if any band is this far up the model's 0..1 scale.
-LOUD_LEVEL = 0.5
 # A `speaker_on` row is closed this often, which is the most that a crash can lose of the log.
 LONGEST_ROW_S = 1.0
 
@@ -58,7 +56,7 @@ class Feedback:
         if self._on_s and (not heard or self._on_s[1] - self._on_s[0] >= LONGEST_ROW_S):
             self._end_row()
         in_experiment = heard or (self._catching and self._left_s > 0)
-        loud = in_experiment and bool(frames.max(initial=0) > LOUD_LEVEL)
+        loud = in_experiment and is_song(frames)
         self._end_bout(self._tracker.feed(loud, *span_s))
 
     def close(self) -> None:

@@ -12,10 +12,10 @@ from typing import Any
 import zmq
 
 from oscine.errors import OscineError
+from stream.live import DEFAULT_ADDRESS
 from stream.live.faults import Faults
 from stream.live.wire import Message
 
-DEFAULT_ADDRESS = "tcp://127.0.0.1:5556"
 HEARTBEAT_PORT_OFFSET = 1
 NODE_PORT_OFFSET = 100
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import zmq
 
 from oscine.errors import OscineError
-from oscine.files import PathLike, claim_output, provenance, write_json
+from oscine.files import PathLike, claim_output, write_json
 from stream.limiter import Floats
 from stream.live import link, protocol
 from stream.live.budget import DelayBudget
@@ -20,9 +20,10 @@ from stream.live.meters import Meters
 from stream.live.playback import Playback
 from stream.live.settings import LiveSettings
 from stream.live.sources import Bins, OpenEphysSource, RatesSource, Source
-from stream.live.tape import Tape, report_path
+from stream.live.tape import Tape
 from stream.live.units import WrongUnits, read_unit_map
 from stream.model import Model
+from stream.origin import origin, report_path, sound_tag
 from stream.voice import Voice
 
 
@@ -40,13 +41,16 @@ class Node:
 
     def __init__(self, model: PathLike, settings: LiveSettings) -> None:
         loaded = Model.load(model)
-        self._model_path, self._model = Path(model), loaded.settings
+        self._model = loaded.settings
         self.settings, self._faults = _with_outputs_claimed(settings, Path(model)), Faults()
         self._source = self._make_source()
+        inputs = filter(None, [settings.unit_map])
+        self._origin = origin(model, self.settings, inputs, self.settings.seed)
         self._voice = Voice(loaded, settings.gain_db)
-        self._meters = Meters(self._model.units, self._model.bin_s)
+        self._meters = Meters(self._model)
         self._wait_s = self._caught_up_s = 0.0
-        self._tape = Tape(settings.record, self._model.mel.rate) if settings.record else None
+        tag = sound_tag(self._origin, settings.connect)
+        self._tape = Tape(settings.record, self._model.mel.rate, tag) if settings.record else None
         self._playback: Playback | None = None
         self._publisher: link.Socket | None = None
 
@@ -63,8 +67,10 @@ class Node:
                 while listener.running:
                     if listener.report_due(self._take_messages(listener, on_sound)):
                         on_status(self._report(listener))
+                        self._source.check_silent(self._meters.missing_spikes())
                 listener.require_data(self._source.hint())
                 self._source.finish()
+                self._source.check_silent(self._meters.missing_spikes())
             except WrongUnits:
                 if self._tape:
                     self._tape.discard()
@@ -137,7 +143,7 @@ class Node:
         on_sound(Voiced(bins, frames, samples, arrival_s))
         if len(frames) == 0:
             return
-        self._meters.note(bins, ready_s - arrival_s)
+        self._meters.note(bins, frames, ready_s - arrival_s)
         self._publish_frames(bins, frames, heard_s)
         if self._tape:
             self._tape.write(samples, position, bins.first_bin * self._model.mel.hop)
@@ -184,13 +190,8 @@ class Node:
         return status
 
     def _final_report(self) -> Status:
-        settings = self.settings
-        inputs = [self._model_path, *filter(None, [settings.unit_map])]
-        return {
-            **self._status("stopped"),
-            "recorded_runs": self._tape.runs if self._tape else [],
-            **provenance(settings, inputs, settings.seed),
-        }
+        runs = self._tape.runs if self._tape else []
+        return {**self._status("stopped"), "recorded_runs": runs, **self._origin}
 
     def _save_report(self) -> None:
         for output in (self.settings.record, self.settings.log):

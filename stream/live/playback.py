@@ -12,7 +12,7 @@ from stream.live.sources import Bins
 
 class Playback:
     def __init__(self, settings: LiveSettings, rate: int, faults: Faults) -> None:
-        self._rate = rate
+        self._rate, self._wait_s = rate, 0.0
         self._feedback = Feedback(settings)
         self._output = Output(settings.device, rate, faults)
 
@@ -32,8 +32,10 @@ class Playback:
         """Queue sound from `position` on. Gives when it is heard, on the acquisition clock."""
         playout = self._output.playout
         playout.delay_s = delay_s
-        if not bins.follows:
+        # The wait for spikes shortens at the first of them, before which there is nothing to hear.
+        if not bins.follows or bins.wait_s < self._wait_s:
             playout.restart(position)
+        self._wait_s = bins.wait_s
         playout.note_clock(bins.end_s, arrival_s)
         heard = self._feedback.playing and self._output.working
         if heard:

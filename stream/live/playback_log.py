@@ -9,7 +9,7 @@ from oscine.errors import OscineError
 from oscine.files import PathLike
 from oscine.tables import read_table
 from stream.binning import Integers
-from stream.recording import merge_stretches
+from stream.spans import merge_stretches
 
 Kind = Literal["speaker_on", "played_bout", "catch_bout"]
 

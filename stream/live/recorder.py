@@ -9,7 +9,7 @@ from oscine.errors import OscineError
 from oscine.files import PathLike, claim_output
 from oscine.settings import load_settings, parse_settings
 from stream.detection import DetectorSettings
-from stream.live import link, protocol, wire
+from stream.live import DEFAULT_ADDRESS, link, protocol, wire
 from stream.live.capture import Capture, CaptureSettings
 from stream.live.faults import BadMessage, Faults
 from stream.live.listener import Listener, Status, StatusCallback
@@ -18,7 +18,7 @@ from stream.model import Model
 
 def record(
     folder: PathLike,
-    connect: str = link.DEFAULT_ADDRESS,
+    connect: str = DEFAULT_ADDRESS,
     settings: CaptureSettings | None = None,
     *,
     node: str | None = None,

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +14,13 @@ from numpy.typing import NDArray
 from oscine.audio import read_sound, resample
 from oscine.errors import OscineError
 from oscine.files import PathLike
-from stream.live import link
+from stream.live import DEFAULT_ADDRESS, link
 from stream.live.open_ephys import DATA, EVENT, Spike
 from stream.live.wire import Message
 from stream.simulated_voltage import SimulatedArray
 from stream.sources import Spikes
 from stream.sources.acquisition import read_acquisition
-from stream.sources.open_ephys import RawRecording, find_structures
+from stream.sources.open_ephys import RawRecording, is_raw
 
 BLOCK_S = 1024 / 44100  # The GUI's default.
 HELD_BACK_SAMPLES = 100  # The Spike Detector reports the end of each block with the next one.
@@ -45,7 +44,7 @@ def blocks_of(
     path: PathLike, song: PathLike | None = None, raw: bool = False, stream: str | None = None
 ) -> Iterator[Outgoing]:
     """The blocks of any recording. `song` goes out on ADC1; `raw` simulates voltage for spikes."""
-    if find_structures(path) and not (Path(path) / "spike_times.npy").exists():
+    if is_raw(path):
         if song or raw:
             raise OscineError(f"{path} is sent with its own channels. Drop --song and --raw.")
         return _voltage_blocks(RawRecording(path, stream))
@@ -108,7 +107,7 @@ class Encoder:
 
 def replay(
     blocks: Iterable[Outgoing],
-    address: str = link.DEFAULT_ADDRESS,
+    address: str = DEFAULT_ADDRESS,
     *,
     listeners: int = 1,
     speed: float = 1.0,

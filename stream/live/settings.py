@@ -6,7 +6,8 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, field_validator
 
 from oscine.settings import Settings
-from stream.live.link import DEFAULT_ADDRESS, full_address
+from stream.live import DEFAULT_ADDRESS
+from stream.live.link import full_address
 
 
 class LiveSettings(Settings):

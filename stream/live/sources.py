@@ -42,12 +42,15 @@ class Source(Protocol):
     def finish(self) -> None:
         """Raise what too short a run has left unsaid."""
 
+    def check_silent(self, missing_spikes: Mapping[str, float]) -> None:
+        """Raise if a unit that should have fired so many times may be coming by another name."""
+
 
 class OpenEphysSource:
     """Sorted spikes, or threshold crossings if the model was trained on those.
 
-    A `patient` source waits a whole block for sorted spikes from the start, and not only once
-    one has come too late.
+    Bins wait a whole block for sorted spikes, until a spike shows that the sender is more prompt.
+    A `patient` source waits that long throughout, as does any once a spike has come so late.
     """
 
     def __init__(
@@ -59,7 +62,7 @@ class OpenEphysSource:
         patient: bool = False,
     ) -> None:
         self._settings, self._faults, self._least_wait_s = settings, faults, spike_wait_s
-        self._patient = patient
+        self._patient, self._prompt = patient, False
         self._raw = (
             DetectorSettings.model_validate(settings.detector) if settings.detector else None
         )
@@ -79,8 +82,8 @@ class OpenEphysSource:
             return None
         if not block.follows:
             self._start_run(block)
-        if self._patient and not self._raw:
-            self._wait_samples = max(self._wait_samples, len(block.voltage) + SPIKE_WAIT_SAMPLES)
+        if not self._raw:
+            self._wait_samples = self._wait_for_spikes(block)
         first_bin, rate_hz = self._binner.next_bin, block.rate_hz
         counts, late = self._binner.advance(
             self._spikes_in(block), block.end_sample - self._wait_samples
@@ -88,7 +91,6 @@ class OpenEphysSource:
         # The first blocks of a run bring spikes from before it.
         if late and first_bin > self._first_bin:
             self._faults.add("late_spikes", "spikes came after their bin was closed", late)
-            self._patient = True  # This sender holds spikes back longer than most.
         return Bins(
             first_bin=first_bin,
             counts=counts,
@@ -105,6 +107,9 @@ class OpenEphysSource:
     def finish(self) -> None:
         self._matcher.finish()
 
+    def check_silent(self, missing_spikes: Mapping[str, float]) -> None:
+        self._matcher.check_silent(missing_spikes)
+
     def _start_run(self, block: Block) -> None:
         samples_per_bin = block.rate_hz * self._settings.mel.hop / self._settings.mel.rate
         self._binner = Binner(len(self._settings.units), samples_per_bin, block.first_sample)
@@ -113,9 +118,18 @@ class OpenEphysSource:
             self._raw.check_rate(block.rate_hz)
             self._detector.reset(block.first_sample)
             self._wait_samples = self._detector.hold_samples
-        else:
-            asked = round(self._least_wait_s * block.rate_hz)
-            self._wait_samples = max(self._wait_samples, SPIKE_WAIT_SAMPLES, asked)
+
+    def _wait_for_spikes(self, block: Block) -> int:
+        least = max(SPIKE_WAIT_SAMPLES, round(self._least_wait_s * block.rate_hz))
+        if block.spikes and not self._patient:
+            oldest, newest = min(block.spikes).sample, max(block.spikes).sample
+            self._patient = block.follows and oldest < block.first_sample - least
+            # Prompt, if no more of the block's end is empty than so few spikes leave by chance.
+            chance = 3 * len(block.voltage) / len(block.spikes)
+            self._prompt |= newest >= max(block.first_sample, block.end_sample - least - chance)
+        if self._prompt and not self._patient:
+            return least
+        return max(least, self._wait_samples, len(block.voltage) + SPIKE_WAIT_SAMPLES)
 
     def _spikes_in(self, block: Block) -> Integers:
         if self._detector is None:
@@ -162,6 +176,9 @@ class RatesSource:
 
     def finish(self) -> None:
         """Every message names its units, so nothing is left to check."""
+
+    def check_silent(self, missing_spikes: Mapping[str, float]) -> None:
+        """Every message names its units, so a silent one is truly silent."""
 
     def _read(self, message: wire.Message) -> tuple[int, Counts]:
         header = protocol.unpack(protocol.RATES, message)

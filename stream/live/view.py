@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from oscine.console import say
 from stream.live.listener import Status, StatusCallback
-from stream.live.units import some_of
+from stream.names import name_list
 
 
 def describe(status: Status) -> str:
@@ -76,7 +76,7 @@ def _live_rows(status: Status) -> dict[str, str]:
     rows = {
         "Decoded": f"{status['decoded_s']:.1f} s, {status['frames']} frames",
         "Rates": f"{status['mean_rate_hz']:.1f} spikes/s a unit",
-        **({"Silent": f"{some_of(silent)} (never fired)"} if silent else {}),
+        **({"Silent": f"{name_list(silent)} (never fired)"} if silent else {}),
         "Delay": f"{total_ms:.1f} ms after the bird",
         "Budget": ", ".join(f"{name.split('_')[-1]} {ms:.1f}" for name, ms in parts),
         "Compute": f"median {compute_ms['median']:.2f} ms, p99 {compute_ms['p99']:.2f} ms",

@@ -16,9 +16,8 @@ from stream.detection import DetectorSettings, detect_in_blocks
 from stream.model import ModelSettings
 from stream.recording import is_recording, read_recording
 from stream.sources import Spikes, read_spikes
-from stream.sources.open_ephys import RawRecording, find_structures
-
-Seconds = NDArray[np.float64]
+from stream.sources.open_ephys import RawRecording, is_raw
+from stream.spans import Seconds
 
 _BLOCK_SAMPLES = 8192
 
@@ -46,7 +45,7 @@ def read_acquisition(
     source = Path(path)
     if is_recording(source):
         return _from_record_folder(source)
-    if not (source / "spike_times.npy").exists() and find_structures(source):
+    if is_raw(source):
         settings = parse_settings(detector or {}, DetectorSettings, "Detector")
         return _from_raw(RawRecording(source, stream), settings, source)
     spikes = read_spikes(source)

@@ -6,6 +6,7 @@ import numpy as np
 import pynwb
 
 from oscine.errors import OscineError
+from stream.names import bare_label
 from stream.sources.spikes import Spikes
 
 
@@ -24,7 +25,7 @@ def read_nwb(path: Path) -> Spikes:
         raise OscineError(f"{path} is damaged, cut off or not an NWB file: {error}") from error
     if len(set(ids.tolist())) < len(ids):
         raise OscineError(f"{path} gives two units the same id. Units are matched by id.")
-    usable = np.array([str(label).lower() != "noise" for label in quality], bool)
+    usable = np.array([bare_label(label) != "noise" for label in np.asarray(quality, str)], bool)
     rows = np.repeat(np.arange(len(ids)), np.diff(ends, prepend=0))
     units = (np.cumsum(usable) - 1)[rows]
     names = [str(number) for number in ids[usable]]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from oscine.errors import OscineError
 from oscine.files import PathLike, read_text
-from stream.sources.spikes import name_list
+from stream.names import name_list
 
 STRUCTURE = "structure.oebin"
 # A session folder holds Record Node N/experimentN/recordingN.
@@ -27,6 +27,11 @@ def find_structures(path: PathLike) -> list[Path]:
     if place.name == STRUCTURE:
         return [place]
     return sorted(found for depth in _DEPTHS for found in place.glob(depth + STRUCTURE))
+
+
+def is_raw(path: PathLike) -> bool:
+    """Kilosort's files may lie inside an Open Ephys recording, and are then what is meant."""
+    return not Path(path, "spike_times.npy").exists() and bool(find_structures(path))
 
 
 class RawRecording:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from oscine.errors import OscineError
 from oscine.files import read_text
 from oscine.tables import read_table
+from stream.names import bare_label
 from stream.sources.spikes import Spikes
 
 # In order of trust: what phy saves after curation, older phy, then phy's summary.
@@ -82,5 +83,5 @@ def _labels(folder: Path) -> dict[int, str]:
     column = next((name for name in ("group", "kslabel") if name in table.columns), None)
     if column is None:
         raise OscineError(f"{path} has no column of labels. Name it `group` or `KSLabel`.")
-    labels = [label.lower() for label in table.text(column, allow_empty=True)]
+    labels = [bare_label(label) for label in table.text(column, allow_empty=True)]
     return dict(zip(table.integers("cluster_id").tolist(), labels, strict=True))

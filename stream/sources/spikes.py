@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oscine.errors import OscineError
+from stream.names import name_list
+from stream.spans import Seconds, mask_of
 
 # Times that come in seconds are put on a clock of this rate, which moves none by over 17 us.
 SECONDS_CLOCK_HZ = 30_000.0
 MAX_DURATION_S = 7 * 24 * 3600
-_NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,12 @@ class Spikes:
         """The time of the last spike."""
         return float(self.samples[-1]) / self.rate
 
+    def within(self, spans_s: Seconds) -> Self:
+        """The spikes of these rows of (start, stop) alone."""
+        edges = np.searchsorted(self.samples, np.rint(spans_s * self.rate).astype(np.int64))
+        kept = mask_of(edges, len(self.samples))
+        return type(self)(self.samples[kept], self.units[kept], self.names, self.rate)
+
     def ordered_as(self, names: Sequence[str]) -> Self:
         """The same spikes with the units numbered as in `names`, which must be the same set."""
         renumbered = np.argsort(match_units(self.names, names)).astype(np.int32)
@@ -75,8 +82,3 @@ def match_units(present: Sequence[str], wanted: Sequence[str]) -> NDArray[np.int
             "fit the model to this one with `oscine stream adapt`."
         )
     return np.array([position[name] for name in wanted], np.intp)
-
-
-def name_list(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

@@ -20,7 +20,7 @@ _FLOAT_SPELLING = re.compile(r"\d+\.0+|\d\.\d+e\+\d\d")
 def read_spike_table(path: Path) -> Spikes:
     """Columns `time_s` and `unit`. Unit names stay as typed, but 12.0 is 12."""
     table = read_table(path, required=["time_s", "unit"], aliases=_ALIASES)
-    times_s, typed = table.numbers("time_s"), table.text("unit")
+    times_s, typed = table.numbers("time_s"), table.names("unit")
     if len(times_s) > 1 and all_whole(times_s):
         raise OscineError(
             f"Every time in {path} is a whole number, so they look like samples or milliseconds. "

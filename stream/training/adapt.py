@@ -6,9 +6,11 @@ from oscine.errors import OscineError
 from oscine.files import PathLike, provenance
 from stream.mel import MelSettings
 from stream.model import Model, Weights
-from stream.training.dataset import Inputs, Session, load_session
+from stream.training.dataset import load_session
+from stream.training.inputs import Inputs, as_inputs
 from stream.training.recipe import PRESETS
-from stream.training.train import Trained, as_inputs, train_on
+from stream.training.session import Session
+from stream.training.train import Trained, train_on
 
 # A few motifs give a rough level. Only a change beyond this means another microphone gain.
 SAME_LEVEL_DB = 6
@@ -21,20 +23,23 @@ def adapt(
     song: PathLike | None = None,
     motifs: PathLike | None = None,
     seed: int = 0,
+    keep_poor: bool = False,
 ) -> Trained:
     """Units are matched by name: the lost are dropped, and the new start with no say."""
+    if seed < 0:
+        raise OscineError(f"The seed must be 0 or more, not {seed}.")
     old = model if isinstance(model, Model) else Model.load(model)
     inputs, settings = as_inputs(spikes, song, motifs), old.settings
     # Raw voltage is detected in the same way, but with thresholds from today's noise.
     detector = {k: v for k, v in (settings.detector or {}).items() if k not in _CALIBRATED}
     session = load_session(inputs, settings.mel, settings.lead_bins, detector)
-    trained = adapt_to(old, session, seed)
+    trained = adapt_to(old, session, seed, keep_poor)
     paths = inputs.paths() if isinstance(model, Model) else [model, *inputs.paths()]
     trained.model.provenance.update(provenance(inputs, paths, seed))
     return trained
 
 
-def adapt_to(old: Model, session: Session, seed: int = 0) -> Trained:
+def adapt_to(old: Model, session: Session, seed: int = 0, keep_poor: bool = False) -> Trained:
     """Only the input weights change: a few motifs cannot improve what it knows of the song."""
     before, today = old.settings, session.settings
     if (before.detector is None) != (today.detector is None):
@@ -51,7 +56,7 @@ def adapt_to(old: Model, session: Session, seed: int = 0) -> Trained:
         same = abs(fitted.reference_db - before.mel.reference_db) <= SAME_LEVEL_DB
         return before.mel if same else fitted
 
-    trained = train_on(session, recipe, seed, _rewired(old, today.units), level)
+    trained = train_on(session, recipe, seed, _rewired(old, today.units), level, keep_poor)
     trained.model.provenance["units"] = {
         "kept": [name for name in today.units if name in before.units],
         "new": [name for name in today.units if name not in before.units],

@@ -1,6 +1,5 @@
 """Tables of times that come with a song: its motifs, and sync pulses."""
 
-import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ from numpy.typing import NDArray
 
 from oscine.errors import OscineError
 from oscine.tables import read_table
-from stream.sources.spikes import name_list
-from stream.training.sync import Seconds
+from stream.names import bare_label, name_list
+from stream.spans import Seconds
 
 _MOTIF_ALIASES = {
     "onset_s": ["onset", "start", "start_s", "begin_time_s"],
@@ -36,23 +35,19 @@ def read_motifs(path: Path, song_s: float, label: str | None = None) -> Motifs:
     if len(rows) == 0:
         raise OscineError(f"{path} lists no motifs to use.")
     _check_spans(spans_s[rows], song_s, path)
-    bouts = table.text("bout", allow_empty=True) if "bout" in table.columns else None
+    bouts = table.names("bout", allow_empty=True) if "bout" in table.columns else None
     return Motifs(spans_s[rows], [bouts[row] for row in rows] if bouts and all(bouts) else None)
 
 
 def _labelled(labels: list[str], wanted: str, path: Path) -> NDArray[np.bool_]:
     """`A` and `a` are often different syllables, so a near miss is neither taken nor dropped."""
-
-    def bare(label: str) -> str:
-        return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-
     present = sorted(set(labels) - {""})
     if wanted not in present:
         raise OscineError(
             f"{path} lists no motifs labelled '{wanted}'. "
             f"Its labels are: {name_list(present) or 'none'}."
         )
-    if len(alike := [label for label in present if bare(label) == bare(wanted)]) > 1:
+    if len(alike := [label for label in present if bare_label(label) == bare_label(wanted)]) > 1:
         raise OscineError(
             f"{path} has the labels {name_list(alike)}. Spell them alike if they are one motif, "
             "and otherwise rename one."

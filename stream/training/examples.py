@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream.mel import Frames
+from stream.spans import Mask
 from stream.training.recipe import Recipe
 from stream.training.remix import CHUNK_BINS, TWINS, find_twins
-
-Mask = NDArray[np.bool_]
 
 _SETTLING_BINS = 12  # A run starts with no memory, so its first frames count for less.
 _SILENCE_WEIGHT = 0.08  # How often a silent run is drawn, against a loud one.

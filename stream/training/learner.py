@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from oscine.training import History, Schedule, best_device, fit, seeded
 from stream.mel import Frames
 from stream.model import Weights
-from stream.training.examples import Batch, Data, Mask, Runs, Windows, windows_before
+from stream.spans import Mask, runs_of
+from stream.training.examples import Batch, Data, Runs, Windows, windows_before
 from stream.training.networks import FeedForward, LSTMNetwork, Network
 from stream.training.recipe import Recipe
 from stream.training.ridge import ridge_network
-from stream.training.song import runs_of
 
 # The authors' targets are log10 power over 5 decades, and their L2 penalty is sized for those.
 GAIN = 1 / 5

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from stream.model import Model, Weights
+from stream.training.window_lstm import run_windows
 
 State = list[tuple[Tensor, Tensor]]
 
@@ -50,22 +51,25 @@ class LSTMNetwork(Network):
             layer.get_parameter("bias_ih_l0").data[cells : 2 * cells] += 1
 
     def forward(self, counts: Tensor) -> Tensor:
-        return self._advance(counts, None)[0]
+        signal = (counts - self.centre) / self.spread
+        for layer in self.layers:
+            assert isinstance(layer, nn.LSTM)
+            in_windows = self.window_bins and signal.is_cpu
+            signal = run_windows(layer, signal) if in_windows else layer(signal)[0]
+            if self.window_bins and layer is self.layers[-1]:
+                signal = signal[:, -1:]
+            signal = self.dropout(signal)
+        frames: Tensor = self.head(signal)
+        return frames * self.gain
 
     def run(self, counts: Tensor, state: State | None = None) -> tuple[Tensor, State]:
-        """Frames in 0..1, as `Decoder` gives them, and the state to go on from."""
-        frames, state = self._advance(counts, state)
-        return frames.clamp(0, 1), state
-
-    def _advance(self, counts: Tensor, state: State | None) -> tuple[Tensor, State]:
+        """By torch alone: frames in 0..1, as `Decoder` gives them, and the state to go on from."""
         signal, new_state = (counts - self.centre) / self.spread, []
         for number, layer in enumerate(self.layers):
             signal, memory = layer(signal, state[number] if state else None)
-            if self.window_bins and number == len(self.layers) - 1:
-                signal = signal[:, -1:]
-            signal = self.dropout(signal)
             new_state.append(memory)
-        return self.head(signal) * self.gain, new_state
+        frames = self.head(signal[:, -1:] if self.window_bins else signal) * self.gain
+        return frames.clamp(0, 1), new_state
 
     def penalised(self) -> list[Tensor]:
         return [layer.get_parameter("weight_ih_l0") for layer in self.layers]

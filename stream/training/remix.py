@@ -8,9 +8,9 @@ moment. Twins are found from the spectrogram alone, so motifs need not be marked
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import minimum_filter1d
 
 from stream.mel import Frames
+from stream.spans import widened
 
 CHUNK_BINS = 16  # Spikes move in pieces of this length, so bursts stay whole.
 TWINS = 16
@@ -29,8 +29,7 @@ def find_twins(targets: Frames, usable: NDArray[np.bool_]) -> NDArray[np.int64]:
     components = np.linalg.eigh(known.T @ known)[1][:, -_COMPONENTS:]
     reduced = np.zeros((len(targets), components.shape[1]), np.float32)
     reduced[usable] = known @ components
-    reach = 2 * (CHUNK_BINS + _CONTEXT_BINS) + 1
-    clear = minimum_filter1d(usable, reach, mode="constant", cval=False)
+    clear = widened(usable, -(CHUNK_BINS + _CONTEXT_BINS))
     chunks = -(-len(targets) // CHUNK_BINS)
     twins = np.zeros((chunks, TWINS), np.int64)
     for group in np.array_split(np.arange(chunks), -(-len(targets) // _SEARCH_BINS)):

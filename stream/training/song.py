@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from oscine.audio import Samples, read_sound, resample, sound_info
 from stream.sources.open_ephys import RawRecording
-from stream.training.sync import Clock, Seconds
+from stream.spans import Seconds, runs_of
+from stream.training.sync import Clock
 
 SONG_BAND_HZ = (1000, 8000)
 ABOVE_NOISE_DB = 10
@@ -102,19 +103,3 @@ def _levels_db(block: Samples, rate: float) -> NDArray[np.float32]:
     low, high = (round(hz * _LEVEL_SAMPLES / rate) for hz in SONG_BAND_HZ)
     band = np.fft.rfft(pieces * np.hanning(_LEVEL_SAMPLES).astype(np.float32))[:, low:high]
     return np.asarray(10 * np.log10((band.real**2 + band.imag**2).sum(axis=1) + 1e-30))
-
-
-def runs_of(mask: NDArray[np.bool_], max_gap: int = 0) -> NDArray[np.int64]:
-    """Rows of (start, stop) where `mask` holds, bridging gaps of up to `max_gap`."""
-    starts, stops = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).T
-    apart = starts[1:] - stops[:-1] > max_gap
-    first, last = np.append(True, apart)[: len(starts)], np.append(apart, True)[: len(starts)]
-    return np.column_stack([starts[first], stops[last]])
-
-
-def mask_of(spans: NDArray[np.int64], length: int) -> NDArray[np.bool_]:
-    """The inverse of `runs_of`. Spans may overlap, or reach outside."""
-    mask = np.zeros(length, bool)
-    for start, stop in np.maximum(spans, 0):
-        mask[start:stop] = True
-    return mask

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oscine.errors import OscineError
-from stream.training.dataset import Mask, Session, Spans
-from stream.training.song import mask_of, runs_of
+from stream.spans import Mask, Spans, mask_of, widened
+from stream.training.session import Session
 
 VALIDATION_FOLDS = 10
 
@@ -51,7 +51,7 @@ def deal(
 
 def away_from(held_out: Mask, guard: int) -> Mask:
     """The other rows, less those whose frames share sound with a held-out frame."""
-    return ~mask_of(runs_of(held_out) + np.array([-guard, guard]), len(held_out))
+    return ~widened(held_out, guard)
 
 
 def _spread(spans: Spans, values: NDArray[np.int64], length: int) -> NDArray[np.int64]:

@@ -8,8 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from oscine.errors import OscineError
-
-Seconds = NDArray[np.float64]
+from stream.spans import Seconds
 
 MAX_DRIFT = 1e-3
 TOLERANCE_S = 1e-3  # A quarter of a bin.

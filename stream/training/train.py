@@ -1,7 +1,6 @@
 """`train`: from a recording to a model, and its error on song that it had not learnt from."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,23 +8,30 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance
-from oscine.settings import Settings, parse_settings
+from oscine.settings import Settings
 from stream.evaluation.summary import score_rows
 from stream.mel import MelSettings
 from stream.model import DEFAULT_LEAD_BINS, Model, Weights
-from stream.training.dataset import Inputs, Session, load_session
+from stream.spans import mask_of
+from stream.training.dataset import load_session
 from stream.training.examples import Data
+from stream.training.inputs import Inputs, as_inputs
 from stream.training.learner import fit_network, predict
 from stream.training.networks import LSTMNetwork
 from stream.training.recipe import PRESETS, Preset, Recipe
-from stream.training.song import mask_of
+from stream.training.session import Session
 from stream.training.splits import away_from, held_out_tenth
 
 OTHER_PER_SONG_WINDOW = 0.5
+# A decoder that explains less of the held-out song's variance than this has learnt nothing.
+LEAST_EXPLAINED = 0.05
 
 
 class TrainOptions(Settings):
-    """`epochs` and `layers` replace the preset's. `detector` has the settings for raw voltage."""
+    """`epochs` and `layers` replace the preset's. `detector` has the settings for raw voltage.
+
+    A model that does not predict the held-out song is refused, unless `keep_poor` is set.
+    """
 
     preset: Preset = "default"
     lead_bins: int = DEFAULT_LEAD_BINS
@@ -34,6 +40,7 @@ class TrainOptions(Settings):
     seed: NonNegativeInt = 0
     mel: MelSettings = MelSettings()
     detector: dict[str, Any] | None = None
+    keep_poor: bool = False
 
     def recipe(self) -> Recipe:
         preset = PRESETS[self.preset]
@@ -57,15 +64,9 @@ def train(
     options = options or TrainOptions()
     inputs = as_inputs(spikes, song, motifs)
     session = load_session(inputs, options.mel, options.lead_bins, options.detector)
-    trained = train_on(session, options.recipe(), options.seed)
+    trained = train_on(session, options.recipe(), options.seed, keep_poor=options.keep_poor)
     trained.model.provenance.update(provenance([options, inputs], inputs.paths(), options.seed))
     return trained
-
-
-def as_inputs(spikes: PathLike | Inputs, song: PathLike | None, motifs: PathLike | None) -> Inputs:
-    if isinstance(spikes, Inputs):
-        return spikes
-    return parse_settings({"spikes": Path(spikes), "song": song, "motifs": motifs}, Inputs)
 
 
 def train_on(
@@ -74,6 +75,7 @@ def train_on(
     seed: int = 0,
     start: Weights | None = None,
     level: Callable[[MelSettings], MelSettings] = lambda fitted: fitted,
+    keep_poor: bool = False,
 ) -> Trained:
     """Train on nine tenths of the song, and score on the rest.
 
@@ -93,6 +95,8 @@ def train_on(
     decoded[held_out] = predict(network, data.inputs, held_out)
     scores = score_rows(session, mel, decoded, held_out, training)
     scores["used_for_early_stopping"] = stops_early
+    if not keep_poor:
+        _refuse_if_poor(scores)
     if not stops_early:
         finish = recipe.changed(
             epochs=-(-recipe.epochs // 5), learning_rate=recipe.learning_rate / 4
@@ -100,10 +104,20 @@ def train_on(
         everything = data._replace(training=np.ones_like(training))
         network = _fit_lstm(everything, finish, seed + 1, network.export())
     settings = session.settings.changed(
-        mel=mel, layers=recipe.layers, window_bins=recipe.window_bins
+        mel=mel, layers=recipe.layers, window_bins=recipe.window_bins, rates_hz=session.rates_hz()
     )
     record = {"recipe": recipe, "session": session.summary, "held_out": scores}
     return Trained(Model(settings, network.export(), record), scores)
+
+
+def _refuse_if_poor(scores: dict[str, Any]) -> None:
+    if not scores["explained_variance"] >= LEAST_EXPLAINED:
+        raise OscineError(
+            f"The model does not predict the held-out song: it explains "
+            f"{max(scores['explained_variance'], 0):.0%} of its variance, and needs "
+            f"{LEAST_EXPLAINED:.0%}. Check that the spikes and the song are of one session and on "
+            "one clock, or train on more song. To save it anyway, add --keep-poor."
+        )
 
 
 def _mostly_song(data: Data, session: Session, seed: int) -> Data:

@@ -93,7 +93,7 @@ def test_channels_are_matched_by_name_not_by_place(planted):
     *expected, settings = detect_in_blocks([voltage], names, RATE, QUICK)
     *found, _ = detect_in_blocks([voltage[:, ::-1]], names[::-1], RATE, settings)
     assert np.array_equal(found, expected)
-    with pytest.raises(OscineError, match=r"missing \(CH1\)"):
+    with pytest.raises(OscineError, match=r"missing \('CH1'\)"):
         detect_in_blocks([voltage[:, 1:]], names[1:], RATE, settings)
     with pytest.raises(OscineError, match="25000 Hz"):
         detect_in_blocks([voltage], names, 25_000, settings)

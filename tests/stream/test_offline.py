@@ -1,8 +1,13 @@
 """Decoding files on disk."""
 
+import hashlib
+import json
+
 import numpy as np
 import pytest
+import soundfile
 
+from oscine import __version__
 from oscine.audio import read_sound
 from stream import Decoder, decode, offline
 from stream.simulated import write_phy
@@ -46,3 +51,16 @@ def test_mistakes_are_refused_before_any_decoding(
     outcome = run_oscine("stream", "decode", model, "--spikes", phy, *options)
     assert outcome.status == 1 and message in outcome.err
     assert sorted(tmp_path.iterdir()) == [model, phy]
+
+
+@pytest.mark.parametrize("name", ["été 1.WAV", "a.flac"])
+def test_a_decoded_sound_says_what_made_it_and_is_not_overwritten(run_oscine, tmp_path, name):
+    model, phy = session(tmp_path / "oiseau é", [5, 900])
+    command = ("stream", "decode", model, "--spikes", phy, "--out", tmp_path / name, "--json")
+    report = run_oscine(*command).json
+    assert report == json.loads((tmp_path / f"{name}.json").read_text())
+    assert [given["path"] for given in report["inputs"]] == [str(model), str(phy)]
+    with soundfile.SoundFile(tmp_path / name) as sound:
+        assert hashlib.sha256(model.read_bytes()).hexdigest() in sound.comment
+        assert __version__ in sound.comment and json.dumps(str(phy)) in sound.comment
+    assert "already exists" in run_oscine(*command).err

@@ -56,14 +56,14 @@ class Running:
         def reached():
             return self.voiced and round(self.voiced[-1].bins.end_s * 30_000) == sample
 
-        wait_until(reached, f"sample {sample}")
+        wait_until(lambda: reached() or self.future.done(), f"sample {sample}")
 
 
 @contextmanager
 def in_thread(job):
     running = Running()
     with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(job, running)
+        running.future = future = pool.submit(job, running)
         try:
             yield running
         finally:

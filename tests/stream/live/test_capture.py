@@ -109,7 +109,7 @@ def test_a_later_day_can_keep_a_models_thresholds(tmp_path):
     model_of(kept.channels, detector=kept.model_dump(mode="json")).save(tmp_path / "bird.model")
     capture_of(tmp_path / "day", blocks, detector=load_detector(tmp_path / "bird.model"))
     assert read_recording(tmp_path / "day").detector == kept
-    with pytest.raises(OscineError, match=r"missing \(CH7\)"):
+    with pytest.raises(OscineError, match=r"missing \('CH7'\)"):
         capture_of(tmp_path / "other", blocks, detector=kept.changed(thresholds_uv={"CH7": 9}))
 
 

@@ -1,10 +1,12 @@
 """The node over real sockets, fed by a sender that shares no code with it."""
 
+import hashlib
 import json
 import signal
 import subprocess
 import sys
 import time
+import wave
 
 import numpy as np
 import pytest
@@ -49,6 +51,10 @@ def test_live_frames_and_sound_equal_the_offline_ones(
     assert np.abs(read_sound(wav).samples - offline.samples).max() < 1e-4
     assert faults_of(node.result) == {}
     saved = json.loads((tmp_path / "live.wav.json").read_text())
+    assert saved["model_sha256"] == hashlib.sha256(model_path.read_bytes()).hexdigest()
+    with soundfile.SoundFile(wav) as tagged, wave.open(str(wav)) as plain:
+        assert saved["model_sha256"] in tagged.comment and address in tagged.comment
+        assert plain.getnframes() == len(offline.samples)
     assert saved["recorded_runs"][0]["acquisition_s"] == pytest.approx(first / RATE, abs=0.02)
 
 

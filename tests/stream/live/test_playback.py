@@ -104,3 +104,19 @@ def test_impulses_through_portaudio_confirm_the_printed_budget(jack, tmp_path):
     budget, period_ms = heard.report["delay_ms"], 1e3 * jack.block_frames / jack.rate
     assert budget["block"] == 23.23 and budget["algorithm"] + budget["lead"] < -4.2
     assert np.nanmedian(delays_ms) == pytest.approx(budget["total"], abs=period_ms / 2)
+
+
+def test_the_delay_shortens_at_the_first_spike_without_a_fault(card, tmp_path):
+    faults = Faults()
+    playback, voice = playback_with(tmp_path, faults), Voice(impulse_model())
+    heard = np.zeros((41, 5 * HOP), "f")
+    for number, piece in enumerate(np.reshape(np.arange(200) == 52, (-1, 5, 1))):
+        end_s, wait_s = (number + 1) * 5 * HOP / RATE, 0.023 * (number < 10)
+        bins = Bins(5 * number, piece, number > 0, end_s, 4 * HOP / RATE, wait_s, RATE)
+        position = voice.position_of(bins.first_bin)
+        playback.play(bins, *voice.process(piece), position, end_s, DELAY_S + wait_s)
+        card.fill(heard[number + 1], end_s)
+    playback.close()
+    heard_s = np.average(np.arange(heard.size), weights=heard.ravel() ** 2) / RATE
+    assert heard_s - 53 * SETTINGS.bin_s - SETTINGS.lead_s == pytest.approx(DELAY_S, abs=0.0015)
+    assert not any(faults.counts.values())

@@ -45,15 +45,34 @@ def test_bins_follow_sample_numbers_wherever_they_start(first):
     assert np.array_equal(counts_of(bins), expected)
 
 
-def test_a_sender_that_holds_spikes_a_whole_block_is_waited_for():
-    spikes = random_spikes(20)
-    bins, faults = run(Plugin().spike_blocks(spikes, 20, held_back=BLOCK))
-    counts = counts_of(bins)
-    # Only the two blocks that were closed before the first late spike came lose any.
-    assert faults["late_spikes"] == counted_by_hand(spikes, 0, 9).sum() - counts[:9].sum() > 0
-    assert np.array_equal(counts[9:], counted_by_hand(spikes, 9, len(counts) - 9))
-    bins, faults = run(Plugin().spike_blocks(spikes, 20, held_back=BLOCK), spike_wait_s=0.024)
-    assert faults == {}
+@pytest.mark.parametrize(
+    ("held_back", "per_block", "wait"),
+    [
+        (0, 1, 128),
+        (100, 40, 128),
+        (400, 40, BLOCK + 128),
+        (BLOCK, 1, BLOCK + 128),
+        (BLOCK + 100, 8, BLOCK + 128),
+    ],
+)
+def test_no_spike_is_lost_and_only_a_slow_sender_is_waited_for(held_back, per_block, wait):
+    spikes = random_spikes(20, per_block=per_block)
+    bins, faults = run(Plugin().spike_blocks(spikes, 20, held_back=held_back))
+    assert faults == {} and bins[-1].wait_s == wait / 30_000
+    assert np.array_equal(counts_of(bins), counted_by_hand(spikes, 0, (20 * BLOCK - wait) // HOP))
+
+
+def test_a_sender_that_turns_slow_is_then_waited_for():
+    def blocks():
+        plugin = Plugin()
+        yield plugin.block(0, spikes=[(500, "E2", 0)])
+        for start in range(BLOCK, 6 * BLOCK, BLOCK):
+            yield plugin.block(start, spikes=[(start - 600, "E2", 0)] * (start > 2 * BLOCK))
+
+    bins, faults = run(blocks())
+    assert faults == {"late_spikes": 1} and counts_of(bins).sum() == 3
+    bins, faults = run(blocks(), spike_wait_s=0.024)
+    assert faults == {} and counts_of(bins).sum() == 4
 
 
 @pytest.mark.parametrize(
@@ -221,7 +240,7 @@ def test_a_block_cut_short_is_a_gap_and_nan_is_survived(raw):
 
 def test_other_channels_or_another_rate_are_refused(raw):
     voltage, names, settings, _ = raw
-    with pytest.raises(OscineError, match=r"missing \(CH8\)"):
+    with pytest.raises(OscineError, match=r"missing \('CH8'\)"):
         run(Plugin().voltage_blocks(voltage[:, :7], names[:7]), settings)
     with pytest.raises(OscineError, match="20000 Hz"):
         run(Plugin(rate=20_000).voltage_blocks(voltage, names), settings)

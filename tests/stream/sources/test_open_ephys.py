@@ -26,7 +26,7 @@ def test_values_equal_neos_and_channels_are_picked_by_name(tmp_path):
     raw = RawRecording(tmp_path)
     assert (raw.rate, raw.samples, raw.first_sample) == (30_000, 1000, 5000)
     np.testing.assert_allclose(everything(raw, ["CH3", "CH1"]), expected[:, [2, 0]], rtol=1e-6)
-    with pytest.raises(OscineError, match="no channel CH9"):
+    with pytest.raises(OscineError, match="no channel 'CH9'"):
         everything(raw, ["CH9"])
 
 

@@ -1,5 +1,9 @@
+import re
+from datetime import UTC, datetime
+
 import h5py
 import numpy as np
+import pynwb
 import pytest
 
 from oscine.errors import OscineError
@@ -105,11 +109,36 @@ def test_nwb_units_equal_the_files_own_arrays(data_dir, tmp_path):
         read_spikes(tmp_path / "cut.nwb")
 
 
+@pytest.mark.parametrize("quality", [None, ["good", "Noise", "mua"], [b"good", b"noise", b"mua"]])
+def test_nwb_noise_is_dropped_and_a_file_without_units_is_refused(tmp_path, quality):
+    recording = pynwb.NWBFile("simulated", "1", datetime(2024, 1, 1, tzinfo=UTC))
+    if quality:
+        recording.add_unit_column("quality", "Curation")
+        for number, label, times_s in zip([7, 3, 9], quality, [[0.5, 2.0], [1.0], []], strict=True):
+            recording.add_unit(id=number, spike_times=times_s, quality=label)
+    with pynwb.NWBHDF5IO(tmp_path / "a.nwb", "w") as file:
+        file.write(recording)
+    path = (tmp_path / "a.nwb").rename(tmp_path / "Día 1.NWB")
+    if quality:
+        assert trains(read_spikes(path)) == {"7": [15_000, 60_000], "9": []}
+    else:
+        with pytest.raises(OscineError, match="no units with spike times"):
+            read_spikes(path)
+
+
+def test_the_other_sample_formats_are_refused_as_spikes_by_name(data_dir):
+    others = [path for path in data_dir.glob("formats/*/*") if path.suffix != ".nwb"]
+    assert others
+    for path in others:
+        with pytest.raises(OscineError, match=re.escape(path.name)):
+            read_spikes(path)
+
+
 def test_counts_follow_the_models_names_and_a_mismatch_is_refused(phy):
     np.save(phy / "spike_times.npy", np.array([10, 127, 300, 256, 128]))
     counts = read_counts(phy, ModelSettings(units=("40", "2", "7")))
     assert counts.tolist() == [[0, 1, 1], [0, 1, 0], [1, 0, 1]]
-    with pytest.raises(OscineError, match="does not know these units: 40"):
+    with pytest.raises(OscineError, match="does not know these units: '40'"):
         read_counts(phy, ModelSettings(units=("2", "7")))
-    with pytest.raises(OscineError, match="lacks these units of the model: 8"):
+    with pytest.raises(OscineError, match="lacks these units of the model: '8'"):
         read_counts(phy, ModelSettings(units=("2", "7", "8", "40")))

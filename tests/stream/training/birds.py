@@ -10,7 +10,7 @@ from oscine.synthetic import Singer, Song
 from oscine.tables import write_table
 from stream.simulated import simulate_hvc, write_phy
 from stream.sources import Spikes
-from stream.training.dataset import Inputs
+from stream.training.inputs import Inputs
 from stream.training.train import TrainOptions
 
 RATE = 30_000

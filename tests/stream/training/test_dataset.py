@@ -10,7 +10,8 @@ from stream.live.playback_log import PlaybackLog
 from stream.recording import RecordingWriter
 from stream.simulated_voltage import SimulatedArray
 from stream.training.annotations import read_motifs
-from stream.training.dataset import Inputs, load_session
+from stream.training.dataset import load_session
+from stream.training.inputs import Inputs
 from tests.stream.sources.counts import read_counts
 from tests.stream.sources.open_ephys_files import write_recording
 from tests.stream.training.birds import RATE, Bird
@@ -164,7 +165,7 @@ def test_a_label_picks_motifs_and_a_near_miss_is_refused(tmp_path):
     path = tmp_path / "motifs.csv"
     path.write_text("onset_s,offset_s,label\n5,6,motif\n1,2,motif\n3,4,call\n7,8,Call\n")
     assert read_motifs(path, 10, "motif").spans_s.tolist() == [[1, 2], [5, 6]]
-    with pytest.raises(OscineError, match="the labels Call, call"):
+    with pytest.raises(OscineError, match="the labels 'Call', 'call'"):
         read_motifs(path, 10, "call")
     with pytest.raises(OscineError, match="labels are: Call, call, motif"):
         read_motifs(path, 10, "song")

@@ -3,17 +3,18 @@ import pytest
 import torch
 from sklearn.linear_model import Ridge
 
+from oscine.errors import OscineError
 from oscine.synthetic import Singer
 from stream import Decoder
 from stream.evaluation.summary import score_model
 from stream.model import Model, ModelSettings
+from stream.spans import mask_of
 from stream.training.adapt import adapt
 from stream.training.dataset import load_session
 from stream.training.examples import Data
 from stream.training.learner import fit_network, predict
 from stream.training.recipe import DEFAULT, RIDGE, THESIS
 from stream.training.remix import CHUNK_BINS, find_twins
-from stream.training.song import mask_of
 from stream.training.train import train, train_on
 from tests.stream.training.birds import QUICK, RATE, Bird, flags
 
@@ -64,6 +65,7 @@ def test_a_new_day_beats_the_old_model_and_a_fresh_one(trained, tmp_path):
 
 def test_the_command_is_fixed_by_its_seed_and_does_not_overwrite(bird, tmp_path, run_oscine):
     command = ["stream", "train", *flags(bird.save(tmp_path)), "--preset", "thesis", "--epochs", 1]
+    command.append("--keep-poor")
 
     def weights(name, seed):
         report = run_oscine(*command, "--out", tmp_path / name, "--seed", seed, "--json").json
@@ -78,12 +80,24 @@ def test_the_command_is_fixed_by_its_seed_and_does_not_overwrite(bird, tmp_path,
     assert again.status == 1 and "--overwrite" in again.err
 
 
-def test_the_command_says_when_nothing_was_learnt(bird, tmp_path, run_oscine):
+def test_a_model_that_learnt_nothing_is_saved_only_on_request(bird, tmp_path, run_oscine):
     inputs = bird.save(tmp_path, bird.meaningless_spikes()).changed(motifs=None)
     (tmp_path / "small.toml").write_text("layers = [8]\nepochs = 3\n")
     options = ["--settings", tmp_path / "small.toml", "--out", tmp_path / "m"]
     outcome = run_oscine("stream", "train", *flags(inputs), *options)
-    assert "does not predict" in outcome.err and "Held-out RMSE on 1 bouts" in outcome.out
+    assert outcome.status == 1 and "does not predict" in outcome.err
+    assert not (tmp_path / "m").exists()
+    outcome = run_oscine("stream", "train", *flags(inputs), *options, "--keep-poor")
+    assert "Held-out RMSE on 1 bouts" in outcome.out
+    # The spikes were spread evenly, whether or not the bird sang.
+    rates_hz = list(Model.load(tmp_path / "m").settings.rates_hz.values())
+    planted_hz = 20_000 / 24 / (len(bird.song.samples) / RATE)
+    assert np.mean(rates_hz, axis=0) == pytest.approx([planted_hz] * 2, rel=0.05)
+
+
+def test_adapting_to_spikes_that_carry_nothing_is_refused(trained, bird, tmp_path):
+    with pytest.raises(OscineError, match="does not predict"):
+        adapt(trained.model, bird.save(tmp_path, bird.meaningless_spikes()))
 
 
 def arrays(rows=600, units=5):
@@ -135,7 +149,7 @@ def test_the_thesis_preset_learns_mostly_from_song(bird, tmp_path, monkeypatch):
 
     monkeypatch.setattr("stream.training.train.fit_network", spy)
     session = load_session(bird.save(tmp_path))
-    train_on(session, THESIS.changed(epochs=1))
+    train_on(session, THESIS.changed(epochs=1), keep_poor=True)
     song = mask_of(session.motifs, len(session.counts))
     assert song.mean() < 0.6 and song[given[0].training].mean() == pytest.approx(2 / 3, abs=0.05)
 

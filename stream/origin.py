@@ -1,0 +1,32 @@
+"""How a decoded sound says what made it: in a tag of its own, and in full in a file beside it."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from oscine import __version__
+from oscine.files import PathLike, provenance, sha256_of
+
+# Readers pass over a tag of about 2,000 bytes or more.
+_LONGEST_TAG = 1500
+
+
+def report_path(output: Path) -> Path:
+    return output.with_name(output.name + ".json")
+
+
+def origin(
+    model: PathLike, settings: Any, inputs: Iterable[PathLike], seed: int | None = None
+) -> dict[str, Any]:
+    """The model's hash leads to its file, which says how it was trained."""
+    return {"model_sha256": sha256_of(model), **provenance(settings, [model, *inputs], seed)}
+
+
+def sound_tag(made_by: dict[str, Any], source: PathLike) -> str:
+    """The heart of an `origin`, in ASCII, for a sound that is copied without its report."""
+    names = json.dumps([str(source), made_by["inputs"][0]["path"]])
+    return (
+        f"Decoded by Oscine {__version__}, not recorded from a bird. "
+        f"Model SHA-256: {made_by['model_sha256']}. Spikes and model: {names}"
+    )[:_LONGEST_TAG]
