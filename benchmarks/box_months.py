@@ -148,8 +148,6 @@ def start_up(folder: Path, trials: int) -> None:
     many_s = median_seconds(start_and_stop, 21)
     print(f"Start and stop with {few} trials: {duration_text(few_s)}")
     print(f"Start and stop with {trials} trials: {duration_text(many_s)}")
-    read_s = median_seconds(lambda: read_trials(folder), repeats=1, warm_up=0)
-    print(f"read_trials of {trials} trials: {duration_text(read_s)}")
 
 
 def main() -> None:
@@ -161,8 +159,6 @@ def main() -> None:
         if options.days:
             print(json.dumps(months(options.days, Path(scratch, "months")), indent=2))
         if options.trials:
-            speed = simulate(write_folder(Path(scratch, "speed")), days=3)["times_real_time"]
-            print(f"simulate, with the default bird: {speed} times real time")
             start_up(Path(scratch, "million"), options.trials)
 
 

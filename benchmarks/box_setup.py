@@ -1,5 +1,7 @@
 """Small bird folders, for the box's benchmarks and tests."""
 
+from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +9,9 @@ import numpy as np
 
 from oscine.audio import write_sound
 from oscine.settings import toml_text
+from rig import simulate
+from rig.records import Records, Row
+from rig.schedule import DAY_S
 
 RATE = 16_000
 TWO_TONES = {"training": {"left": "left", "right": "right"}}
@@ -28,3 +33,19 @@ def write_folder(folder: Path, tone_s: float = 0.5, **sections: Any) -> Path:
     experiment = {"bird": "B1", "stimuli": TWO_TONES, "day": day, "alerts": alerts, **sections}
     (folder / "experiment.toml").write_text(toml_text(experiment), encoding="utf-8")
     return folder
+
+
+def repeated_days(folder: Path, count: int) -> list[Row]:
+    """Simulate a day in a new folder, and give `count` trials like its own on the days before."""
+    simulate(write_folder(folder))
+    with closing(Records(folder)) as records:
+        day = records.rows_after("trials")
+    rows = []
+    for number in range(count):
+        days_ago, row = (count - number) // len(day), day[number % len(day)]
+        earlier = date.fromisoformat(row["day"]) - timedelta(days_ago)
+        moved = {"time": row["time"] - days_ago * DAY_S, "day": earlier.isoformat()}
+        # No two real trials have the same pecks, and a reader must not gain from any that do.
+        pecks = f'[[{-1 - number / 1e6:.6f}, "left", "between"], {row["pecks"][1:]}'
+        rows.append(row | moved | {"trial": number + 1, "id": f"{number:032x}", "pecks": pecks})
+    return rows

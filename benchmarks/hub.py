@@ -14,24 +14,21 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from datetime import date, timedelta
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import psutil
 
 import rig.bird
-from benchmarks.box_setup import write_folder
+from benchmarks.box_setup import repeated_days, write_folder
 from benchmarks.hub_browser import Browser
 from benchmarks.timing import duration_text
 from protocols.trial import Trial
-from rig import simulate
 from rig.hub import add_box
 from rig.hub.copies import Copy, copy_folder
 from rig.hub.keys import SIMULATED
 from rig.hub.virtual import BirdBox, running
-from rig.records import TRIAL_COLUMNS, Records, Row
-from rig.schedule import DAY_S
+from rig.records import TRIAL_COLUMNS
 
 BOXES_A_PROCESS = 25
 SETTLE_S = 2.0
@@ -50,22 +47,8 @@ new MutationObserver(() => {
 """
 
 
-def repeated_days(scratch: Path, count: int) -> list[Row]:
-    folder = write_folder(scratch / "one day")
-    simulate(folder)
-    with closing(Records(folder)) as records:
-        day = records.rows_after("trials")
-    rows = []
-    for number in range(count):
-        days_ago, row = (count - number) // len(day), day[number % len(day)]
-        earlier = date.fromisoformat(row["day"]) - timedelta(days_ago)
-        moved = {"time": row["time"] - days_ago * DAY_S, "day": earlier.isoformat()}
-        rows.append(row | moved | {"trial": number + 1, "id": f"{number:032x}"})
-    return rows
-
-
 def plant_history(scratch: Path, hub: Path, birds: list[str], trials_each: int) -> None:
-    rows = repeated_days(scratch, trials_each)
+    rows = repeated_days(scratch / "one day", trials_each)
     with closing(Copy(scratch / "history", write=True)) as copy, copy.transaction():
         copy.add("trials", [[row[name] for name in ("id", *TRIAL_COLUMNS)] for row in rows])
         copy.set_note("lacking", trials_each)

@@ -2,12 +2,13 @@
 
 import getpass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from cyclopts import App, Group, Parameter
+from cyclopts import App, Group
 
 from oscine.console import print_json, say
 from oscine.errors import OscineError
+from oscine.options import Json, Overwrite
 
 if TYPE_CHECKING:
     from rig.commands import Kind
@@ -16,7 +17,6 @@ app = App(name="rig", help="Set up, check, run and simulate behaviour boxes.")
 EXPERIMENT = Group("Experiment", sort_key=0)
 CARE = Group("Daily care", sort_key=1)
 HARDWARE = Group("Hardware", sort_key=2)
-Json = Annotated[bool, Parameter(help="Print one JSON document instead.")]
 
 for _name, _help in {
     "panel": "Write a panel file from a preset.",
@@ -158,7 +158,7 @@ def export(
     *,
     out: Path,
     format: Literal["csv", "pyoperant"] = "csv",
-    overwrite: bool = False,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Write the trials, pecks, events and settings to the folder --out, or pyoperant's files."""
@@ -186,7 +186,7 @@ def reload(folder: Path, /) -> None:
 
 
 @app.command(group=EXPERIMENT)
-def backup(folder: Path, /, *, out: Path, overwrite: bool = False) -> None:
+def backup(folder: Path, /, *, out: Path, overwrite: Overwrite = False) -> None:
     """Copy the records to the file --out. Unlike a plain copy, this is safe while the box runs."""
     from rig.export import back_up
 

@@ -1,22 +1,17 @@
-"""Delivers alerts through apprise, in a process of its own.
-
-Only that process reads the addresses, and all that it prints is thrown away, so their passwords
-cannot reach a log or the records. It also takes apprise's 30 MB, and any hang, with it.
-"""
+"""Sends the alerts that are due, off the loop and through a process of their own."""
 
 import json
 import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
-from enum import IntEnum
 from functools import partial
 from pathlib import Path
 
 from oscine.errors import OscineError
-from oscine.files import read_text
 from rig.alerts import Alert, Alerts, Log
 from rig.loop import Loop
+from rig.messenger import Exit
 
 TIMEOUT_S = 90.0
 # Whatever is due goes out in one message, and messages are at least this far apart.
@@ -30,17 +25,10 @@ class AlertFailed(OscineError):
     """No destination took the alert."""
 
 
-class _Exit(IntEnum):
-    SENT = 0
-    NO_ADDRESS = 10
-    BAD_ADDRESS = 11
-    UNDELIVERED = 12
-
-
 _CAUSES = {
-    _Exit.NO_ADDRESS: "there is no address in {path}. Put apprise URLs there, one a line",
-    _Exit.BAD_ADDRESS: "a line of {path} is not an apprise URL",
-    _Exit.UNDELIVERED: "no address in {path} took it. Check them and the network",
+    Exit.NO_ADDRESS: "there is no address in {path}. Put apprise URLs there, one a line",
+    Exit.BAD_ADDRESS: "a line of {path} is not an apprise URL",
+    Exit.UNDELIVERED: "no address in {path} took it. Check them and the network",
 }
 
 
@@ -104,34 +92,14 @@ class Courier:
 def _run_child(request: dict[str, str]) -> None:
     try:
         status = subprocess.run(
-            [sys.executable, "-P", "-m", "rig.notify"],
+            [sys.executable, "-P", "-m", "rig.messenger"],
             input=json.dumps(request).encode(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             timeout=TIMEOUT_S,
         ).returncode
     except subprocess.TimeoutExpired:
-        status = _Exit.UNDELIVERED
-    if status != _Exit.SENT:
-        cause = _CAUSES[_Exit(status)] if status in _CAUSES else "{path} could not be used"
+        status = Exit.UNDELIVERED
+    if status != Exit.SENT:
+        cause = _CAUSES[Exit(status)] if status in _CAUSES else "{path} could not be used"
         raise AlertFailed(f"Alerts cannot be sent: {cause.format(path=request['urls_file'])}.")
-
-
-def _child(urls_file: str, title: str | None = None, body: str = "") -> _Exit:
-    path = Path(urls_file)
-    lines = read_text(path, limit_bytes=100_000).splitlines() if path.exists() else []
-    urls = [line.strip() for line in lines if line.strip() and not line.strip().startswith("#")]
-    if not urls:
-        return _Exit.NO_ADDRESS
-    import apprise
-
-    services = [apprise.Apprise(url) for url in urls]
-    if title is None:
-        return _Exit.SENT if all(map(len, services)) else _Exit.BAD_ADDRESS
-    as_text = apprise.NotifyFormat.TEXT
-    taken = [bool(service.notify(body, title, body_format=as_text)) for service in services]
-    return _Exit.SENT if any(taken) else _Exit.UNDELIVERED
-
-
-if __name__ == "__main__":
-    sys.exit(_child(**json.load(sys.stdin)))

@@ -11,11 +11,12 @@ from cyclopts import Parameter
 from oscine.console import print_json, say
 from oscine.errors import OscineError
 from oscine.files import claim_output, write_text
+from oscine.options import Json, Overwrite
 
 Part = Literal["ports", "lights", "hopper", "ttl", "speaker"]
 
 
-def panel(preset: str, /, *, out: Path = Path("panel.toml"), overwrite: bool = False) -> None:
+def panel(preset: str, /, *, out: Path = Path("panel.toml"), overwrite: Overwrite = False) -> None:
     """Write a panel file, which says what is wired to which pin.
 
     Parameters
@@ -24,8 +25,6 @@ def panel(preset: str, /, *, out: Path = Path("panel.toml"), overwrite: bool = F
         magpi-c (solenoid), magpi-d (servo) or gpio (everything on plain pins).
     out
         The file to write.
-    overwrite
-        Replace that file.
     """
     from rig.hardware.wiring import preset_text
 
@@ -40,7 +39,7 @@ def selftest(
     *,
     only: Annotated[list[Part] | None, Parameter(consume_multiple=True)] = None,
     loopback: str | None = None,
-    json: bool = False,
+    json: Json = False,
 ) -> int:
     """Test each port, light, the hopper and the speaker with a person's help, and calibrate.
 
@@ -52,8 +51,6 @@ def selftest(
         Test these parts alone.
     loopback
         An input device that hears the speaker, for measuring its latency.
-    json
-        Print the findings as JSON.
     """
     from rig.hardware.guide import PARTS, run_selftest
     from rig.hardware.terminal import Terminal, Unanswered
@@ -73,7 +70,12 @@ def selftest(
 
 
 def service(
-    folder: Path, /, *, user: str | None = None, out: Path | None = None, overwrite: bool = False
+    folder: Path,
+    /,
+    *,
+    user: str | None = None,
+    out: Path | None = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write the systemd unit that starts a box at boot, watches it and restarts it.
 
@@ -85,8 +87,6 @@ def service(
         Who the box runs as: you, unless told. Never root.
     out
         The file to write: oscine-BIRD.service in the bird's folder, unless told.
-    overwrite
-        Replace that file.
     """
     from rig.hardware.systemd import service_name, unit_text
     from rig.hardware.wiring import load_wiring

@@ -10,6 +10,7 @@ from cyclopts import App, Parameter
 
 from oscine.console import print_json, say
 from oscine.errors import OscineError
+from oscine.options import Json
 from rig.hub.defaults import BOX_PORT, FOLDER, LOOPBACK, PORT, QUIET_AFTER_S
 
 if TYPE_CHECKING:
@@ -155,7 +156,7 @@ def retire(*birds: str, user: tuple[str, ...] = (), folder: Folder = FOLDER) -> 
 
 @app.command
 def restore(
-    bird: str, /, *, out: Path, before_rewind: int = 0, folder: Folder = FOLDER, json: bool = False
+    bird: str, /, *, out: Path, before_rewind: int = 0, folder: Folder = FOLDER, json: Json = False
 ) -> None:
     """Make a bird's folder anew from the hub's copy. The hub may be running.
 
@@ -165,8 +166,6 @@ def restore(
         The new folder.
     before_rewind
         1 takes the study as it stood before its box last lost trials, 2 the time before that.
-    json
-        Print one JSON document instead.
     """
     from rig.hub.restore import OUTSIDE, restore_folder
 

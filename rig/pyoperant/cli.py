@@ -4,6 +4,7 @@ from datetime import date
 from pathlib import Path
 
 from oscine.console import print_json
+from oscine.options import Json
 
 _EXPERIMENTS = {
     "written": "Wrote experiment.toml. Next: oscine rig check {folder}",
@@ -24,7 +25,7 @@ def import_(
     longitude: float | None = None,
     rt_changed: date | None = None,
     overwrite: bool = False,
-    json: bool = False,
+    json: Json = False,
 ) -> None:
     """Move a bird in from pyoperant: its config.json, its trial CSVs, or both.
 
@@ -48,8 +49,6 @@ def import_(
         Files begun before this date count rt from the sound's onset. By default, 2014-12-19.
     overwrite
         Replace an experiment.toml that is there. Trials are never replaced.
-    json
-        Print one JSON document instead.
     """
     from rig.pyoperant.history import RT_CHANGED
     from rig.pyoperant.importing import import_pyoperant

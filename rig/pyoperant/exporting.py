@@ -2,20 +2,18 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from oscine.errors import OscineError
-from oscine.files import PathLike, claim_output, provenance, write_json, write_text
+from oscine.files import PathLike, claim_output, visible_entries, write_json, write_text
+from oscine.results import result_folder
 from oscine.tables import column_name, write_rows
-from rig.pyoperant.folder import EXPORT_FILE, TRIAL_FILE
-from rig.pyoperant.history import EXPORT_VERSION
+from rig.export import made_by
+from rig.pyoperant.folder import EXPORT_FILE, EXPORT_VERSION, TRIAL_FILE, read_export_file
 from rig.pyoperant.trial_file import HEADER, STANDARD
 from rig.records import Records, has_records
 
@@ -58,13 +56,6 @@ _HAS_A_ROW = "(visit = 0 OR kind != 'shaping' AND outcome IN ('answered', 'no_re
 _FILE = "CASE visit WHEN 0 THEN json_extract(extra, '$.source_file') ELSE day END"
 
 
-@dataclass(frozen=True)
-class _File:
-    name: str
-    header: list[str]
-    rows: list[list[Any]]
-
-
 def export_pyoperant(folder: PathLike, out: PathLike, *, overwrite: bool = False) -> dict[str, Any]:
     """Write trial CSVs and the summaryDAT into `out`. Gives what was written and left out."""
     folder, out = Path(folder), claim_output(out, overwrite)
@@ -79,41 +70,60 @@ def export_pyoperant(folder: PathLike, out: PathLike, *, overwrite: bool = False
             raise OscineError(f"{folder} has no trials yet.")
         # A name that people typed must not lead out of the folder.
         bird = re.sub(r"[^\w .+-]|^\.", "_", last[-1].bird or folder.resolve().name)
-        written: Counter[str] = Counter()
-        for file in _files(records, bird):
-            write_rows(out / file.name, file.header, file.rows)
-            written[file.name] = len(file.rows)
-        omitted = "SELECT iif(kind = 'shaping', kind, outcome), count(*) FROM trials WHERE NOT "
-        left_out = dict(records.select(f"{omitted} {_HAS_A_ROW} GROUP BY 1"))
-        simulated = records.state().get("kind") == "simulated"
-    write_text(out / f"{bird[1:] or bird}.summaryDAT", _summary(last))
-    result = {"trials": written.total(), "files": len(written), "left_out": left_out}
-    made = {"version": EXPORT_VERSION, "simulated": simulated, **result}
-    write_json(out / EXPORT_FILE, made | provenance({}, [records.path]))
+        names, summary = _file_names(records, bird), f"{bird[1:] or bird}.summaryDAT"
+        # What an earlier export left must not pass for part of this one.
+        entries = dict.fromkeys([*_exported_before(out), *names, summary, EXPORT_FILE])
+        with result_folder(out, list(entries), [], overwrite) as fresh:
+            trials = _write_trials(records, [fresh / name for name in names])
+            write_text(fresh / summary, _summary(last))
+            omitted = "SELECT iif(kind = 'shaping', kind, outcome), count(*) FROM trials WHERE NOT "
+            left_out = dict(records.select(f"{omitted} {_HAS_A_ROW} GROUP BY 1"))
+            result = {"trials": trials, "files": len(names), "left_out": left_out}
+            simulated = records.state().get("kind") == "simulated"
+            about = {"version": EXPORT_VERSION, "simulated": simulated, "names": [*names, summary]}
+            ids = (row[0] for row in records.select("SELECT DISTINCT settings FROM trials"))
+            write_json(fresh / EXPORT_FILE, about | result | made_by(folder, ids))
     return result
 
 
-def _files(records: Records, bird: str) -> Iterator[_File]:
+def _exported_before(out: Path) -> list[str]:
+    made = read_export_file(out)
+    return (
+        [entry.name for entry in visible_entries(out) if entry.name in made.names] if made else []
+    )
+
+
+def _file_names(records: Records, bird: str) -> list[str]:
     """Imported trials go back to the file they came from, and the box's own to one for each day."""
+    # Beside min(), SQLite gives the other columns of that same row.
+    firsts = f"SELECT {_FILE}, min(seq), {_COLUMNS} FROM trials WHERE {_HAS_A_ROW}"
+    stamps: dict[str, None] = {}
+    for source, _, *row in records.select(f"{firsts} GROUP BY visit > 0, 1 ORDER BY visit > 0, 1"):
+        first, named = _Trial(*row), TRIAL_FILE.fullmatch(source)
+        stamp = Path(named["stamp"]).name if named else f"{first.local_time:%Y%m%d%H%M%S}"
+        while stamp in stamps:
+            stamp += "_"
+        stamps[stamp] = None
+    return [f"{bird}_trialdata_{stamp}.csv" for stamp in stamps]
+
+
+def _write_trials(records: Records, paths: list[Path]) -> int:
     query = f"SELECT {_FILE}, {_COLUMNS} FROM trials WHERE {_HAS_A_ROW} ORDER BY visit > 0, 1, seq"
-    taken = set()
-    for source, rows in groupby(records.select(query), key=lambda row: row[0]):
+    files, count = groupby(records.select(query), key=lambda row: row[0]), 0
+    for path, (_, rows) in zip(paths, files, strict=True):
         trials = [_Trial(*row[1:]) for row in rows]
         extras = [json.loads(trial.extra) for trial in trials]
-        if (named := TRIAL_FILE.fullmatch(source)) and not trials[0].visit:
-            stamp = Path(named["stamp"]).name
-            further = json.loads(records.document(trials[-1].settings))["further_columns"]
-            cells = map(_imported_cells, trials, extras)
-        else:
-            stamp = f"{trials[0].local_time:%Y%m%d%H%M%S}"
+        if trials[0].visit:
             further = _own_further_columns(trials, extras)
             cells = map(_own_cells, trials, extras, range(len(trials)))
-        while stamp in taken:
-            stamp += "_"
-        taken.add(stamp)
+        else:
+            further = json.loads(records.document(trials[-1].settings))["further_columns"]
+            cells = map(_imported_cells, trials, extras)
         keys = further.values()
-        table = [[*row, *map(extra.get, keys)] for row, extra in zip(cells, extras, strict=True)]
-        yield _File(f"{bird}_trialdata_{stamp}.csv", [*HEADER, *further], table)
+        table = ([*row, *map(extra.get, keys)] for row, extra in zip(cells, extras, strict=True))
+        write_rows(path, [*HEADER, *further], table)
+        count += len(trials)
+    return count
 
 
 def _own_further_columns(trials: list[_Trial], extras: list[dict[str, Any]]) -> dict[str, str]:

@@ -1,17 +1,25 @@
 """What a bird's pyoperant folder holds, and where its sounds are now."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from oscine.errors import OscineError
-from oscine.files import PathLike, visible_entries
-from rig.pyoperant.config import Config, load_config
+from oscine.files import PathLike, read_text, visible_entries
+from rig.pyoperant.config import MAX_CONFIG_BYTES, Config, load_config
 
 TRIAL_FILE = re.compile(r"(?P<bird>.+)_trialdata_(?P<stamp>.*)\.csv", re.I)
 EXPORT_FILE = "oscine_export.json"
+EXPORT_VERSION = 1
 NAMES_SHOWN = 5
+
+
+class Exported(NamedTuple):
+    simulated: bool
+    names: list[str]
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,22 @@ def open_folder(
         Path(stimuli).absolute() if stimuli else None,
         [file.name for file in files if file not in read],
     )
+
+
+def read_export_file(folder: Path) -> Exported | None:
+    """What Oscine says of the files here, if they are its own export."""
+    path = folder / EXPORT_FILE
+    if not path.is_file():
+        return None
+    try:
+        made = json.loads(read_text(path, limit_bytes=MAX_CONFIG_BYTES))
+        if made["version"] != EXPORT_VERSION:
+            raise OscineError(
+                f"{path} has version {made['version']}. Use the Oscine that wrote it."
+            )
+        return Exported(bool(made["simulated"]), list(made["names"]))
+    except (ValueError, KeyError, TypeError) as error:
+        raise OscineError(f"{path} is damaged. Export the bird again, to a new folder.") from error
 
 
 def some(names: Sequence[object]) -> str:

@@ -1,6 +1,5 @@
 """All the trials of a pyoperant folder, in order of time, and each once."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,10 +9,8 @@ from typing import Any
 import numpy as np
 
 from oscine.audio import sound_info
-from oscine.errors import OscineError
-from oscine.files import PathLike, read_text
-from rig.pyoperant.config import MAX_CONFIG_BYTES
-from rig.pyoperant.folder import EXPORT_FILE, OldFolder, file_name, old_path, open_folder, some
+from oscine.files import PathLike
+from rig.pyoperant.folder import OldFolder, file_name, old_path, open_folder, read_export_file, some
 from rig.pyoperant.hours import day_starts_min
 from rig.pyoperant.times import utc_offsets_s
 from rig.pyoperant.trial_file import TrialFile, read_trial_file
@@ -21,7 +18,6 @@ from rig.reading import Columns
 from rig.records import TRIAL_COLUMNS
 
 STAGE = "pyoperant"
-EXPORT_VERSION = 1
 # The day on which pyoperant began to count reaction times from the end of the sound.
 RT_CHANGED = date(2014, 12, 19)
 OWN_COLUMNS = ("session", "index", "response_as_written", "source_file", "rt_from_onset_s")
@@ -61,7 +57,9 @@ def read_history(old: OldFolder, zone: tzinfo | None, rt_changed: date) -> Histo
     days, of_row = np.unique((trials["local_time"] - start).astype("M8[D]"), return_inverse=True)
     trials["day"] = days.astype(str).astype(object)[of_row]
     trials["novel"] = first_hearings(trials["stimulus"], set())
-    alike = {"bird": old.bird, "stage": STAGE, "visit": 0, "simulated": _is_simulated(old)}
+    exported = read_export_file(old.path)
+    simulated = exported is not None and exported.simulated
+    alike = {"bird": old.bird, "stage": STAGE, "visit": 0, "simulated": simulated}
     for name, value in alike.items():
         trials[name] = np.array([value], object if isinstance(value, str) else None).repeat(
             len(rows)
@@ -132,21 +130,6 @@ def _each_once(trials: Columns, notes: list[str]) -> Any:
     for name, count in Counter(trials["source_file"][order[repeated]]).items():
         notes.append(f"{name}: {count} rows repeat other rows, and are left out.")
     return order[~repeated]
-
-
-def _is_simulated(old: OldFolder) -> bool:
-    """Whether these files are Oscine's own export of a simulation."""
-    path = old.path / EXPORT_FILE
-    if not path.is_file():
-        return False
-    try:
-        made = json.loads(read_text(path, limit_bytes=MAX_CONFIG_BYTES))
-        version, simulated = made["version"], made["simulated"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise OscineError(f"{path} is damaged. Export the bird again.") from error
-    if version != EXPORT_VERSION:
-        raise OscineError(f"{path} has version {version}. Use the Oscine that wrote it.")
-    return bool(simulated)
 
 
 def _place_on_continua(trials: Columns, old: OldFolder) -> None:

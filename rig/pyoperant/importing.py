@@ -62,7 +62,8 @@ def import_pyoperant(
         rows = np.flatnonzero(known.lacks(history.trials)) if history.trials else np.array([])
         if len(rows):
             notes += _about_times(history, rows, known, timezone)
-            made = provenance({**place, "rt_changed": rt_changed}, old.trial_files)
+            inputs = [*filter(None, [old.config_file]), *old.trial_files]
+            made = provenance({**place, "rt_changed": rt_changed}, inputs)
             message = f"Imported {len(rows)} trials from {old.path}."
             event = event_row(time.time(), "import", message, notes=notes, **made)
             store_trials(folder, history, rows, known, event)

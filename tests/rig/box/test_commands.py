@@ -1,3 +1,5 @@
+import json
+import signal
 import subprocess
 import sys
 import tomllib
@@ -7,6 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks.box_setup import write_tone
+from oscine import __version__
 from oscine.audio import write_sound
 from rig import read_trials
 from rig.hardware.calibration import Calibration, save_calibration
@@ -121,6 +124,32 @@ def test_a_listener_table_decides_the_answers(run_oscine, make_folder):
     assert run_oscine("rig", "simulate", folder, "--listener", folder / "ears.csv").status == 0
     trials = read_trials(folder)
     assert set(trials["response"][trials["stimulus"] == "left/500.wav"]) == {"right"}
+    (made,) = events_of(folder, "simulation")
+    assert [each["path"] for each in made["inputs"]] == [str(folder / "ears.csv")]
+
+
+def test_a_copy_that_fails_does_not_block_its_rerun(run_oscine, make_folder, tmp_path, monkeypatch):
+    command = ("rig", "simulate", make_folder(), "--out", tmp_path / "copy")
+    refused(run_oscine(*command, "--listener", tmp_path / "none.csv"), "none.csv")
+    with monkeypatch.context() as impatient:
+        impatient.setattr("rig.bird.Bird.wake", lambda _: signal.default_int_handler(2, None))
+        assert run_oscine(*command).status == 130
+    assert run_oscine(*command).status == 0
+
+
+@pytest.mark.parametrize(
+    ("form", "record"), [("csv", "settings.json"), ("pyoperant", "oscine_export.json")]
+)
+@pytest.mark.parametrize(("option", "seed"), [((), 4), (("--seed", 9), 9)])
+def test_an_export_says_what_made_it(run_oscine, make_folder, tmp_path, form, record, option, seed):
+    folder, out = make_folder(seed=4), tmp_path / "out"
+    run_oscine("rig", "simulate", folder, *option)
+    run_oscine("rig", "export", folder, "--format", form, "--out", out)
+    made = json.loads((out / record).read_text())
+    (settings,) = made["settings"].values()
+    assert (made["oscine_version"], made["seed"]) == (__version__, seed)
+    assert settings["file"] == (folder / "experiment.toml").read_text()
+    assert made["inputs"][0]["path"] == str(folder / "records.sqlite")
 
 
 def test_two_processes_never_share_a_folder(run_oscine, make_folder):
@@ -143,12 +172,25 @@ def test_care_is_logged_to_a_stopped_box(run_oscine, make_folder):
     refused(run_oscine("rig", "acknowledge", folder, "hopper"), "No alert 'hopper'")
 
 
-def test_a_box_imports_nothing_that_the_base_install_lacks():
-    heavy = ["torch", "numba", "scipy", "librosa", "pandas", "matplotlib", "sklearn", "apprise"]
-    code = (
-        f"import sys, rig.run, rig.simulation, rig.export; print(set({heavy}) & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+def test_no_command_imports_what_it_does_not_use(make_folder):
+    """Each step adds to what the ones before have imported, so the lightest come first."""
+    script = """
+import sys
+from oscine.cli import main
+def lacks(*names):
+    assert not set(names) & set(sys.modules), set(names) & set(sys.modules)
+for words in ("", "import", "hub", "selftest"):
+    main(["rig", *words.split(), "--help"])
+lacks("numpy", "pydantic", "sqlite3")
+assert main(["rig", "status", "."]) == main(["rig", "log", ".", "--food"]) == 0
+assert main(["rig", "export", ".", "--out", "csv"]) == 0
+lacks("soundfile", "soxr", "rig.box")
+assert main(["rig", "check", "."]) == main(["rig", "simulate", "."]) == 0
+lacks("sounddevice", "zmq", "fastapi", "gpiod", "astral")
+import rig.run
+lacks("torch", "numba", "scipy", "librosa", "pandas", "matplotlib", "sklearn", "apprise")
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=make_folder(), check=True)
 
 
 @pytest.mark.parametrize("version", ["2", "0", "true", "1.5", "'draft'"])

@@ -1,30 +1,15 @@
-import json
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from rig.notify import AlertFailed, check_addresses, send_alert
+from tests.rig.support import webhook_server
 
 
 @pytest.fixture
 def webhook():
-    posts = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(401 if self.path == "/refuses" else 200)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"json://keeper:hunter2@127.0.0.1:{server.server_port}", posts
-        server.shutdown()
+    with webhook_server() as url_and_posts:
+        yield url_and_posts
 
 
 def test_an_alert_reaches_every_address_that_works(webhook, tmp_path):

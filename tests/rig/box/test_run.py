@@ -27,6 +27,7 @@ from rig.records import Batch, Records, RecordsFault, read_state, store
 from rig.run import Live, ShiftedClock
 from rig.settings import house_light_due
 from tests.rig.box.conftest import events_of
+from tests.rig.support import until
 
 EIGHT_AM_S = 1_750_492_800.0
 SLOW_TRIAL = {"intertrial_s": 0, "feed_s": 20, "timeout_s": 20}
@@ -34,13 +35,6 @@ ACCEPTED = {
     "sound": {"allow_uncalibrated": True},
     "alerts": {"urls_file": "alerts.txt", "allow_no_address": True},
 }
-
-
-def until(condition):
-    deadline_s = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.01)
 
 
 @contextmanager

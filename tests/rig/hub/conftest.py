@@ -1,5 +1,4 @@
 import shutil
-import time
 from contextlib import ExitStack, closing
 
 import httpx
@@ -12,6 +11,7 @@ from rig.hub import Hub, add_box
 from rig.hub.copies import copy_folder
 from rig.hub.link import linked
 from rig.records import Records, has_records, read_state
+from tests.rig.support import until
 
 BIRD = "B1 (simulated)"
 ONE_HOUR = {
@@ -24,14 +24,6 @@ BRISK = {
     "trial": {"intertrial_s": 0, "feed_s": 0.5, "timeout_s": 0},
     "simulated_bird": {"pace_s": 0.001},
 }
-
-
-def until(condition, seconds=60):
-    deadline_s = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline_s
-        time.sleep(0.02)
-    return result
 
 
 def ids(folder, table="trials"):

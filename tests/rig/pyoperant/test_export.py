@@ -111,3 +111,22 @@ def test_moving_needs_only_the_base_install(old, new, tmp_path):
     )
     command = [sys.executable, "-c", script, old, new, tmp_path / "out"]
     assert subprocess.check_output(command, text=True).strip() == "[]"
+
+
+def test_an_export_replaces_the_last_one_whole_or_not_at_all(old, new, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    write_trials(old, [trial()])
+    import_pyoperant(old, new)
+    export_pyoperant(new, out)
+    (out / "mine.csv").write_text("kept")
+    before = contents(out)
+    write_trials(tmp_path / "B8", [trial()], "2021-01-01 09:00", bird="B8")
+    import_pyoperant(tmp_path / "B8", other := tmp_path / "other")
+    with monkeypatch.context() as failing, pytest.raises(ZeroDivisionError):
+        failing.setattr("rig.pyoperant.exporting._summary", lambda _: 1 / 0)
+        export_pyoperant(other, out, overwrite=True)
+    assert contents(out) == before
+    export_pyoperant(other, out, overwrite=True)
+    assert {path.name for path in out.iterdir()} == {
+        "B8_trialdata_20210101090000.csv", "8.summaryDAT", "mine.csv", "oscine_export.json"
+    }  # fmt: skip

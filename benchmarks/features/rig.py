@@ -1,0 +1,208 @@
+"""A box's commands. No other tool does these jobs, so each has a plain script beside it."""
+
+import csv
+import hashlib
+import json
+import random
+import sqlite3
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from benchmarks.features.feature import Feature
+
+STIMULI, TRIALS, DAYS = 500, 20_000, 1
+CLIP_S, RATE = 2.0, 44_100
+TRIALS_A_DAY = 1300  # Of the default simulated bird.
+
+
+def prepare_stimuli(scale):
+    import numpy as np
+    import soundfile
+
+    from rig.init import init_bird
+
+    rng = np.random.default_rng(0)
+    for number in range(STIMULI * scale):
+        path = Path("songs", "AB"[number % 2], f"{number}.wav")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, rng.integers(-3000, 3000, round(CLIP_S * RATE), np.int16), RATE)
+    init_bird("B1", stimuli="songs")
+    _keep_alerts_local()
+    return f"{STIMULI * scale:,} noises of {CLIP_S:g} s"
+
+
+def _keep_alerts_local():
+    with Path("B1/experiment.toml").open("a") as experiment:
+        experiment.write('[alerts]\nurls_file = "alerts.txt"\n')
+
+
+def prepare_simulation(scale):
+    from benchmarks.box_setup import write_folder
+
+    # The command's words are fixed, so the days are too, and the small job's bird stops early.
+    write_folder(Path("B1"), simulated_bird={"quits_after": DAYS * TRIALS_A_DAY * scale})
+    Path("trials.txt").write_text(str(DAYS * TRIALS_A_DAY * scale))
+    return f"{DAYS * TRIALS_A_DAY * scale:,} trials in {10 * DAYS} days"
+
+
+def prepare_records(scale):
+    from benchmarks.box_setup import repeated_days
+    from rig.records import Batch, store
+
+    rows = repeated_days(Path("B1"), TRIALS * scale)
+    store(Path("B1"), Batch(trials=rows))
+    return f"{TRIALS * scale:,} trials: a simulated day, repeated"
+
+
+def prepare_pyoperant(scale):
+    from rig.pyoperant.trial_file import HEADER
+
+    rng, now = random.Random(0), datetime(2020, 1, 1, 9, 0, 0, 1)
+    Path("old").mkdir()
+    for _ in range(TRIALS * scale // 5000):
+        with Path(f"old/B1_trialdata_{now:%Y%m%d%H%M%S}.csv").open("w", newline="") as file:
+            rows = csv.writer(file)
+            rows.writerow(HEADER)
+            for index in range(5000):
+                now += timedelta(seconds=rng.expovariate(1 / 60))
+                side, correct = rng.randrange(2), rng.random() < 0.8
+                sound = f"/home/bird/opdat/B1/Stimuli/{side}_{rng.randrange(200)}.wav"
+                response = ("left", "right")[side if correct else 1 - side]
+                result = [response, correct, round(rng.random(), 6), correct, not correct]
+                rows.writerow([1, index, "normal", sound, "LR"[side], *result, now])
+    return f"{TRIALS * scale:,} made-up trials"
+
+
+def init():
+    from rig.init import init_bird
+
+    init_bird("out", stimuli="songs")
+
+
+def check():
+    from rig import check_folder
+
+    check_folder("B1")
+
+
+def simulate():
+    from rig import simulate
+
+    simulate("B1", days=10 * DAYS, seed=1, out="out")
+
+
+def status():
+    from rig import read_status
+
+    read_status("B1")
+
+
+def import_trials():
+    from rig.pyoperant import import_pyoperant
+
+    import_pyoperant("old", "out")
+
+
+def export():
+    from rig import export_csv
+
+    export_csv("B1", "out")
+
+
+def read_trials():
+    from rig import read_trials
+
+    read_trials("B1")
+
+
+def hash_plainly():
+    paths = sorted(Path("songs").glob("*/*.wav"))
+    hashes = {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
+    assert len(set(hashes.values())) == len(paths)
+    Path("out.json").write_text(json.dumps(hashes))
+
+
+def decode_plainly():
+    import numpy as np
+    import soundfile
+
+    hash_plainly()
+    for path in Path("songs").glob("*/*.wav"):
+        samples, _ = soundfile.read(path)
+        assert np.isfinite(samples).all() and np.abs(samples).max() <= 1
+
+
+def simulate_plainly():
+    rng, skill = random.Random(1), 0.5
+    with closing(sqlite3.connect("out.sqlite")) as records:
+        records.execute("CREATE TABLE trials (trial, side, correct, rt_s)")
+        for trial in range(int(Path("trials.txt").read_text())):
+            skill += 0.01 * (0.95 - skill)
+            row = (trial, rng.choice("LR"), rng.random() < skill, rng.lognormvariate(-0.7, 0.4))
+            records.execute("INSERT INTO trials VALUES (?, ?, ?, ?)", row)
+        records.commit()
+
+
+def status_by_sql():
+    today = "SELECT count(*), avg(correct), sum(fed_s) FROM trials WHERE day = "
+    with closing(sqlite3.connect("B1/records.sqlite")) as records:
+        records.execute(today + "(SELECT max(day) FROM trials)").fetchall()
+
+
+def import_by_pandas():
+    import pandas as pd
+
+    files = sorted(Path("old").glob("*.csv"))
+    trials = pd.concat(pd.read_csv(file, parse_dates=["time"]) for file in files)
+    with closing(sqlite3.connect("out.sqlite")) as records:
+        trials.drop_duplicates().sort_values("time").to_sql("trials", records)
+
+
+def read_by_pandas(table="trials"):
+    import pandas as pd
+
+    with closing(sqlite3.connect("B1/records.sqlite")) as records:
+        rows = pd.read_sql(f"SELECT * FROM {table}", records)
+    return rows.assign(time=pd.to_datetime(rows.time, unit="s"))
+
+
+def export_by_pandas():
+    import pandas as pd
+
+    trials = read_by_pandas()
+    pairs = zip(trials.trial, trials.pop("pecks"), strict=True)
+    pecks = [(trial, *peck) for trial, text in pairs for peck in json.loads(text)]
+    Path("out").mkdir()
+    trials.to_csv("out/trials.csv")
+    pd.DataFrame(pecks, columns=["trial", "time_s", "port", "phase"]).to_csv("out/pecks.csv")
+    read_by_pandas("events").to_csv("out/events.csv")
+
+
+FEATURES = [
+    Feature(
+        "init", prepare_stimuli, "rig init out --stimuli songs", init,
+        "a script that only hashes each file", hash_plainly,
+    ),
+    Feature(
+        "check", prepare_stimuli, "rig check B1", check,
+        "a script that hashes and decodes each file", decode_plainly,
+    ),
+    Feature(
+        "simulate", prepare_simulation, f"rig simulate B1 --days {10 * DAYS} --seed 1 --out out",
+        simulate, "a loop that only draws as many answers into SQLite", simulate_plainly,
+    ),
+    Feature(
+        "status", prepare_records, "rig status B1", status,
+        "one SQL query for the last day", status_by_sql,
+    ),
+    Feature(
+        "import", prepare_pyoperant, "rig import old out", import_trials,
+        "pandas, from the CSVs to SQLite as they are", import_by_pandas,
+    ),
+    Feature(
+        "export", prepare_records, "rig export B1 --out out", export,
+        "pandas, from SQLite to the same three CSVs", export_by_pandas,
+    ),
+    Feature("read_trials", prepare_records, "", read_trials, "pandas.read_sql", read_by_pandas),
+]  # fmt: skip
