@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, fields
 from datetime import date
 from functools import cached_property
 from itertools import count
@@ -16,12 +16,13 @@ from oscine.errors import OscineError
 from oscine.files import PathLike, visible_entries
 from oscine.tables import column_name
 from protocols.measures import Counts, performance
-from rig.pyoperant.folder import has_trial_files
+from rig.pyoperant.folder import TRIAL_FILE, has_trial_files
 from rig.pyoperant.history import read_pyoperant
 from rig.reading import Columns, read_trials
-from rig.records import has_records
+from rig.records import RECORDS_FILE, has_records
 
 Rows = NDArray[np.intp]
+_UNSCORED = len(fields(Counts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,20 +36,16 @@ class Bird:
         return len(self.trials["kind"])
 
     def rows_of(self, kind: str) -> Rows:
-        return np.flatnonzero(self.trials["kind"] == kind)
+        return self._rows_by_kind.get(kind, np.array([], np.intp))
 
     @cached_property
     def scored(self) -> Rows:
         """Answered normal trials that have a correct side."""
         rows = self.rows_of("normal")
-        sides = {"left", "right", "go", "nogo"}
-        for name in ("answer", "response"):
-            rows = rows[np.fromiter(map(sides.__contains__, self.trials[name][rows]), bool)]
-        return rows
+        return np.asarray(rows[self._cells[rows] != _UNSCORED])
 
-    def counts(self, rows: Rows, kind: str = "normal") -> Counts:
-        columns = (self.trials[name][rows] for name in ("kind", "answer", "response"))
-        return performance(*columns, of_kind=kind)
+    def counts(self, rows: Rows) -> Counts:
+        return Counts(*np.bincount(self._cells[rows], minlength=_UNSCORED)[:_UNSCORED].tolist())
 
     def column(self, typed: str) -> NDArray[Any] | None:
         """A column in whatever letter case, or None if this bird has no such column."""
@@ -62,6 +59,18 @@ class Bird:
         codes = np.fromiter(map(numbers.__getitem__, keys), np.intp)
         members = np.split(rows[codes.argsort(kind="stable")], np.bincount(codes).cumsum())
         return zip(numbers, members, strict=False)
+
+    @cached_property
+    def _rows_by_kind(self) -> dict[str, Rows]:
+        return {kind: rows for (kind,), rows in self.groups(np.arange(len(self)), "kind")}
+
+    @cached_property
+    def _cells(self) -> Rows:
+        """For each trial, the place of the field of `Counts` that it adds to."""
+        cells = np.empty(len(self), np.intp)
+        for (answer, response), rows in self.groups(np.arange(len(self)), "answer", "response"):
+            cells[rows] = (*astuple(performance(["normal"], [answer], [response])), 1).index(1)
+        return cells
 
     def _labels(self, name: str, rows: Rows) -> list[Any]:
         column = self.column(name)
@@ -108,6 +117,13 @@ def read_bird(folder: PathLike, since: date | None = None, until: date | None = 
     if until:
         rows = rows[trials["day"][rows] <= until.isoformat()]
     return Bird(name, {key: trials.pop(key)[rows] for key in list(trials)}, notes)
+
+
+def files_of(folder: Path) -> list[Path]:
+    """Where a bird's trials are read from."""
+    if has_records(folder):
+        return [folder / RECORDS_FILE]
+    return [entry for entry in visible_entries(folder) if TRIAL_FILE.fullmatch(entry.name)]
 
 
 def _is_bird(folder: Path) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from oscine.console import print_json
 from oscine.errors import OscineError
 from oscine.files import claim_output
+from oscine.options import Json, Overwrite
 
 
 def behavior(
@@ -19,8 +20,8 @@ def behavior(
     block_trials: int = 100,
     since: date | None = None,
     until: date | None = None,
-    overwrite: bool = False,
-    json: bool = False,
+    overwrite: Overwrite = False,
+    json: Json = False,
 ) -> None:
     """Report learning, side bias, reaction times, psychometric curves and probes.
 
@@ -42,10 +43,6 @@ def behavior(
         The first day to use, such as 2025-03-01.
     until
         The last day to use.
-    overwrite
-        Replace earlier results at --out.
-    json
-        Print every table as one JSON document instead.
     """
     from analysis.behavior.study import analyse_behavior
 

@@ -2,32 +2,33 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from analysis.behavior import figures
-from analysis.behavior.performance import Row
-from analysis.behavior.study import Behavior, label_of
-from oscine.files import PathLike, claim_output, write_json
+from analysis.behavior.performance import Row, label_of
+from analysis.behavior.study import TABLES, Behavior
+from oscine.files import PathLike, write_json
+from oscine.parallel import parallel_map
 from oscine.report import Html, Section, figure, paragraph, table, warning, write_page
+from oscine.results import result_folder
 from oscine.tables import write_table
 
 CURVES_IN_A_FIGURE = 16
+_ENTRIES = (*(f"{name}.csv" for name in TABLES), "report.html", "summary.json")
 Cells = Mapping[str, Callable[[Row], Any]]
 
 
 def write_behavior(result: Behavior, out: PathLike, *, overwrite: bool = False) -> None:
     """Write report.html, summary.json, and a CSV file for each table that has rows."""
-    out = claim_output(out, overwrite)
-    parts = list(sections(result))
-    for name, rows in result.tables.items():
-        path = out / f"{name}.csv"
-        if rows:
-            write_table(path, {key: [row[key] for row in rows] for key in rows[0]})
-        elif overwrite:  # An earlier run's table would pass for this one's.
-            path.unlink(missing_ok=True)
-    summary = {"birds": result.tables["birds"], "warnings": result.warnings}
-    write_json(out / "summary.json", summary | result.provenance)
-    write_page(out / "report.html", "Behaviour", parts, result.provenance)
+    inputs = [Path(each["path"]) for each in result.provenance["inputs"]]
+    with result_folder(out, _ENTRIES, inputs, overwrite) as folder:
+        for name, rows in result.tables.items():
+            if rows:
+                write_table(folder / f"{name}.csv", {k: [row[k] for row in rows] for k in rows[0]})
+        write_page(folder / "report.html", "Behaviour", list(sections(result)), result.provenance)
+        summary = {"birds": result.tables["birds"], "warnings": result.warnings}
+        write_json(folder / "summary.json", summary | result.provenance)
 
 
 def sections(result: Behavior) -> Iterator[Section]:
@@ -43,8 +44,14 @@ def sections(result: Behavior) -> Iterator[Section]:
     yield Section("Birds", [*parts, _table(birds, cells, caption)])
     if result.tables["probes"]:
         yield Section("Probes", list(_probes(result)))
-    for row in birds:
-        yield Section(row["bird"], list(_bird(result, row["bird"])))
+    by_bird = result.by_bird()
+    drawn = parallel_map(_drawn, by_bird.items(), description="Drawing birds", cached=False)
+    for name, each in zip(by_bird, drawn, strict=True):
+        yield Section(name, [Html(each["html"].item().decode())])
+
+
+def _drawn(named: tuple[str, Behavior]) -> dict[str, bytes]:
+    return {"html": "\n".join(_bird(*named)).encode()}
 
 
 def _probes(result: Behavior) -> Iterator[Html]:
@@ -64,8 +71,8 @@ def _probes(result: Behavior) -> Iterator[Html]:
     yield _table(result.tables["probes"], cells, "Scaled accuracy across birds, with a t-test.")
 
 
-def _bird(result: Behavior, name: str) -> Iterator[Html]:
-    if blocks := result.rows("learning", bird=name):
+def _bird(name: str, result: Behavior) -> Iterator[Html]:
+    if blocks := result.tables["learning"]:
         yield figure(
             figures.bird_figure(blocks, result.rt_histograms[name]),
             f"Blocks of up to {max(block['scored'] for block in blocks)} answered normal trials. "
@@ -75,20 +82,20 @@ def _bird(result: Behavior, name: str) -> Iterator[Html]:
         "First exposures": _plain("first_scored"),
         "Correct at first": _percent("first_accuracy", "first_accuracy"),
     }
-    if stages := result.rows("conditions", bird=name, kind="normal"):
+    if stages := result.rows("conditions", kind="normal"):
         yield _table(stages, {"Stage": label_of, **_PERFORMANCE, **first}, "Normal trials.")
-    if probes := result.rows("conditions", bird=name, kind="probe"):
+    if probes := result.rows("conditions", kind="probe"):
         scaled = {"Baseline": _percent("baseline_accuracy"), "Scaled": _percent("scaled", "scaled")}
         yield _table(probes, {"Probes": label_of, **_PERFORMANCE}, "Probes, against chance.")
         yield _table(probes, {"Probes": label_of, **scaled, **first}, "Probes, against training.")
-    if times := result.rows("reaction_times", bird=name):
+    if times := result.tables["reaction_times"]:
         yield _table(times, _TIMES, "Reaction times, from the end of the sound.")
-    curves = [curve for curve in result.curves if curve.bird == name]
+    curves = result.curves
     for start in range(0, len(curves), CURVES_IN_A_FIGURE):
         drawing = figures.curves_figure(curves[start : start + CURVES_IN_A_FIGURE])
         yield figure(drawing, "Psychometric curves. The band is the midpoint's interval.")
     if curves:
-        yield _table(result.rows("curves", bird=name), _CURVES, "Fits of the logistic.")
+        yield _table(result.tables["curves"], _CURVES, "Fits of the logistic.")
 
 
 def _table(rows: list[Row], cells: Cells, caption: str) -> Html:

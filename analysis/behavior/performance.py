@@ -10,6 +10,7 @@ from protocols import measures
 from protocols.measures import Counts
 
 Row = dict[str, Any]
+RT_BINS = 40
 
 
 def summary(bird: Bird) -> Row:
@@ -21,7 +22,7 @@ def summary(bird: Bird) -> Row:
         "all_trials": len(bird),
         "corrections": len(bird.rows_of("correction")),
         "probes": len(bird.rows_of("probe")),
-        **_measured(bird, normal, "normal"),
+        **_measured(bird, normal),
         "median_rt_s": _quartiles(bird, normal)["median_s"],
     }
 
@@ -45,7 +46,7 @@ def learning_curve(bird: Bird, block_trials: int) -> Iterator[Row]:
 def days(bird: Bird) -> Iterator[Row]:
     for (day,), rows in bird.groups(bird.rows_of("normal"), "day"):
         median_s = _quartiles(bird, rows)["median_s"]
-        yield {"day": day, **_measured(bird, rows, "normal"), "median_rt_s": median_s}
+        yield {"day": day, **_measured(bird, rows), "median_rt_s": median_s}
 
 
 def conditions(bird: Bird, column: str) -> Iterator[Row]:
@@ -56,8 +57,8 @@ def conditions(bird: Bird, column: str) -> Iterator[Row]:
                 "kind": kind,
                 "set": name or kind,
                 "condition": str(condition),
-                **_measured(bird, rows, kind),
-                **_first_exposure(bird, rows, kind),
+                **_measured(bird, rows),
+                **_first_exposure(bird, rows),
                 **_scaled(bird, rows if kind == "probe" else rows[:0]),
             }
 
@@ -73,8 +74,24 @@ def reaction_times(bird: Bird) -> Iterator[Row]:
                 yield {"kind": kind, "result": result, **quartiles}
 
 
-def _measured(bird: Bird, rows: Rows, kind: str) -> Row:
-    counts = bird.counts(rows, kind)
+def label_of(row: Row) -> str:
+    parts = dict.fromkeys(filter(None, (row["set"], row["condition"])))
+    return " / ".join(parts)
+
+
+def rt_histogram(bird: Bird) -> dict[str, Any]:
+    times_s, correct = (bird.trials[name][bird.scored] for name in ("rt_s", "correct"))
+    timed = ~np.isnan(times_s)
+    edges_s = np.histogram_bin_edges(times_s[timed], RT_BINS)
+    return {
+        "edges_s": edges_s,
+        "correct": np.histogram(times_s[timed & (correct == 1)], edges_s)[0],
+        "wrong": np.histogram(times_s[timed & (correct == 0)], edges_s)[0],
+    }
+
+
+def _measured(bird: Bird, rows: Rows) -> Row:
+    counts = bird.counts(rows)
     row = {
         "trials": len(rows),
         "ignored_share": measures.ignored_share(bird.trials["outcome"][rows]),
@@ -109,15 +126,15 @@ def _accuracy(counts: Counts) -> Row:
     }
 
 
-def _first_exposure(bird: Bird, rows: Rows, kind: str) -> Row:
-    counts = bird.counts(rows[bird.trials["novel"][rows]], kind)
+def _first_exposure(bird: Bird, rows: Rows) -> Row:
+    counts = bird.counts(rows[bird.trials["novel"][rows]])
     return {f"first_{name}": value for name, value in _accuracy(counts).items()}
 
 
 def _scaled(bird: Bird, probe_rows: Rows) -> Row:
     trials = bird.trials
     answered = probe_rows[trials["outcome"][probe_rows] == "answered"]
-    probes = bird.counts(answered, "probe")
+    probes = bird.counts(answered)
     rows = measures.same_period(answered, bird.scored, trials["day"], trials["visit"])
     baseline = bird.counts(rows)
     low, high = measures.scaled_interval(probes, baseline)

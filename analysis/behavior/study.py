@@ -1,31 +1,29 @@
 """The behaviour of one bird or many, as tables."""
 
-import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import Field
 
-from analysis.behavior import performance
-from analysis.behavior.birds import Bird, find_folders, read_bird
+from analysis.behavior import cautions, performance
+from analysis.behavior.birds import files_of, find_folders, read_bird
 from analysis.behavior.curves import Curve, curves
 from analysis.behavior.performance import Row
-from oscine.console import progress
+from analysis.behavior.probes import across_birds
 from oscine.errors import OscineError, did_you_mean
 from oscine.files import PathLike, provenance
+from oscine.parallel import parallel_map
 from oscine.settings import Settings, parse_settings
-from rig.records import RECORDS_FILE
+from oscine.tables import column_name
 
 TABLES = ("birds", "learning", "days", "conditions", "reaction_times", "curves", "probes")
-RT_BINS = 40
-MIN_BIRDS_TO_TEST = 3
-# No bird is this quick: the beam was broken before the response window opened.
-INSTANT_S = 0.001
+# A fifth of the true rate, since these workers start in a fifth of the usual time.
+_BYTES_A_SECOND = 4e6
 
 
 class BehaviorSettings(Settings):
@@ -50,56 +48,64 @@ class Behavior:
     def rows(self, table: str, **wanted: Any) -> list[Row]:
         return [row for row in self.tables[table] if wanted.items() <= row.items()]
 
+    def by_bird(self) -> dict[str, "Behavior"]:
+        """Each bird's own rows, curves and histogram."""
+        birds = {name: Behavior(rt_histograms={name: h}) for name, h in self.rt_histograms.items()}
+        for table in TABLES:
+            for row in self.tables[table]:
+                if "bird" in row:
+                    birds[row["bird"]].tables[table].append(row)
+        for curve in self.curves:
+            birds[curve.bird].curves.append(curve)
+        return birds
+
+
+@dataclass
+class _Measured:
+    """One bird's results, which are far smaller than its trials. No trials give no `tables`."""
+
+    name: str
+    notes: list[str]
+    columns: list[str] = field(default_factory=list)
+    tables: dict[str, list[Row]] = field(default_factory=dict)
+    curves: list[Curve] = field(default_factory=list)
+    rt_histogram: dict[str, Any] = field(default_factory=dict)
+
 
 def analyse_behavior(folders: PathLike | Iterable[PathLike], **options: Any) -> Behavior:
     """Measure the birds in Oscine or pyoperant folders. `options` are `BehaviorSettings`."""
     settings = parse_settings(options, BehaviorSettings)
     found = find_folders([folders] if isinstance(folders, str | os.PathLike) else folders)
-    result, folder_of = Behavior(), dict[str, Path]()
-    columns = {name: getattr(settings, name) for name in ("by", "continuum", "position")}
-    unseen = {option: name for option, name in columns.items() if option in options}
-    with progress("Reading birds", len(found)) as advance:
-        for folder in found:  # One at a time, so that a room takes no more memory than a bird.
-            bird = read_bird(folder, settings.since, settings.until)
-            result.warnings += [f"{bird.name}: {note}" for note in bird.notes]
-            if len(bird):
-                bird = _named_apart(bird, folder, folder_of)
-                unseen = {key: name for key, name in unseen.items() if bird.column(name) is None}
-                names = list(bird.trials)
-                _add(result, bird, settings)
-            else:
-                result.warnings.append(f"{folder} has no trials to analyse.")
-            advance()
-    if not folder_of:
+    files = [file for folder in found for file in files_of(folder)]
+    outcomes = parallel_map(
+        partial(_measure, settings),
+        found,
+        description="Reading birds",
+        seconds_each=sum(file.stat().st_size for file in files) / len(found) / _BYTES_A_SECOND,
+        cached=False,  # A running box adds trials without changing its main file.
+    )
+    birds: list[_Measured] = [outcome["bird"].item() for outcome in outcomes]
+    if not any(bird.tables for bird in birds):
         days = " on those days" if settings.since or settings.until else ""
         raise OscineError(f"There are no trials{days} in {', '.join(map(str, found[:5]))}.")
-    for option, name in unseen.items():
-        raise OscineError(f"--{option}: no bird has a column '{name}'.{did_you_mean(name, names)}")
+    _check_columns(birds, settings)
+    result, folder_of = Behavior(provenance=provenance(settings, files)), dict[str, Path]()
+    for bird, folder in zip(birds, found, strict=True):
+        name = _name_apart(bird, folder, folder_of) if bird.tables else bird.name
+        result.warnings += [f"{name}: {note}" for note in bird.notes]
+        if bird.tables:
+            _add(result, name, bird)
+        else:
+            result.warnings.append(f"{folder} has no trials to analyse.")
     result.tables["curves"] = [curve.row() for curve in result.curves]
-    result.tables["probes"] = list(_across_birds(result.rows("conditions", kind="probe")))
-    probed = {row["bird"] for row in result.rows("conditions", kind="probe")}
-    if len({row["simulated"] for row in result.tables["birds"] if row["bird"] in probed}) > 1:
-        raise OscineError(
-            "Probes of real and simulated birds cannot be pooled. Analyse them apart."
-        )
-    result.provenance = provenance(settings, [file for f in found for file in _files_of(f)])
+    result.tables["probes"] = _pooled_probes(result)
     return result
 
 
-def _named_apart(bird: Bird, folder: Path, folder_of: dict[str, Path]) -> Bird:
-    """Simulations of one experiment share its name. A real bird must not count twice."""
-    if bird.name in folder_of and bird.trials["simulated"].any():
-        bird = replace(bird, name=f"{bird.name} ({folder})")
-    if bird.name in folder_of:
-        raise OscineError(
-            f"{bird.name} is in both {folder_of[bird.name]} and {folder}. Name one of them, or "
-            "join the two with: oscine rig import"
-        )
-    folder_of[bird.name] = folder
-    return bird
-
-
-def _add(result: Behavior, bird: Bird, settings: BehaviorSettings) -> None:
+def _measure(settings: BehaviorSettings, folder: Path) -> dict[str, _Measured]:
+    bird = read_bird(folder, settings.since, settings.until)
+    if not len(bird):
+        return {"bird": _Measured(bird.name, bird.notes)}
     tables = {
         "birds": [performance.summary(bird)],
         "learning": list(performance.learning_curve(bird, settings.block_trials)),
@@ -107,105 +113,54 @@ def _add(result: Behavior, bird: Bird, settings: BehaviorSettings) -> None:
         "conditions": list(performance.conditions(bird, settings.by)),
         "reaction_times": list(performance.reaction_times(bird)),
     }
-    for name, rows in tables.items():
-        result.tables[name] += [{"bird": bird.name, **row} for row in rows]
-    result.curves += curves(bird, settings.continuum, settings.position)
-    result.rt_histograms[bird.name] = _rt_histogram(bird)
-    result.warnings += [*_about_bias(bird.name, tables), *_about_data(bird, tables["conditions"])]
+    measured = _Measured(
+        bird.name,
+        [*bird.notes, *cautions.about_data(bird, tables["conditions"])],
+        list(bird.trials),
+        tables,
+        list(curves(bird, settings.continuum, settings.position)),
+        performance.rt_histogram(bird),
+    )
+    return {"bird": measured}
 
 
-def _rt_histogram(bird: Bird) -> dict[str, Any]:
-    times_s, correct = (bird.trials[name][bird.scored] for name in ("rt_s", "correct"))
-    timed = ~np.isnan(times_s)
-    edges_s = np.histogram_bin_edges(times_s[timed], RT_BINS)
-    return {
-        "edges_s": edges_s,
-        "correct": np.histogram(times_s[timed & (correct == 1)], edges_s)[0],
-        "wrong": np.histogram(times_s[timed & (correct == 0)], edges_s)[0],
-    }
-
-
-def _about_bias(name: str, tables: dict[str, list[Row]]) -> Iterator[str]:
-    """A bias can hide in a long history, or show on one kind of probe alone."""
-    (whole,) = tables["birds"]
-    parts = [(f" on its last day, {row['day']}", row) for row in tables["days"][-1:]]
-    parts = [("", whole)] if whole["side_biased"] else parts
-    for row in tables["conditions"]:
-        if row["kind"] == "probe" or not whole["side_biased"]:
-            parts.append((f" in {label_of(row)}", row))
-    for where, row in parts:
-        if row["side_biased"]:
-            right = row["side_bias"] > 0.5
-            share = row["right_share"] if right else 1 - row["right_share"]
-            yield (
-                f"{name} is side-biased{where}: {share:.0%} {'right' if right else 'left'}, "
-                f"{row['accuracy']:.0%} correct."
+def _check_columns(birds: list[_Measured], settings: BehaviorSettings) -> None:
+    """A column that was asked for by name must be there for some bird."""
+    names = {name: column_name(name) for bird in birds for name in bird.columns}
+    for option in sorted(settings.model_fields_set & {"by", "continuum", "position"}):
+        if column_name(name := getattr(settings, option)) not in names.values():
+            raise OscineError(
+                f"--{option}: no bird has a column '{name}'.{did_you_mean(name, names)}"
             )
 
 
-def _about_data(bird: Bird, conditions: list[Row]) -> Iterator[str]:
-    normal = bird.rows_of("normal")
-    answer, response, times_s = (bird.trials[c][normal] for c in ("answer", "response", "rt_s"))
-    if centre := int(np.sum((answer == "centre") | (response == "centre"))):
-        yield (
-            f"{bird.name}: {centre} trials ask for or got the centre port, and are left out. "
-            "These measures are for two choices."
+def _name_apart(bird: _Measured, folder: Path, folder_of: dict[str, Path]) -> str:
+    """Simulations of one experiment share its name. A real bird must not count twice."""
+    name = bird.name
+    if name in folder_of and bird.tables["birds"][0]["simulated"]:
+        name = f"{name} ({folder})"
+    if name in folder_of:
+        raise OscineError(
+            f"{name} is in both {folder_of[name]} and {folder}. Name one of them, or "
+            "join the two with: oscine rig import"
         )
-    instant = int(np.sum((times_s >= 0) & (times_s < INSTANT_S)))
-    if instant > max(0.005 * len(normal), 2):
-        yield (
-            f"{bird.name}: {instant} answers came within 1 ms of the end of the sound, so the beam "
-            "was already broken. They are counted."
+    folder_of[name] = folder
+    return name
+
+
+def _add(result: Behavior, name: str, bird: _Measured) -> None:
+    for table, rows in bird.tables.items():
+        result.tables[table] += [{"bird": name, **row} for row in rows]
+    result.curves += [replace(curve, bird=name) for curve in bird.curves]
+    result.rt_histograms[name] = bird.rt_histogram
+    result.warnings += cautions.about_bias(name, bird.tables)
+
+
+def _pooled_probes(result: Behavior) -> list[Row]:
+    probes = result.rows("conditions", kind="probe")
+    probed = {row["bird"] for row in probes}
+    if len({row["simulated"] for row in result.tables["birds"] if row["bird"] in probed}) > 1:
+        raise OscineError(
+            "Probes of real and simulated birds cannot be pooled. Analyse them apart."
         )
-    weak = [r for r in conditions if r["kind"] == "probe" and r["scored"]]
-    if labels := [label_of(row) for row in weak if math.isnan(row["scaled_low"])]:
-        yield (
-            f"{bird.name}: the baseline is not clearly above chance during {', '.join(labels)}. "
-            "That scaled accuracy means little, and is left out across birds."
-        )
-
-
-def label_of(row: Row) -> str:
-    parts = dict.fromkeys(filter(None, (row["set"], row["condition"])))
-    return " / ".join(parts)
-
-
-def _across_birds(probes: list[Row]) -> Iterator[Row]:
-    """Each bird counts once, however many trials it did."""
-    groups: dict[tuple[str, str], list[Row]] = {}
-    for row in probes:
-        groups.setdefault((row["set"], row["condition"]), []).append(row)
-    sets = list(dict.fromkeys(name for name, _ in groups))
-    for name, condition in sorted(groups, key=lambda key: (sets.index(key[0]), key[1])):
-        rows = groups[name, condition]
-        scaled = [row["scaled"] for row in rows if not math.isnan(row["scaled_low"])]
-        yield {
-            "set": name,
-            "condition": condition,
-            "birds": len(scaled),
-            "side_biased_birds": sum(row["side_biased"] for row in rows),
-            "median_scaled": float(np.median(scaled)) if scaled else math.nan,
-            **_mean_against_zero(scaled),
-        }
-
-
-def _mean_against_zero(values: list[float]) -> Row:
-    mean = float(np.mean(values)) if values else math.nan
-    half = p_value = math.nan
-    if len(values) >= MIN_BIRDS_TO_TEST and len(set(values)) > 1:
-        from scipy import special
-
-        freedom, error = len(values) - 1, np.std(values, ddof=1) / math.sqrt(len(values))
-        half = error * special.stdtrit(freedom, 0.975)
-        p_value = 2 * special.stdtr(freedom, -abs(mean) / error)
-    return {
-        "mean_scaled": mean,
-        "mean_low": mean - half,
-        "mean_high": mean + half,
-        "p_chance": p_value,
-    }
-
-
-def _files_of(folder: Path) -> list[Path]:
-    records = folder / RECORDS_FILE
-    return [records] if records.exists() else sorted(folder.glob("*_trialdata_*"))
+    return list(across_birds(probes))

@@ -16,6 +16,7 @@ __getattr__ = exports(
         "estimate_pitch": "pitch",
         "fit_mixed_model": "mixed_model",
         "importance_map": "importance",
+        "label_calls": "labelling",
         "load_calls": "loading",
         "lpc_residual": "lpc",
         "lpc_spectrum": "lpc",
@@ -23,6 +24,7 @@ __getattr__ = exports(
         "refine_pitch": "refinement",
         "represent": "representations",
         "study_calls": "study",
+        "variance_map": "importance",
         "write_study": "output",
     },
 )

@@ -7,6 +7,7 @@ the pair. It is summed for nine shifts at once, over the frames of the shorter c
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import numba
 import numpy as np
@@ -17,6 +18,7 @@ from oscine.parallel import job_limit
 
 METRICS = ("euclidean", "manhattan")
 MAX_SPECTROGRAMS = 10_000
+MAX_VALUES = 500_000_000  # Of all together. Their working copy is then 2 GB.
 
 _SHIFTS_AT_ONCE = 9  # With their operands, nine sums fill the vector registers.
 _ROWS_AT_ONCE = 6  # Clips that meet each other clip while it is in the cache.
@@ -70,9 +72,14 @@ def distances(
 
 
 def _checked(spectrograms: Iterable[ArrayLike]) -> list[Floats]:
-    clips = [np.asarray(clip) for clip in spectrograms]
+    clips = [np.asarray(clip) for clip in islice(spectrograms, MAX_SPECTROGRAMS + 1)]
     if not 0 < len(clips) <= MAX_SPECTROGRAMS:
-        raise CallError(f"Give 1 to {MAX_SPECTROGRAMS} spectrograms, not {len(clips)}.")
+        raise CallError(f"Give 1 to {MAX_SPECTROGRAMS} spectrograms: all pairs are compared.")
+    if (values := sum(clip.size for clip in clips)) > MAX_VALUES:
+        raise CallError(
+            f"The spectrograms hold {values:,} values, and the limit is {MAX_VALUES:,}. "
+            "Give fewer or smaller ones."
+        )
     for index, clip in enumerate(clips):
         if clip.ndim != 2 or clip.size == 0 or len(clip) != len(clips[0]):
             raise CallError(

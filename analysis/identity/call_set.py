@@ -1,6 +1,6 @@
 """A set of prepared calls, with who made each and when."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from oscine.errors import OscineError
 from oscine.parallel import parallel_outcomes
 
 UNKNOWN = "unknown"
+SECONDS_TO_MEASURE = 0.005
 _PROBLEMS_SHOWN = 5
 
 
@@ -54,6 +55,10 @@ class CallSet:
         return self.calls[0].rate
 
     @property
+    def sounds(self) -> list[Floats]:
+        return [call.samples for call in self.calls]
+
+    @property
     def call_names(self) -> Names:
         """The name under which each distinct call first appears."""
         return np.asarray(self.names[np.unique(self.call_of_input, return_index=True)[1]])
@@ -69,10 +74,10 @@ def collect_calls(
     settings: CallSettings = DEFAULTS,
 ) -> CallSet:
     """Prepare clips that hold one call each. `groups` are the days or recordings they are from."""
+    check_count(len(clips))
     labels = np.asarray(names or [f"clip {index}" for index in range(len(clips))], dtype=str)
     callers = np.asarray(individuals, dtype=str)
     days = None if groups is None else np.asarray(groups, dtype=str)
-    check_count(len(clips))
     if any(
         column.shape != (len(clips),) for column in (labels, callers, days) if column is not None
     ):
@@ -84,7 +89,7 @@ def collect_calls(
             f"{name} is given to '{UNKNOWN}', which is the answer for strangers. Leave such calls "
             "out, and label them afterwards with `oscine analysis identify`."
         )
-    measured = measure_clips(partial(measure, rate=rate, settings=settings), clips, list(labels))
+    measured = _measure_all(clips, rate, settings, labels)
     calls = [
         Call.cut(np.asarray(clip, np.float32), rate, *result["span"].tolist())
         for clip, result in zip(clips, measured, strict=True)
@@ -120,15 +125,18 @@ def measure(clip: ArrayLike, rate: int, settings: CallSettings) -> dict[str, Any
     return {"span": [call.start, call.stop], "features": call_features(call, settings)}
 
 
-def measure_clips(
-    job: Callable[[Any], dict[str, Any]], items: Sequence[Any], names: Sequence[str]
+def _measure_all(
+    clips: Sequence[ArrayLike], rate: int, settings: CallSettings, names: Names
 ) -> list[dict[str, Any]]:
-    """`job` of each item. One error names the bad clips, so they can be mended in one go."""
+    """One error names the bad clips, so they can be mended in one go."""
+    job = partial(measure, rate=rate, settings=settings)
     outcomes = list(
-        parallel_outcomes(job, items, description="Measuring calls", seconds_each=0.006)
+        parallel_outcomes(
+            job, clips, description="Measuring calls", seconds_each=SECONDS_TO_MEASURE
+        )
     )
     problems = [
-        str(outcome) if Path(name).name in str(outcome) else f"{name}: {outcome}"
+        f"{name}: {outcome}"
         for name, outcome in zip(names, outcomes, strict=True)
         if isinstance(outcome, OscineError)
     ]

@@ -7,23 +7,23 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.manifold import TSNE
 
 from analysis.identity.alignment import METRICS, distances
 from analysis.identity.arrays import CallError, Floats, Indices, Names
 from analysis.identity.call_set import CallSet
-from analysis.identity.importance import importance_map
 from analysis.identity.lpc import lpc_spectrum
+from analysis.identity.maps import Maps, make_maps
 from analysis.identity.mixed_model import MixedModel, fit_mixed_model
 from analysis.identity.representations import PLAIN, SOURCES, TRANSFORMS, log_magnitudes, represent
 from analysis.identity.settings import CallSettings
 from analysis.identity.validation import Score, Validation, nearest_neighbours, score
+from oscine.console import progress
 from oscine.parallel import parallel_map
 
 LPC_SPECTRUM = ("LPC filter", "spectrum")
 SCALES = ("magnitude", "log")
 MAX_PIXELS = 150_000_000  # Of all calls in one representation: 600 MB, held up to three times.
-_PERPLEXITY = 30
+_SECONDS_A_CALL = 0.03  # For all adaptive transforms, which share one start of the workers.
 
 
 class Condition(NamedTuple):
@@ -39,12 +39,11 @@ PAPERS_BASELINE = Condition(SOURCES[0], PLAIN, "magnitude", "manhattan")
 @dataclass(frozen=True)
 class Comparison:
     """`scores` and `models` are by validation; a model that cannot be fitted is a reason why.
-    `maps` (t-SNE points) and `importance` (ranks of pixels) are by source."""
+    `maps` are by source."""
 
     scores: dict[str, dict[Condition, Score]]
     models: dict[str, MixedModel | str]
-    maps: dict[str, Floats]
-    importance: dict[str, Floats]
+    maps: dict[str, Maps]
 
     def baselines(self) -> dict[str, Score]:
         """By validation, the score of plain spectrograms under Manhattan distance."""
@@ -53,18 +52,14 @@ class Comparison:
 
 def compare(calls: CallSet, ways: Sequence[Validation], seed: int = 0) -> Comparison:
     """Nearest neighbours under every condition, the mixed model, t-SNE and LMNN."""
-    settings, sounds = calls.settings, [call.samples for call in calls.calls]
-    if sum(map(len, sounds)) / settings.hop * (settings.frame / 2 + 1) > MAX_PIXELS:
-        raise CallError(
-            "These calls are too many or too long for the paper's comparison. "
-            "Use a subset, or leave it out with --skip-paper."
-        )
-    data = _Data(sounds, calls.rate, calls.individuals, settings)
+    _check_size(calls)
+    maps = make_maps(calls, seed)
+    data = _Data(calls.sounds, calls.rate, calls.individuals, calls.settings)
     predicted: dict[Condition, Names] = {}
     job = partial(_predict, data, [way.folds for way in ways])
     for representation in [*product(SOURCES, TRANSFORMS), LPC_SPECTRUM]:
-        # One at a time: each uses every core, and only one is in memory.
-        (result,) = parallel_map(job, [representation])
+        # One at a time and here: each spreads its own work, and only one is in memory.
+        (result,) = parallel_map(job, [representation], local=True)
         conditions = [Condition(*representation, *rest) for rest in product(SCALES, METRICS)]
         predicted.update(zip(conditions, result["predicted"], strict=True))
     scores, models = {}, {}
@@ -75,13 +70,18 @@ def compare(calls: CallSet, ways: Sequence[Validation], seed: int = 0) -> Compar
             for condition, names in answers.items()
         }
         models[way.name] = _mixed_model(answers, calls.individuals, way)
-    drawn = {source: parallel_map(partial(_draw, data, seed), [source])[0] for source in SOURCES}
-    return Comparison(
-        scores,
-        models,
-        maps={source: result["map"] for source, result in drawn.items()},
-        importance={source: result["importance"] for source, result in drawn.items()},
-    )
+    return Comparison(scores, models, maps)
+
+
+def _check_size(calls: CallSet) -> None:
+    pixels_a_sample = (calls.settings.frame / 2 + 1) / calls.settings.hop
+    minutes = sum(map(len, calls.sounds)) / calls.rate / 60
+    limit_minutes = MAX_PIXELS / pixels_a_sample / calls.rate / 60
+    if minutes > limit_minutes:
+        raise CallError(
+            f"These calls last {minutes:.1f} minutes in all, and the paper's comparison of all "
+            f"pairs takes {limit_minutes:.1f}. Use a subset, or leave it out with --skip-paper."
+        )
 
 
 class _Data(NamedTuple):
@@ -96,32 +96,28 @@ def _predict(data: _Data, folds: list[Indices], representation: tuple[str, str])
     settings, images = data.settings, _images(data, representation)
     max_shift = 0 if representation == LPC_SPECTRUM else settings.max_shift(data.rate)
     predicted = []
-    for scale in SCALES:
-        if scale == "log":
-            images = [log_magnitudes(image, settings.log_floor_db) for image in images]
-        for metric in METRICS:
-            vote = partial(
-                nearest_neighbours, distances(images, metric, max_shift), data.individuals
-            )
-            predicted.append([vote(fold, settings.neighbours) for fold in folds])
+    with progress("Comparing all pairs", len(SCALES) * len(METRICS)) as advance:
+        for scale in SCALES:
+            if scale == "log":
+                images = [log_magnitudes(image, settings.log_floor_db) for image in images]
+            for metric in METRICS:
+                gaps = distances(images, metric, max_shift)
+                vote = partial(nearest_neighbours, gaps, data.individuals)
+                predicted.append([vote(fold, settings.neighbours) for fold in folds])
+                advance()
     return {"predicted": predicted}
 
 
-def _draw(data: _Data, seed: int, source: str) -> dict[str, Floats]:
-    images = _images(data, (source, PLAIN))
-    gaps = distances(images, "manhattan", data.settings.max_shift(data.rate))
-    perplexity = min(_PERPLEXITY, (len(images) - 1) / 3)
-    layout = TSNE(metric="precomputed", init="random", perplexity=perplexity, random_state=seed)
-    return {
-        "map": layout.fit_transform(gaps / gaps.mean()),
-        "importance": importance_map(images, data.individuals, data.settings.neighbours, seed),
-    }
-
-
 def _images(data: _Data, representation: tuple[str, str]) -> list[Floats]:
-    job = partial(_image, data.rate, data.settings, representation)
+    # The others are made sooner than they could be stored, or sent to another process.
+    is_adaptive = representation[1] in TRANSFORMS[1:]
     results = parallel_map(
-        job, data.sounds, description=", ".join(representation), cached=False, threads=True
+        partial(_image, data.rate, data.settings, representation),
+        data.sounds,
+        description=", ".join(representation),
+        seconds_each=_SECONDS_A_CALL,
+        cached=is_adaptive,
+        threads=not is_adaptive,
     )
     return [result["image"] for result in results]
 

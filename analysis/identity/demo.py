@@ -28,6 +28,6 @@ def section(out: Path) -> Section:
             ),
             *(audio(clips[at], RATE, f"{individuals[at]}, {days[at]}") for at in (0, 4, 12)),
             scores_table(scores, "Leaving out one call flatters a method that matches the room."),
-            importance_part(study.calls, study.comparison),
+            importance_part(study.calls, study.comparison.maps),
         ],
     )

@@ -8,14 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis.identity.arrays import Floats, Indices, Names
-from analysis.identity.preparation import Call
-from analysis.identity.representations import magnitudes
 from oscine.report import new_figure
 
-CUTS_ON_A_SHEET = 120
-_CUTS_IN_A_ROW = 6
-_TILE_WIDTH, _TILE_HEIGHT = 160, 64
-_TITLE_LETTERS = 30
 _RANGE_DB = 60
 _MARKERS = "os^vDP*X<>"
 
@@ -25,15 +19,20 @@ def spectrograms_figure(
 ) -> Figure:
     figure = new_figure(4.5 * len(panels), 3.6)
     for axes, (title, linear) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
-        _draw_image(axes, title, _shades(linear), hop_s, rate, top_hz)
+        _draw_image(axes, title, shades(linear), hop_s, rate, top_hz)
     return figure
 
 
-def importance_figure(maps: Mapping[str, Floats], hop_s: float, rate: int, top_hz: float) -> Figure:
-    figure = new_figure(4.5 * len(maps), 4)
-    for axes, (title, ranks) in zip(figure.subplots(1, len(maps)), maps.items(), strict=True):
-        _draw_image(axes, title, ranks, hop_s, rate, top_hz)
-    figure.colorbar(figure.axes[-1].images[0], label="Rank of importance")
+def pixels_figure(
+    rows: Sequence[Mapping[str, Floats]], scale: str, hop_s: float, rate: int, top_hz: float
+) -> Figure:
+    """Rows of titled maps with values from 0 to 1, which `scale` names."""
+    figure = new_figure(4.5 * len(rows[0]), 0.4 + 3.2 * len(rows))
+    grid = figure.subplots(len(rows), len(rows[0]), squeeze=False)
+    for row, panels in zip(grid, rows, strict=True):
+        for axes, (title, values) in zip(row, panels.items(), strict=True):
+            _draw_image(axes, title, values, hop_s, rate, top_hz)
+    figure.colorbar(grid[0, 0].images[0], ax=grid, label=scale, aspect=20 * len(rows))
     return figure
 
 
@@ -98,49 +97,15 @@ def confusion_figure(counts: Indices, names: Names) -> Figure:
     return figure
 
 
-def cuts_figure(calls: Sequence[Call], titles: Sequence[str], top_hz: float) -> Figure:
-    """Each whole clip, with what was cut away in red. One image draws far faster than many."""
-    width, height, pad = _TILE_WIDTH, _TILE_HEIGHT, 16
-    rows = -(-len(calls) // _CUTS_IN_A_ROW)
-    sheet = np.ones((rows * (height + pad), _CUTS_IN_A_ROW * (width + pad), 3), np.float32)
-    figure = Figure(figsize=(sheet.shape[1] / 110, sheet.shape[0] / 110))
-    axes = figure.add_axes((0, 0, 1, 1))
-    for index, (call, title) in enumerate(zip(calls, titles, strict=True)):
-        row, column = divmod(index, _CUTS_IN_A_ROW)
-        top, left = row * (height + pad) + pad, column * (width + pad) + pad // 2
-        tile = sheet[top : top + height, left : left + width]
-        tile[:] = 1 - _thumbnail(call, top_hz)[::-1, :, None]
-        samples = (np.arange(width) + 0.5) / width * len(call.clip)
-        tile[:, (samples < call.start) | (samples >= call.stop)] *= (1, 0.6, 0.6)
-        axes.text(left, top - 3, _shortened(title), size=6, parse_math=False)
-    axes.imshow((255 * sheet).astype(np.uint8), interpolation="none", aspect="auto")
-    axes.set_axis_off()
-    return figure
-
-
-def _shortened(name: str) -> str:
-    """A file's name without its suffix, and with as many of its folders as fit."""
-    parts = name.rsplit(".", 1)[0].split("/")
-    while len(parts) > 1 and len("/".join(parts)) > _TITLE_LETTERS:
-        del parts[0]
-    return "/".join(parts)[-_TITLE_LETTERS:]
-
-
-def _thumbnail(call: Call, top_hz: float) -> Floats:
-    frame = 2 * round(_TILE_HEIGHT * call.rate / top_hz / 2)
-    hop = max(len(call.clip) // _TILE_WIDTH, 1)
-    columns = (np.arange(_TILE_WIDTH) + 0.5) / _TILE_WIDTH * len(call.clip) / hop
-    return _shades(magnitudes(call.clip, frame, hop)[1 : _TILE_HEIGHT + 1, columns.astype(int)])
-
-
-def _shades(linear: Floats) -> Floats:
+def shades(linear: Floats) -> Floats:
+    """Levels from 0 to 1 for the eye."""
     level_db = 20 * np.log10(linear / max(linear.max(), 1e-20) + 1e-6)
     return np.asarray(np.clip(1 + level_db / _RANGE_DB, 0, 1))
 
 
 def _draw_image(
-    axes: Axes, title: str, shades: Floats, hop_s: float, rate: int, top_hz: float
+    axes: Axes, title: str, values: Floats, hop_s: float, rate: int, top_hz: float
 ) -> None:
-    extent = (-500 * hop_s, 1000 * hop_s * (shades.shape[1] - 0.5), 0, rate / 2000)
-    axes.imshow(shades, "Greys", origin="lower", aspect="auto", extent=extent, vmin=0, vmax=1)
+    extent = (-500 * hop_s, 1000 * hop_s * (values.shape[1] - 0.5), 0, rate / 2000)
+    axes.imshow(values, "Greys", origin="lower", aspect="auto", extent=extent, vmin=0, vmax=1)
     axes.set(title=title, xlabel="Time from onset (ms)", ylabel="kHz", ylim=(0, top_hz / 1000))

@@ -75,7 +75,8 @@ def shuffled_scores(calls: CallSet, seed: int = 0) -> list[Score]:
     rng, scores = np.random.default_rng(seed), []
     for _ in range(SHUFFLES):
         dealt = rng.permutation(owners)
-        has_another = np.sum(dealt[:, None] == dealt, axis=1) > 1
+        _, labels, counts = np.unique(dealt, return_inverse=True, return_counts=True)
+        has_another = counts[labels] > 1
         names, scored = dealt[units], has_another[units]
         similarities = held_out_similarities(
             calls.features, names, units, scored, max_fits=_FITS_OF_A_SHUFFLE

@@ -1,6 +1,5 @@
 """A fitted identifier, which names the callers of new calls or says that they are strangers."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,21 +10,19 @@ from numpy.typing import ArrayLike
 
 from analysis.identity.arrays import CallError, Floats, Names
 from analysis.identity.calibration import Calibration, against_everyone, calibrate
-from analysis.identity.call_set import UNKNOWN, CallSet, measure, measure_clips
+from analysis.identity.call_set import UNKNOWN, CallSet, measure
 from analysis.identity.features import VIEW_SIZES
 from analysis.identity.held_out import held_out_similarities
-from analysis.identity.loading import read_clip
 from analysis.identity.matcher import Matcher
 from analysis.identity.settings import CallSettings
 from analysis.identity.validation import OTHER_GROUPS, validations
-from oscine.audio import resample, sound_info
+from oscine.audio import resample
 from oscine.files import PathLike, provenance
 from oscine.model_file import load_model, save_model
 from oscine.settings import parse_settings
 
 FILE_NAME = "identifier.safetensors"
 _KIND, _VERSION = "call identifier", 1
-_FILES_AT_ONCE = 4000
 _FAIR_SEPARATION = 0.75
 
 
@@ -79,20 +76,9 @@ class Identifier:
 
     def identify(self, samples: ArrayLike, rate: int) -> Identification:
         """Name the caller in one clip."""
-        self._check_rate(rate, "The clip")
+        check_rate(rate, self.rate, self.settings)
         measured = measure(resample(samples, rate, self.rate), self.rate, self.settings)
         return self.identify_features(measured["features"][None])[0]
-
-    def identify_files(self, paths: Sequence[PathLike], channel: int = 0) -> list[Identification]:
-        for path in paths:
-            self._check_rate(sound_info(path).rate, str(path))
-        job = partial(_measure_file, channel=channel, rate=self.rate, settings=self.settings)
-        answers = []
-        for first in range(0, len(paths), _FILES_AT_ONCE):
-            batch = [Path(path) for path in paths[first : first + _FILES_AT_ONCE]]
-            measured = measure_clips(job, batch, [str(path) for path in batch])
-            answers += self.identify_features(np.stack([result["features"] for result in measured]))
-        return answers
 
     def identify_features(self, features: Floats) -> list[Identification]:
         """Name the caller of each row of `call_features`."""
@@ -173,18 +159,15 @@ class Identifier:
     def _matcher(self) -> Matcher:
         return Matcher(self.features, self.individuals, VIEW_SIZES)
 
-    def _check_rate(self, rate: int, what: str) -> None:
-        top_hz = self.settings.band_hz(self.rate)[1]
-        if self.settings.band_hz(rate)[1] < top_hz:
-            raise CallError(
-                f"{what} has a sample rate of {rate} Hz, too low for an identifier that listens up "
-                f"to {top_hz:g} Hz. Train one with a lower --high-hz."
-            )
-
 
 def identifier_file(path: PathLike) -> Path:
     return Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
 
 
-def _measure_file(path: Path, channel: int, rate: int, settings: CallSettings) -> dict[str, Any]:
-    return measure(read_clip(path, channel, rate), rate, settings)
+def check_rate(rate: int, learnt_rate: int, settings: CallSettings) -> None:
+    top_hz = settings.band_hz(learnt_rate)[1]
+    if settings.band_hz(rate)[1] < top_hz:
+        raise CallError(
+            f"The clip has a sample rate of {rate} Hz, too low for an identifier that listens up "
+            f"to {top_hz:g} Hz. Train one with a lower --high-hz."
+        )

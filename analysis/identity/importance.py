@@ -1,4 +1,8 @@
-"""Where in the call identity is written: LMNN's weight for each pixel of the spectrogram."""
+"""Where in the call identity is written: a value for each pixel of the spectrogram.
+
+The spectrograms are aligned at their first frame and padded with zeros. Beyond `MAX_CALLS` a
+random sample is used, and beyond `MAX_VALUES` the latest frames are left out.
+"""
 
 from collections.abc import Sequence
 
@@ -6,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from analysis.identity.arrays import Floats, Indices, Names
+from analysis.identity.arrays import CallError, Floats, Indices, Names
 from analysis.identity.lmnn import LMNN
 
 MAX_CALLS = 1200
@@ -15,14 +19,51 @@ _MAX_STEPS = 100
 
 
 def importance_map(
-    spectrograms: Sequence[Floats], individuals: ArrayLike, neighbours: int = 3, seed: int = 0
+    spectrograms: Sequence[Floats],
+    individuals: ArrayLike,
+    neighbours: int = 3,
+    seed: int = 0,
+    *,
+    shuffled: bool = False,
 ) -> Floats:
-    """Ranks from 0 to 1 as (frequency, time); a pixel that never varies gets 0.
+    """Ranks from 0 to 1 of LMNN's weights, as (frequency, time). A constant pixel gets 0.
 
-    The spectrograms are aligned at their first frame and padded with zeros. Beyond `MAX_CALLS`
-    a random sample is used, and beyond `MAX_VALUES` the latest frames are left out.
+    LMNN weights whatever varies most, whoever calls. `shuffled` deals the names at random first,
+    which shows how much of a map is owed to that alone.
     """
+    pixels, names = _aligned(spectrograms, individuals, seed)
+    if shuffled:
+        names = np.random.default_rng(seed).permutation(names)
+    model = LMNN(neighbours, max_iter=_MAX_STEPS)
+    weights = model.fit(pixels.reshape(len(names), -1), names).feature_importances_
+    ranks = np.zeros(len(weights))
+    ranks[weights > 0] = stats.rankdata(weights[weights > 0]) / np.sum(weights > 0)
+    return ranks.reshape(pixels.shape[1:])
+
+
+def variance_map(spectrograms: Sequence[Floats], individuals: ArrayLike, seed: int = 0) -> Floats:
+    """The share of each pixel's variance that lies between individuals, as (frequency, time).
+
+    This is the adjusted R-squared, which averages 0 for names at random, however loud the pixel.
+    """
+    pixels, names = _aligned(spectrograms, individuals, seed)
+    callers = np.unique(names)
+    if not 1 < len(callers) < len(names):
+        raise CallError("The map needs two individuals or more, and one with several calls.")
+    within = sum(
+        np.sum(names == name) * pixels[names == name].var(axis=0, dtype=np.float64)
+        for name in callers
+    ) / (len(names) - len(callers))
+    total = pixels.var(axis=0, ddof=1, dtype=np.float64)
+    return np.asarray(1 - np.divide(within, total, out=np.ones(total.shape), where=total > 0))
+
+
+def _aligned(
+    spectrograms: Sequence[Floats], individuals: ArrayLike, seed: int
+) -> tuple[Floats, Names]:
     names = np.asarray(individuals, dtype=str)
+    if not len(spectrograms) or names.shape != (len(spectrograms),):
+        raise CallError(f"Give one individual for each of the {len(spectrograms)} spectrograms.")
     chosen = _even_sample(names, seed)
     rows = len(spectrograms[0])
     longest = max(spectrograms[index].shape[1] for index in chosen)
@@ -30,11 +71,7 @@ def importance_map(
     pixels = np.zeros((len(chosen), rows, frames), np.float32)
     for image, index in zip(pixels, chosen, strict=True):
         image[:, : spectrograms[index].shape[1]] = spectrograms[index][:, :frames]
-    model = LMNN(neighbours, max_iter=_MAX_STEPS)
-    weights = model.fit(pixels.reshape(len(chosen), -1), names[chosen]).feature_importances_
-    ranks = np.zeros(len(weights))
-    ranks[weights > 0] = stats.rankdata(weights[weights > 0]) / np.sum(weights > 0)
-    return ranks.reshape(rows, frames)
+    return pixels, names[chosen]
 
 
 def _even_sample(names: Names, seed: int) -> Indices:

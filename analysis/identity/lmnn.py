@@ -64,6 +64,11 @@ class LMNN(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.tol = tol
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        if y is not None and np.size(np.asarray(y)) > MAX_SAMPLES:
+            raise CallError(
+                f"LMNN takes at most {MAX_SAMPLES} samples, since all pairs are compared. "
+                "Fit it on a subset."
+            )
         samples, names = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(names)
         labels = np.unique(names, return_inverse=True)[1]
@@ -110,8 +115,6 @@ class LMNN(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             )
         if self.init not in ("scaled", "identity"):
             raise CallError(f"init must be 'scaled' or 'identity', not {self.init!r}.")
-        if len(labels) > MAX_SAMPLES:
-            raise CallError(f"LMNN takes at most {MAX_SAMPLES} samples. Fit it on a subset.")
         if labels.max() == 0:
             raise CallError("LMNN needs two classes or more, and was given one class.")
         if np.bincount(labels).max() < 2 or not varies:
@@ -165,23 +168,28 @@ def target_pairs(points: Floats, labels: Indices, n_neighbors: int) -> Indices:
 def loss_and_gradient(
     matrix: Floats, points: Floats, labels: Indices, targets: Indices, regularization: float = 0.5
 ) -> tuple[float, Floats]:
-    """The LMNN loss of the map `matrix`, and its gradient."""
+    """The LMNN loss of the map `matrix`, and its gradient. `targets` are in order of sample."""
     mapped = points @ matrix.T
     gaps = _squared_distances(mapped)
     samples, partners = targets.T
     pulls = gaps[samples, partners]
-    gaps[labels[:, None] == labels] = np.inf
-    intrudes = gaps[samples] < pulls[:, None] + 1
-    pairs, impostors = np.nonzero(intrudes)
-    hinges = 1 + pulls[pairs] - gaps[samples[pairs], impostors]
-    push = 1 - regularization
+    rivals = np.where(labels[:, None] == labels, np.inf, gaps)
+    # One target of each sample at a time, so that memory does not grow with their number.
+    turns = np.arange(len(samples)) - np.searchsorted(samples, samples)
+    intrusions, push = np.zeros(gaps.shape, np.int16), 1 - regularization
+    pulled = np.full(len(samples), regularization)
+    for turn in range(turns.max() + 1):
+        pairs, margins = turns == turn, np.full(len(gaps), -np.inf)
+        margins[samples[pairs]] = pulls[pairs] + 1
+        intrudes = rivals < margins[:, None]
+        intrusions += intrudes
+        pulled[pairs] += push * np.count_nonzero(intrudes, axis=1)[samples[pairs]]
     # Each pair of samples enters the loss with one weight, so the gradient is a graph Laplacian.
-    weights = -push * np.bincount(samples[pairs] * len(gaps) + impostors, minlength=gaps.size)
-    weights = weights.reshape(gaps.shape)
-    weights[samples, partners] += regularization + push * intrudes.sum(axis=1)
+    weights = -push * intrusions
+    weights[samples, partners] = pulled
     laplacian = -(weights + weights.T)
     laplacian[np.diag_indices_from(laplacian)] -= laplacian.sum(axis=1)
-    loss = regularization * pulls.sum() + push * hinges.sum()
+    loss = np.vdot(weights, gaps) + push * intrusions.sum()
     return float(loss), 2 * mapped.T @ laplacian @ points
 
 

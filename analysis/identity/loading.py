@@ -1,6 +1,5 @@
 """Calls from files."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,8 @@ from analysis.identity.call_set import CallSet, Origin, check_count, collect_cal
 from analysis.identity.groups import find_groups
 from analysis.identity.preparation import MAX_CLIP_S
 from analysis.identity.settings import DEFAULTS, CallSettings
-from oscine.audio import SoundInfo, read_sound, resample, sound_info
+from oscine.audio import read_sound, resample, sound_info
+from oscine.batch import channel_notes
 from oscine.files import PathLike
 
 MAX_TOTAL_SAMPLES = 250_000_000  # 1 GB, and over an hour and a half at 44.1 kHz.
@@ -29,7 +29,7 @@ def load_calls(
     check_count(len(corpus))
     individuals, groups = corpus.individuals, find_groups(corpus, group_by, group_pattern)
     infos = [sound_info(path) for path in corpus.paths]
-    notes = channel_notes(infos, channel)
+    notes = channel_notes(corpus.paths, channel)
     others = [name for name in corpus.columns if name != "individual"]
     if groups is None and group_by is None and others:
         notes.append(
@@ -64,11 +64,3 @@ def read_clip(path: Path, channel: int, rate: int) -> Floats:
         )
     sound = read_sound(path, channel)
     return resample(sound.samples, sound.rate, rate)
-
-
-def channel_notes(infos: Sequence[SoundInfo], channel: int) -> list[str]:
-    several = sum(info.channels > 1 for info in infos)
-    if not several:
-        return []
-    which = "The first channel (0)" if channel == 0 else f"Channel {channel}"
-    return [f"{which} was used of files with several ({several}); --channel picks another."]

@@ -5,29 +5,42 @@ from typing import Any
 
 import numpy as np
 
+from analysis.identity.arrays import Names
+from analysis.identity.cuts import cuts_section
 from analysis.identity.identifier import FILE_NAME
-from analysis.identity.page import cuts_sections, report_sections
+from analysis.identity.maps import Maps
+from analysis.identity.page import report_sections
 from analysis.identity.study import SINGLE_GROUP, Study
 from analysis.identity.validation import LEAVE_ONE_OUT
-from oscine.files import PathLike, atomic_path, claim_output, write_json
+from oscine.files import PathLike, write_json
 from oscine.report import write_page
+from oscine.results import result_folder
 from oscine.tables import write_table
 
 FORMAT_VERSION = 1
+_ENTRIES = (
+    *("predictions.csv", FILE_NAME, "comparison.csv", "maps.npz"),
+    *("cuts.html", "report.html", "summary.json"),
+)
 
 
 def write_study(study: Study, folder: PathLike, *, overwrite: bool = False) -> Path:
     """Write the report, the tables and the identifier. Gives the report's path."""
-    out = claim_output(folder, overwrite)
-    # Drawn first, so that a fault here leaves an earlier result whole.
-    report, cuts, summary = report_sections(study), cuts_sections(study.calls), study.summary()
-    write_table(out / "predictions.csv", _predictions(study))
-    write_json(out / "summary.json", {"format": FORMAT_VERSION, **summary})
-    study.identifier.save(out / FILE_NAME)
-    _write_comparison(study, summary, out)
-    write_page(out / "cuts.html", "Where each call was cut", cuts, summary["provenance"])
-    write_page(out / "report.html", "Individual identity in calls", report, summary["provenance"])
-    return out / "report.html"
+    summary, made_by = study.summary(), study.provenance()
+    with result_folder(folder, _ENTRIES, study.calls.origin.paths, overwrite) as out:
+        write_table(out / "predictions.csv", _predictions(study))
+        study.identifier.save(out / FILE_NAME)
+        if study.comparison is not None:
+            rows = summary["paper"]["scores"]
+            write_table(
+                out / "comparison.csv", {key: [row[key] for row in rows] for key in rows[0]}
+            )
+            np.savez(out / "maps.npz", **_named_maps(study.comparison.maps, study.calls.call_names))
+        cuts, report = [cuts_section(study.calls)], report_sections(study)
+        write_page(out / "cuts.html", "Where each call was cut", cuts, made_by)
+        write_page(out / "report.html", "Individual identity in calls", report, made_by)
+        write_json(out / "summary.json", {"format": FORMAT_VERSION, **summary})
+    return Path(folder, "report.html")
 
 
 def _predictions(study: Study) -> dict[str, Any]:
@@ -51,20 +64,8 @@ def _predictions(study: Study) -> dict[str, Any]:
     return {"path": calls.names.tolist(), **columns}
 
 
-def _write_comparison(study: Study, summary: dict[str, Any], out: Path) -> None:
-    table_path, maps_path = out / "comparison.csv", out / "maps.npz"
-    if study.comparison is None:
-        # Those of an earlier run would pass for this one's.
-        table_path.unlink(missing_ok=True)
-        maps_path.unlink(missing_ok=True)
-        return
-    rows = summary["paper"]["scores"]
-    write_table(table_path, {name: [row[name] for row in rows] for name in rows[0]})
-    arrays: dict[str, Any] = {"format": FORMAT_VERSION, "paths": study.calls.call_names}
-    for kind, maps in (
-        ("tsne", study.comparison.maps),
-        ("importance", study.comparison.importance),
-    ):
-        arrays |= {f"{kind}_{source.split()[-1]}": values for source, values in maps.items()}
-    with atomic_path(maps_path) as temporary:
-        np.savez(temporary, **arrays)
+def _named_maps(maps: dict[str, Maps], paths: Names) -> dict[str, Any]:
+    arrays: dict[str, Any] = {"format": FORMAT_VERSION, "paths": paths}
+    for source, each in maps.items():
+        arrays |= {f"{kind}_{source.split()[-1]}": values for kind, values in vars(each).items()}
+    return arrays

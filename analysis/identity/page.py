@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.identity import figures
 from analysis.identity.call_set import CallSet
-from analysis.identity.mixed_model import MixedModel
+from analysis.identity.maps import TOP_SHARE, Maps
 from analysis.identity.representations import REFINED, SOUND, SOURCES, UNREFINED, represent
 from analysis.identity.study import SINGLE_GROUP, Study
 from analysis.identity.validation import Score, confusion_matrix
@@ -26,20 +26,9 @@ def report_sections(study: Study) -> list[Section]:
             _representations(study.calls),
             _comparison(study, study.comparison),
             _mixed_models(study.comparison),
-            Section("Where identity lies", [importance_part(study.calls, study.comparison)]),
+            _where_identity_lies(study.calls, study.comparison.maps),
         ]
     return sections
-
-
-def cuts_sections(calls: CallSet) -> list[Section]:
-    """Every clip with its cut, to check by eye."""
-    parts = [paragraph("Each tile is a whole clip, stretched to fit. Red was cut away.")]
-    names, top_hz = calls.call_names, calls.settings.band_hz(calls.rate)[1]
-    for first in range(0, len(names), figures.CUTS_ON_A_SHEET):
-        some = slice(first, first + figures.CUTS_ON_A_SHEET)
-        sheet = figures.cuts_figure(calls.calls[some], list(names[some]), top_hz)
-        parts.append(figure(sheet, f"Calls {first + 1} to {first + len(names[some])}."))
-    return [Section("Cuts", parts)]
 
 
 def scores_table(scores: Mapping[str, Score], caption: str) -> Html:
@@ -55,13 +44,33 @@ def scores_table(scores: Mapping[str, Score], caption: str) -> Html:
     return table(columns, caption)
 
 
-def importance_part(calls: CallSet, comparison: "Comparison") -> Html:
+def importance_part(calls: CallSet, maps: Mapping[str, Maps]) -> Html:
+    rows = [
+        {source: each.importance for source, each in maps.items()},
+        {f"{source}, names shuffled": each.shuffled_importance for source, each in maps.items()},
+    ]
+    kept = ", ".join(f"{name} {each.top_kept_by_shuffling:.0%}" for name, each in maps.items())
     return figure(
-        figures.importance_figure(comparison.importance, *_axes(calls)),
-        "Figure 5. Importance of each pixel to LMNN; darker is higher in rank. It is fitted to all "
-        "calls without shifts, so it describes this set and can show its rooms as well as its "
-        "birds. Quiet pixels, and late ones that few calls reach, rank low whatever they hold.",
+        figures.pixels_figure(rows, "Rank of importance", *_axes(calls)),
+        "Figure 5. Importance of each pixel to LMNN. It favours whatever is loud and varies, so "
+        "what also shows with shuffled names is no evidence of identity. Of the top "
+        f"{TOP_SHARE:.0%} of pixels, shuffling keeps: {kept}.",
     )
+
+
+def _where_identity_lies(calls: CallSet, maps: Mapping[str, Maps]) -> Section:
+    shares = {source: each.variance for source, each in maps.items()}
+    between = figure(
+        figures.pixels_figure([shares], "Share between individuals", *_axes(calls)),
+        "Beyond the paper: the share of each pixel's variance that lies between individuals. "
+        "With names at random it is near 0, whatever the loudness. Late pixels show who calls "
+        "longest.",
+    )
+    caution = paragraph(
+        "These maps are fitted to all calls without shifts, so they describe this set, and can "
+        "show its rooms as well as its birds."
+    )
+    return Section("Where identity lies", [caution, importance_part(calls, maps), between])
 
 
 def _result(study: Study) -> Section:
@@ -155,12 +164,13 @@ def _comparison(study: Study, comparison: "Comparison") -> Section:
             name: [f"{value:.1%}" for value in row.values()] for name, row in by_distance.items()
         }
         tables.append(table({"": list(accuracies), **columns}, f"Accuracy: {validation}."))
+    points = {source: each.tsne for source, each in comparison.maps.items()}
     lines = {name: (study.scores[name].accuracy, study.scores[name].majority_rate) for name in bars}
     return Section(
         "The paper's comparison",
         [
             figure(
-                figures.maps_figure(comparison.maps, study.calls.individuals),
+                figures.maps_figure(points, study.calls.individuals),
                 "Figure 3. t-SNE of Manhattan distances between spectrograms. Axes are arbitrary.",
             ),
             figure(
@@ -183,7 +193,7 @@ def _mixed_models(comparison: "Comparison") -> Section:
         )
     ]
     for validation, model in comparison.models.items():
-        if not isinstance(model, MixedModel):
+        if isinstance(model, str):
             parts.append(warning(f"{validation.capitalize()}: {model}"))
             continue
         effects: Columns = {

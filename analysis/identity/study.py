@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from analysis.identity import held_out
-from analysis.identity.arrays import Mask, Names
+from analysis.identity.arrays import CallError, Mask, Names
 from analysis.identity.call_set import CallSet
 from analysis.identity.identifier import Identifier
-from analysis.identity.mixed_model import MixedModel
+from analysis.identity.maps import TOP_SHARE
 from analysis.identity.validation import (
     LEAVE_ONE_OUT,
     OTHER_GROUPS,
@@ -64,7 +64,15 @@ class Study:
 
     def notes(self) -> list[str]:
         """What a reader must know to read the scores rightly."""
-        calls, notes = self.calls, list(self.calls.origin.notes)
+        return [
+            *self.calls.origin.notes,
+            *self._about_validation(),
+            *self._about_individuals(),
+            *self._about_maps(),
+        ]
+
+    def _about_validation(self) -> list[str]:
+        calls, notes = self.calls, []
         group, folds = calls.origin.grouping, self.chosen.folds
         if self.label == WITHIN_RECORDING:
             cause = (
@@ -81,6 +89,15 @@ class Study:
                 f"Most calls are alone in their {group}, so this is close to leave-one-out. "
                 "Unless each is from a recording of its own, choose coarser groups."
             )
+        if len(calls.calls) > held_out.EXACT_UP_TO_CALLS:
+            notes.append(
+                f"With over {held_out.EXACT_UP_TO_CALLS} calls, a validation fits the default "
+                f"method at most {held_out.SHARED_FITS} times, holding out several folds at once."
+            )
+        return notes
+
+    def _about_individuals(self) -> list[str]:
+        calls, group = self.calls, self.calls.origin.grouping
         names, counts = np.unique(calls.individuals, return_counts=True)
         listed = {
             f"With a single {group}, scored apart and within-recording only": np.unique(
@@ -91,18 +108,22 @@ class Study:
                 (counts > 1) & (counts < FEW_CALLS)
             ],
         }
-        notes += [f"{title}: {', '.join(some)}." for title, some in listed.items() if len(some)]
+        notes = [f"{title}: {', '.join(some)}." for title, some in listed.items() if len(some)]
         if copies := len(calls.names) - len(calls.calls):
             notes.append(
                 f"Inputs that are duplicates of others count once ({copies} found). "
                 "See copy_of in predictions.csv."
             )
-        if len(calls.calls) > held_out.EXACT_UP_TO_CALLS:
-            notes.append(
-                f"With over {held_out.EXACT_UP_TO_CALLS} calls, a validation fits the default "
-                f"method at most {held_out.SHARED_FITS} times, holding out several folds at once."
-            )
         return notes
+
+    def _about_maps(self) -> list[str]:
+        return [
+            f"Figure 5 ({source}) does not locate identity: {maps.top_kept_by_shuffling:.0%} of "
+            f"its top {TOP_SHARE:.0%} of pixels stay on top with shuffled names. "
+            "See the map of variance between individuals instead."
+            for source, maps in (self.comparison.maps if self.comparison else {}).items()
+            if maps.top_kept_by_shuffling > 0.5
+        ]
 
     def provenance(self) -> dict[str, Any]:
         origin = self.calls.origin
@@ -133,10 +154,12 @@ class Study:
 
 def study_calls(calls: CallSet, *, paper: bool = True, seed: int = 0) -> Study:
     """Validate the default method, run its controls, and, if `paper`, the paper's comparison."""
+    if not 0 <= seed < 2**32:
+        raise CallError(f"The seed must be from 0 to 2^32 - 1, not {seed}.")
     ways = validations(calls.individuals, calls.groups)
     comparison = None
     if paper:
-        from analysis.identity.comparison import compare  # Brings in numba and scikit-learn.
+        from analysis.identity.comparison import compare  # Brings in numba.
 
         comparison = compare(calls, ways, seed)
     everyone = np.ones(len(calls.calls), bool)
@@ -177,7 +200,10 @@ def _plain_comparison(comparison: "Comparison") -> dict[str, Any]:
             for condition, result in by_condition.items()
         ],
         "mixed_models": {
-            validation: asdict(model) if isinstance(model, MixedModel) else {"problem": model}
+            validation: {"problem": model} if isinstance(model, str) else asdict(model)
             for validation, model in comparison.models.items()
+        },
+        "top_pixels_kept_by_shuffling": {
+            source: maps.top_kept_by_shuffling for source, maps in comparison.maps.items()
         },
     }

@@ -89,8 +89,12 @@ def nearest_neighbours(
 ) -> Names:
     """Each call's name by a vote of its nearest calls in other folds. The nearest breaks ties."""
     allowed = np.where(folds[:, None] == folds, np.inf, distances)
-    nearest = np.argsort(allowed, axis=1, kind="stable")[:, :neighbours]
-    may_vote = np.isfinite(np.take_along_axis(allowed, nearest, axis=1))
+    calls = np.arange(len(allowed))
+    nearest, may_vote = (np.empty((len(calls), neighbours), kind) for kind in (np.intp, bool))
+    for rank in range(neighbours):  # Far quicker than sorting whole rows.
+        nearest[:, rank] = found = allowed.argmin(axis=1)
+        may_vote[:, rank] = np.isfinite(allowed[calls, found])
+        allowed[calls, found] = np.inf
     voters = individuals[nearest]
     votes = np.sum((voters[:, :, None] == voters[:, None]) & may_vote[:, None], axis=2)
-    return np.asarray(voters[np.arange(len(voters)), votes.argmax(axis=1)])
+    return np.asarray(voters[calls, votes.argmax(axis=1)])

@@ -1,10 +1,12 @@
 import csv
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from analysis.behavior import analyse_behavior
+from analysis.behavior import analyse_behavior, study
 from oscine.errors import OscineError
 from rig import read_trials, simulate
 from rig.init import init_bird
@@ -137,6 +139,35 @@ def test_a_simulated_birds_curve_is_divided_by_stage(tmp_path):
         blocks = result.rows("learning", stage=stage)
         assert sum(block["scored"] for block in blocks) == np.isfinite(correct).sum()
     assert result.tables["birds"][0]["simulated"]
+
+
+@pytest.mark.parametrize("where", ["--jobs", "--scheduler"])
+def test_workers_read_a_room_to_the_same_report(tmp_path, run_oscine, monkeypatch, request, where):
+    for bird in range(3):
+        trials = around(answers(200, 180), probes(answers(40, 24 + 4 * bird), "x"))
+        write_trials(tmp_path / "room" / f"B{bird}", trials, bird=f"B{bird}")
+
+    def run(name, *options):
+        out = tmp_path / name
+        assert run_oscine("analysis", "behavior", tmp_path / "room", "--out", out, *options).out
+        return {file.name: file.read_bytes() for file in out.iterdir()}
+
+    alone = run("alone", "--jobs", 1)
+    monkeypatch.setattr(study, "read_bird", None)  # Only other processes can read now.
+    monkeypatch.setattr(study, "_BYTES_A_SECOND", 1)
+    assert (
+        run("spread", where, 2 if where == "--jobs" else request.getfixturevalue("scheduler"))
+        == alone
+    )
+
+
+def test_a_summary_imports_nothing_heavy(tmp_path):
+    write_trials(tmp_path, answers(100, 80))
+    script = "import sys, oscine.cli; assert not oscine.cli.main(); print(*sys.modules)"
+    words = [sys.executable, "-c", script, "analysis", "behavior", tmp_path]
+    printed = set(subprocess.check_output(words, text=True).split())
+    assert "80.0%" in printed
+    assert not printed & {"joblib", "matplotlib", "numba", "pandas", "scipy", "torch"}
 
 
 def test_mistakes_are_named(tmp_path):

@@ -1,12 +1,13 @@
 import csv
 import json
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
 import soundfile
 
-from analysis.identity import demo, load_calls
+from analysis.identity import Identifier, demo, labelling, load_calls, output
 from analysis.identity.synthetic import RATE, synthetic_calls, write_calls
 from oscine.audio import resample
 from oscine.errors import OscineError
@@ -49,6 +50,7 @@ def test_the_demo_writes_the_papers_five_figures_and_all_conditions(tmp_path):
     assert all(float(row["accuracy"]) > 0.3 for row in rows if row["source"] == "sound")
     with np.load(tmp_path / "calls" / "maps.npz") as maps:
         assert maps["tsne_sound"].shape == (72, 2) and len(maps["importance_residual"]) == 513
+        assert maps["shuffled_importance_sound"].shape == maps["variance_sound"].shape
 
 
 def test_awkward_birds_are_named_and_never_flatter_the_score(run_calls, folder):
@@ -72,7 +74,7 @@ def test_awkward_birds_are_named_and_never_flatter_the_score(run_calls, folder):
     assert summary["single_group_individuals"] == ["<b>$_$"]
     assert summary["scores"]["single group"]["calls"] == 2
     notes = " ".join(summary["notes"])
-    assert "never scored: 007" in notes and "duplicate" in notes and "first channel" in notes
+    assert "never scored: 007" in notes and "duplicate" in notes and "channel 0" in notes
     out = folder.parent / "out"
     assert "<b>$" not in (out / "report.html").read_text()
     rows = {row["path"]: row for row in rows_of(out / "predictions.csv")}
@@ -90,8 +92,34 @@ def test_without_groups_it_says_so_and_its_identifier_labels_files(run_calls, ru
     result = run_oscine(*command, "--json").json
     assert [row["predicted"] for row in rows_of(labels)] == ["bird02"] * 6
     assert "within-recording" in result["notes"][0]
-    assert json.loads(labels.with_suffix(".provenance.json").read_text()) == result["provenance"]
+    record = json.loads(labels.with_suffix(".provenance.json").read_text())
+    assert record == {**result["provenance"], "failed": []}
     assert "--overwrite" in run_oscine(*command).err
+
+
+def test_a_bad_file_is_named_and_the_rest_are_labelled(run_oscine, folder, monkeypatch):
+    monkeypatch.setattr(labelling, "_CALLS_AT_ONCE", 4)
+    model, labels = folder.parent / "model", folder.parent / "labels.csv"
+    Identifier.train(load_calls(folder)).save(model)
+    cut = folder / "bird02/day1/0007.wav"
+    cut.write_bytes(cut.read_bytes()[:5000])
+    outcome = run_oscine("analysis", "identify", model, folder, "--out", labels)
+    assert outcome.status == 1 and "0007.wav is cut off" in outcome.err
+    rows = rows_of(labels)
+    assert len(rows) == 17 and all(row["path"].startswith(row["predicted"]) for row in rows)
+    outcome = run_oscine("analysis", "identify", model, labels, "--out", labels, "--overwrite")
+    assert "would replace the input" in outcome.err and rows_of(labels) == rows
+
+
+def test_a_fault_in_writing_leaves_the_earlier_result_whole(run_calls, folder, monkeypatch):
+    def contents():
+        return {file.name: file.read_bytes() for file in (folder.parent / "out").iterdir()}
+
+    run_calls()
+    before = contents()
+    monkeypatch.setattr(output, "write_json", mock.Mock(side_effect=OSError("disk full")))
+    assert "disk full" in run_calls("--overwrite", "--group-by", "none").err
+    assert contents() == before
 
 
 def test_groups_come_from_folders_columns_patterns_or_the_folders_manifest(folder, tmp_path):

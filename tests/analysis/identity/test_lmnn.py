@@ -2,12 +2,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from analysis.identity import LMNN, importance_map, represent
+from analysis.identity import LMNN, importance_map, represent, variance_map
 from analysis.identity.lmnn import loss_and_gradient, target_pairs
+from analysis.identity.maps import Maps
 from benchmarks.identity_peers import metric_learn_lmnn
 
 
@@ -105,3 +107,17 @@ def test_the_map_finds_identity_planted_in_one_patch(gain):
     in_patch = (abs(rows * rate / 1024 - 4060) < 100) & (abs(frames * 256 / rate - 0.25) < 0.07)
     assert in_patch.mean() > 0.9
     assert not ranks[:, -2:].any()
+
+
+@pytest.mark.parametrize(("decoy_sd", "misleads"), [(1, False), (100, True)])
+def test_shuffled_names_expose_a_map_of_loudness_and_variance_sees_past_it(decoy_sd, misleads):
+    rng, labels = np.random.default_rng(0), np.arange(120) % 6
+    images = rng.normal(size=(120, 20, 150))
+    images[:, 0] *= decoy_sd
+    images[:, 10] += 3 * rng.normal(size=(6, 150))[labels]
+    both = (importance_map(images, labels, shuffled=shuffled) for shuffled in (False, True))
+    maps = Maps(None, *both, variance_map(images, labels))
+    assert (maps.top_kept_by_shuffling > 0.5) == misleads
+    assert maps.variance[10].mean() > 0.7 and abs(maps.variance[0].mean()) < 0.02
+    ratios = stats.f_oneway(*(images[labels == label] for label in range(6))).statistic
+    np.testing.assert_allclose(maps.variance, 5 * (ratios - 1) / (5 * ratios + 114), atol=1e-5)

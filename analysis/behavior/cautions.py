@@ -1,0 +1,52 @@
+"""What a reader should know of a bird before trusting its numbers."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from analysis.behavior.birds import Bird
+from analysis.behavior.performance import Row, label_of
+
+# No bird is this quick: the beam was broken before the response window opened.
+INSTANT_S = 0.001
+
+
+def about_bias(name: str, tables: dict[str, list[Row]]) -> Iterator[str]:
+    """A bias can hide in a long history, or show on one kind of probe alone."""
+    (whole,) = tables["birds"]
+    parts = [(f" on its last day, {row['day']}", row) for row in tables["days"][-1:]]
+    parts = [("", whole)] if whole["side_biased"] else parts
+    for row in tables["conditions"]:
+        if row["kind"] == "probe" or not whole["side_biased"]:
+            parts.append((f" in {label_of(row)}", row))
+    for where, row in parts:
+        if row["side_biased"]:
+            right = row["side_bias"] > 0.5
+            share = row["right_share"] if right else 1 - row["right_share"]
+            yield (
+                f"{name} is side-biased{where}: {share:.0%} {'right' if right else 'left'}, "
+                f"{row['accuracy']:.0%} correct."
+            )
+
+
+def about_data(bird: Bird, conditions: list[Row]) -> Iterator[str]:
+    normal = bird.rows_of("normal")
+    answer, response, times_s = (bird.trials[c][normal] for c in ("answer", "response", "rt_s"))
+    if centre := int(np.sum((answer == "centre") | (response == "centre"))):
+        yield (
+            f"{centre} trials ask for or got the centre port, and are left out. "
+            "These measures are for two choices."
+        )
+    instant = int(np.sum((times_s >= 0) & (times_s < INSTANT_S)))
+    if instant > max(0.005 * len(normal), 2):
+        yield (
+            f"{instant} answers came within 1 ms of the end of the sound, so the beam "
+            "was already broken. They are counted."
+        )
+    weak = [r for r in conditions if r["kind"] == "probe" and r["scored"]]
+    if labels := [label_of(row) for row in weak if math.isnan(row["scaled_low"])]:
+        yield (
+            f"the baseline is not clearly above chance during {', '.join(labels)}. "
+            "That scaled accuracy means little, and is left out across birds."
+        )

@@ -1,0 +1,69 @@
+"""The sheets on which every clip's cut can be checked by eye."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from analysis.identity.arrays import Floats
+from analysis.identity.call_set import CallSet
+from analysis.identity.figures import shades
+from analysis.identity.preparation import Call
+from analysis.identity.representations import magnitudes
+from oscine.parallel import parallel_map
+from oscine.report import Html, Section, figure, paragraph
+
+_CUTS_ON_A_SHEET, _CUTS_IN_A_ROW = 48, 6
+_TILE_WIDTH, _TILE_HEIGHT, _PAD = 160, 64, 16
+_PIXELS_AN_INCH = 110
+_TITLE_LETTERS = 30
+
+
+def cuts_section(calls: CallSet) -> Section:
+    titled = list(zip(calls.calls, calls.call_names.tolist(), strict=True))
+    sheets = parallel_map(
+        partial(_sheet, calls.settings.band_hz(calls.rate)[1]),
+        [
+            (at, titled[at : at + _CUTS_ON_A_SHEET])
+            for at in range(0, len(titled), _CUTS_ON_A_SHEET)
+        ],
+        description="Drawing cuts",
+        seconds_each=0.4,
+    )
+    legend = paragraph("Each tile is a whole clip, stretched to fit. Red was cut away.")
+    return Section("Cuts", [legend, *(Html(sheet["html"].item().decode()) for sheet in sheets)])
+
+
+def _sheet(top_hz: float, numbered: tuple[int, list[tuple[Call, str]]]) -> dict[str, bytes]:
+    """One image draws far faster than many."""
+    before, titled = numbered
+    width, height = _TILE_WIDTH + _PAD, _TILE_HEIGHT + _PAD
+    sheet = np.ones((-(-len(titled) // _CUTS_IN_A_ROW) * height, _CUTS_IN_A_ROW * width, 3))
+    drawing = Figure(figsize=(sheet.shape[1] / _PIXELS_AN_INCH, len(sheet) / _PIXELS_AN_INCH))
+    axes = drawing.add_axes((0, 0, 1, 1))
+    for index, (call, title) in enumerate(titled):
+        row, column = divmod(index, _CUTS_IN_A_ROW)
+        top, left = row * height + _PAD, column * width + _PAD // 2
+        sheet[top : top + _TILE_HEIGHT, left : left + _TILE_WIDTH] = _tile(call, top_hz)
+        axes.text(left, top - 3, _shortened(title), size=6, parse_math=False)
+    axes.imshow((255 * sheet).astype(np.uint8), interpolation="none", aspect="auto")
+    axes.set_axis_off()
+    return {"html": figure(drawing, f"Calls {before + 1} to {before + len(titled)}.").encode()}
+
+
+def _tile(call: Call, top_hz: float) -> Floats:
+    """The whole clip's spectrogram as (row, column, colour), with what was cut away in red."""
+    frame = 2 * round(_TILE_HEIGHT * call.rate / top_hz / 2)
+    hop = max(len(call.clip) // _TILE_WIDTH, 1)
+    samples = (np.arange(_TILE_WIDTH) + 0.5) / _TILE_WIDTH * len(call.clip)
+    linear = magnitudes(call.clip, frame, hop)[_TILE_HEIGHT:0:-1, (samples / hop).astype(int)]
+    is_cut = (samples < call.start) | (samples >= call.stop)
+    return np.asarray((1 - shades(linear))[..., None] * np.where(is_cut[:, None], (1, 0.6, 0.6), 1))
+
+
+def _shortened(name: str) -> str:
+    """A file's name without its suffix, and with as many of its folders as fit."""
+    parts = name.rsplit(".", 1)[0].split("/")
+    while len(parts) > 1 and len("/".join(parts)) > _TITLE_LETTERS:
+        del parts[0]
+    return "/".join(parts)[-_TITLE_LETTERS:]

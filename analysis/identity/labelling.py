@@ -1,0 +1,90 @@
+"""Labelling files of new calls with a saved identifier."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from analysis.corpus import read_corpus
+from analysis.identity.arrays import CallError
+from analysis.identity.call_set import SECONDS_TO_MEASURE, measure
+from analysis.identity.identifier import Identifier, check_rate, identifier_file
+from analysis.identity.loading import read_clip
+from analysis.identity.settings import CallSettings
+from oscine.audio import sound_info
+from oscine.batch import channel_notes, naming, refuse_if_all_failed, sort_outcomes
+from oscine.files import PathLike, claim_output, provenance, sha256_of, write_json
+from oscine.parallel import parallel_outcomes
+from oscine.tables import write_table
+
+_CALLS_AT_ONCE = 1000
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`calls` has a row for each file that could be used, and `failed` a message for the rest."""
+
+    calls: list[dict[str, Any]]
+    notes: list[str]
+    failed: list[str]
+    provenance: dict[str, Any]
+
+
+def label_calls(
+    identifier: PathLike,
+    source: PathLike,
+    out: PathLike | None = None,
+    *,
+    channel: int = 0,
+    overwrite: bool = False,
+) -> Labels:
+    """Name the caller in each file of `source`. `out` is a CSV file for the labels."""
+    record = None if out is None else _claim(Path(out), Path(source), overwrite)
+    file, corpus = identifier_file(identifier), read_corpus(source)
+    model = Identifier.load(file)
+    job = partial(_measure_file, channel=channel, rate=model.rate, settings=model.settings)
+    outcomes = parallel_outcomes(
+        job, corpus.paths, description="Measuring calls", seconds_each=SECONDS_TO_MEASURE
+    )
+    rows, used, failed = [], [], []
+    for first in range(0, len(corpus), _CALLS_AT_ONCE):
+        places, measured, problems = sort_outcomes(islice(outcomes, _CALLS_AT_ONCE))
+        failed += problems
+        for place, answer in zip(places, _answers(model, measured), strict=True):
+            rows.append({"path": corpus.names[first + place], **answer})
+            used.append(corpus.paths[first + place])
+    outcomes.close()
+    refuse_if_all_failed(failed, len(corpus))
+    made_by = provenance(
+        {"channel": channel, "identifier_sha256": sha256_of(file)}, [file, *corpus.paths]
+    )
+    if out is not None and record is not None:
+        write_table(out, {name: [row[name] for row in rows] for name in rows[0]})
+        write_json(record, {**made_by, "failed": failed})
+    return Labels(rows, channel_notes(used, channel) + model.notes(channel), failed, made_by)
+
+
+def _claim(out: Path, source: Path, overwrite: bool) -> Path:
+    """Gives the path of the record that goes beside `out`."""
+    if out.is_dir():
+        raise CallError(f"{out} is a folder. Give a CSV file for --out.")
+    if out.resolve() == source.resolve():
+        raise CallError(f"The labels would replace the input {source}. Choose another --out.")
+    claim_output(out, overwrite)
+    return claim_output(out.with_name(f"{out.stem}.provenance.json"), overwrite)
+
+
+def _answers(model: Identifier, measured: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    if measured:
+        for answer in model.identify_features(np.stack([each["features"] for each in measured])):
+            yield {"predicted": answer.predicted, **answer._asdict()}
+
+
+def _measure_file(path: Path, channel: int, rate: int, settings: CallSettings) -> dict[str, Any]:
+    with naming(path):
+        check_rate(sound_info(path).rate, rate, settings)
+        return measure(read_clip(path, channel, rate), rate, settings)

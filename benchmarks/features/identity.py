@@ -1,0 +1,169 @@
+"""Calls and behaviour, beside the scripts that a lab would write with librosa and pandas."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+from benchmarks.features.feature import Feature
+
+BIRDS, DAYS = 8, 4
+NEW_CALLS = 240
+TRIALS = 100_000
+BANDS, STEPS = 40, 12
+
+
+def prepare_calls(scale):
+    from analysis.identity.synthetic import synthetic_calls, write_calls
+
+    write_calls(Path("calls"), synthetic_calls(BIRDS, DAYS, scale, seed=7))
+    return f"{BIRDS * DAYS * scale} synthetic calls of {BIRDS} birds, with --skip-paper"
+
+
+def prepare_identifiers(scale):
+    import numpy as np
+
+    from analysis.identity import Identifier, load_calls
+    from analysis.identity.synthetic import synthetic_calls, write_calls
+
+    prepare_calls(4)
+    Identifier.train(load_calls("calls")).save("birds.safetensors")
+    paths = sorted(Path("calls").rglob("*.wav"))
+    model = new_lda().fit([mel_steps(path) for path in paths], [path.parts[1] for path in paths])
+    np.savez("lda.npz", weights=model.coef_, offsets=model.intercept_, birds=model.classes_)
+    write_calls(Path("new"), synthetic_calls(BIRDS, scale, NEW_CALLS // BIRDS, seed=8))
+    return f"{NEW_CALLS * scale:,} synthetic calls"
+
+
+def prepare_room(scale):
+    from benchmarks.features import rig
+
+    rig.prepare_pyoperant(TRIALS // rig.TRIALS)
+    for bird in (f"B{number}" for number in range(scale)):
+        Path("room", bird).mkdir(parents=True)
+        for file in Path("old").glob("*.csv"):
+            shutil.copy(file, Path("room", bird, f"{bird}_{file.name.partition('_')[2]}"))
+    return f"{scale} x {TRIALS:,} made-up trials in pyoperant's files"
+
+
+def calls():
+    from analysis.identity import load_calls, study_calls, write_study
+
+    write_study(study_calls(load_calls("calls"), paper=False), "out")
+
+
+def identify():
+    from analysis.identity import label_calls
+
+    label_calls("birds.safetensors", "new", "out.csv")
+
+
+def behavior(report=False):
+    import analysis.behavior
+
+    result = analysis.behavior.analyse_behavior("room")
+    if report:
+        analysis.behavior.write_behavior(result, "out")
+
+
+def mel_steps(path):
+    import librosa
+    import numpy as np
+
+    samples, rate = librosa.load(path, sr=None)
+    call, _ = librosa.effects.trim(samples, top_db=25, frame_length=256, hop_length=64)
+    mel = librosa.feature.melspectrogram(y=call, sr=rate, n_fft=512, hop_length=64, n_mels=BANDS)
+    steps = np.array_split(librosa.power_to_db(mel, ref=np.max), STEPS, axis=1)
+    return np.concatenate([step.mean(axis=1) for step in steps])
+
+
+def new_lda():
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    return LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5)
+
+
+def calls_by_lda():
+    """Other days and leave-one-out, with no controls, sheets of cuts or identifier."""
+    import numpy as np
+    import pandas as pd
+    from sklearn.metrics import ConfusionMatrixDisplay
+    from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+
+    paths = sorted(Path("calls").rglob("*.wav"))
+    features = np.array([mel_steps(path) for path in paths])
+    table = pd.DataFrame({"path": paths, "bird": [path.parts[1] for path in paths]})
+    for name, groups in (("days", [str(path.parent) for path in paths]), ("singly", table.index)):
+        table[name] = cross_val_predict(
+            new_lda(), features, table.bird, groups=groups, cv=LeaveOneGroupOut()
+        )
+    table.to_csv("out.csv")
+    ConfusionMatrixDisplay.from_predictions(table.bird, table.days).figure_.savefig("out.png")
+
+
+def identify_by_lda():
+    import numpy as np
+    from scipy.special import softmax
+
+    paths, model = sorted(Path("new").rglob("*.wav")), np.load("lda.npz")
+    features = np.array([mel_steps(path) for path in paths])
+    shares = softmax(features @ model["weights"].T + model["offsets"], axis=1)
+    rows = zip(paths, model["birds"][shares.argmax(axis=1)], shares.max(axis=1), strict=True)
+    Path("out.csv").write_text("".join(f"{path},{bird},{share}\n" for path, bird, share in rows))
+
+
+def behavior_by_pandas(report=False):
+    """Accuracy with its interval and d', by day and by block. It checks and tests nothing."""
+    import numpy as np
+    import pandas as pd
+
+    for folder in sorted(Path("room").iterdir()):
+        files = sorted(folder.glob("*_trialdata_*.csv"))
+        trials = pd.concat(pd.read_csv(f, index_col="time", parse_dates=["time"]) for f in files)
+        done = trials[(trials.type_ == "normal") & (trials.response != "none")].sort_index()
+        done = done.assign(correct=done.correct.astype(bool), right=done.response == "right")
+        days, blocks = (score_by(done, by) for by in (done.index.date, np.arange(len(done)) // 100))
+        print(folder.name, done.correct.mean(), done.rt.median())
+        if report:
+            from matplotlib.figure import Figure
+
+            figure = Figure(figsize=(9, 4.8))
+            panels = figure.subplots(2, 2).ravel()
+            for axes, names in zip(panels, (["mean", "low", "high"], "d", "right"), strict=False):
+                axes.plot(blocks[names])
+            panels[-1].hist(done.rt, 40, histtype="step")
+            figure.savefig(f"out.{folder.name}.png")
+            pd.concat({"days": days, "blocks": blocks}).to_csv(f"out.{folder.name}.csv")
+
+
+def score_by(done, groups):
+    from scipy import stats
+
+    table = done.groupby(groups).correct.agg(["sum", "count", "mean"])
+    right, wrong = table["sum"] + 0.5, table["count"] - table["sum"] + 0.5
+    table["low"], table["high"] = stats.beta.ppf([[0.025], [0.975]], right, wrong)
+    shares = done.groupby([groups, "class_"]).right.mean().unstack()
+    return table.assign(
+        d=stats.norm.ppf(shares.R) - stats.norm.ppf(shares.L), right=shares.mean(axis=1)
+    )
+
+
+FEATURES = [
+    Feature(
+        "calls", prepare_calls, "analysis calls calls --out out --skip-paper", calls,
+        "librosa and scikit-learn's LDA on the same folds, with no controls", calls_by_lda,
+        parallel=True,
+    ),
+    Feature(
+        "identify", prepare_identifiers, "analysis identify birds.safetensors new --out out.csv",
+        identify, "librosa and a stored LDA", identify_by_lda, parallel=True,
+    ),
+    Feature(
+        "behavior", prepare_room, "analysis behavior room", behavior,
+        "pandas: accuracy and d' by day and block", behavior_by_pandas, parallel=True,
+    ),
+    Feature(
+        "behavior-report", prepare_room, "analysis behavior room --out out",
+        partial(behavior, report=True), "the same pandas script, with a plot and a CSV a bird",
+        partial(behavior_by_pandas, report=True), parallel=True,
+    ),
+]  # fmt: skip

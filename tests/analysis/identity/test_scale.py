@@ -1,0 +1,138 @@
+import itertools
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from analysis.identity import (
+    LMNN,
+    CallClassifier,
+    Identifier,
+    call_set,
+    collect_calls,
+    comparison,
+    distances,
+    held_out,
+    load_calls,
+    study_calls,
+)
+from analysis.identity.synthetic import RATE, synthetic_calls, write_calls
+from oscine.errors import OscineError
+from oscine.parallel import use_workers
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("OSCINE_CACHE", str(tmp_path / "cache"))
+    write_calls(tmp_path / "calls", synthetic_calls(3, 2, 2))
+    return tmp_path / "calls"
+
+
+def spy(monkeypatch, module, name, stop_at=None):
+    """Count the calls of a function in this process, with a Ctrl-C at one of them."""
+    real, calls = getattr(module, name), []
+
+    def counted(*arguments):
+        calls.append(name)
+        if len(calls) == stop_at:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr(module, name, counted)
+    return calls
+
+
+def test_a_cluster_does_the_work_and_gives_the_same_results(
+    run_oscine, folder, tmp_path, scheduler, monkeypatch
+):
+    def run(name, *options):
+        monkeypatch.setenv("OSCINE_CACHE", str(tmp_path / f"cache-{name}"))
+        out = tmp_path / name
+        assert run_oscine("analysis", "calls", folder, "--out", out, *options).status == 0
+        labels = run_oscine("analysis", "identify", out, folder, "--json", *options).json
+        with np.load(out / "maps.npz") as maps:
+            arrays = dict(maps)
+        texts = [(out / file).read_text() for file in ("predictions.csv", "comparison.csv")]
+        summary = json.loads((out / "summary.json").read_text())
+        return texts, arrays, summary, labels["calls"]
+
+    here = run("here", "--jobs", 1)
+    steps = [(call_set, "prepare"), (held_out, "Matcher"), (comparison, "represent")]
+    done_here = [spy(monkeypatch, *step) for step in steps]
+    np.testing.assert_equal(run("there", "--scheduler", scheduler), here)
+    assert not any(done_here)
+
+
+def test_a_stopped_study_resumes_and_a_changed_file_is_noticed(run_oscine, folder, monkeypatch):
+    command = ("analysis", "calls", folder, "--out", folder.parent / "out", "--skip-paper")
+    measured = spy(monkeypatch, call_set, "prepare")
+    fits = spy(monkeypatch, held_out, "Matcher", stop_at=10)
+    assert run_oscine(*command, "--jobs", 1).status == 130
+    assert run_oscine(*command, "--jobs", 1).status == 0
+    resumed = len(fits)
+    assert len(measured) == 12
+    write_calls(folder, itertools.islice(synthetic_calls(seed=9), 1))
+    assert run_oscine(*command, "--jobs", 1, "--overwrite").status == 0
+    assert len(measured) == 13
+    # New features need every fit again, which shows how many a whole run takes.
+    assert resumed <= len(fits) - resumed + 1
+
+
+def test_adaptive_transforms_resume_call_by_call(folder, monkeypatch):
+    calls = load_calls(folder)
+    data = comparison._Data(calls.sounds, calls.rate, calls.individuals, calls.settings)
+    made = spy(monkeypatch, comparison, "represent", stop_at=8)
+    with use_workers(jobs=1):
+        with pytest.raises(KeyboardInterrupt):
+            comparison._images(data, ("sound", "refined aDFT"))
+        assert len(comparison._images(data, ("sound", "refined aDFT"))) == 12
+    assert len(made) == 12 + 1
+
+
+def test_too_many_calls_are_refused_before_a_file_is_opened(run_oscine, tmp_path):
+    rows = [f"{number}.wav,bird{number % 2}" for number in range(5001)]
+    (tmp_path / "many.csv").write_text("\n".join(["path,individual", *rows]))
+    outcome = run_oscine("analysis", "calls", tmp_path / "many.csv", "--out", tmp_path / "out")
+    assert outcome.status == 1 and "1 to 5000 calls, not 5001" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        (lambda: distances(itertools.repeat(np.ones((1, 1)))), "1 to 10000"),
+        (lambda: distances([np.broadcast_to(1.0, (10**5, 10**5))] * 2), "limit is 500,000,000"),
+        (lambda: LMNN().fit(np.broadcast_to(1.0, (3001, 10**8)), np.arange(3001) % 2), "most 3000"),
+        (lambda: CallClassifier(None).fit(np.ones((5001, 1)), np.arange(5001) % 2), "most 5000"),
+        (lambda: collect_calls([np.zeros(1)] * 5001, RATE, ["a"] * 5001), "1 to 5000"),
+    ],
+)
+def test_the_library_refuses_more_than_it_can_compare(job, message):
+    with pytest.raises(OscineError, match=message):
+        job()
+
+
+def test_calls_too_long_for_the_paper_are_refused_before_any_fit(colony_calls, monkeypatch):
+    fits = spy(monkeypatch, held_out, "Matcher")
+    long = replace(colony_calls.calls[0], samples=np.broadcast_to(1.0, 20 * RATE))
+    with pytest.raises(OscineError, match=r"40\.0 minutes.*takes 39\.0.*--skip-paper"):
+        study_calls(replace(colony_calls, calls=[long] * 120))
+    assert not fits
+
+
+@pytest.mark.parametrize(
+    ("command", "unused"),
+    [
+        ("calls --help", {"numpy"}),
+        ("identify birds calls", {"matplotlib", "numba", "sklearn", "scipy.optimize"}),
+        ("calls calls --out out --skip-paper", {"numba", "sklearn", "scipy.signal", "scipy.stats"}),
+    ],
+)
+def test_commands_import_only_what_they_use(folder, command, unused):
+    Identifier.train(load_calls(folder)).save(folder.parent / "birds")
+    script = "import sys, oscine.cli; assert not oscine.cli.main(); print(*sys.modules)"
+    words = [sys.executable, "-c", script, "analysis", *command.split()]
+    modules = set(subprocess.check_output(words, cwd=folder.parent, text=True).split())
+    assert "oscine.cli" in modules and not modules & {*unused, "torch", "pandas", "librosa"}
