@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from oscine.console import say
 from oscine.options import Json, Overwrite, Seed
 from stream.cli import show_result
 from stream.training.input_options import Recording
@@ -59,6 +60,8 @@ def evaluate(
 
         scores = score_saved_model(model, inputs, example, match)
         return show_result(scores, scores_text(scores), json)
+    from oscine.audio import find_sounds
+    from oscine.batch import channel_notes
     from oscine.parallel import use_workers
     from stream.evaluation.output import evaluate as run
     from stream.evaluation.study import StudyOptions
@@ -67,6 +70,8 @@ def evaluate(
         example_s=example, match=match, others=others, folds=folds, parts=parts,
         lead_bins=lead_bins, epochs=epochs, seed=seed,
     )  # fmt: skip
+    for note in channel_notes(find_sounds(others) if others else [], inputs.channel):
+        say(f"--others: {note}")
     with use_workers(jobs=jobs, scheduler=scheduler):
         results = run(inputs, out, options, overwrite)
     lines = [*results["verdict"], f"The report is {out / 'report.html'}."]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from oscine.audio import find_sounds, read_sound, resample
+from oscine.audio import find_sounds, read_sound, resample, sound_info
 from oscine.errors import OscineError
 from oscine.files import provenance, visible_entries
 from oscine.parallel import parallel_map
@@ -67,7 +67,25 @@ class Study:
 
 
 def run_study(inputs: Inputs, options: StudyOptions | None = None) -> Study:
+    """Folds run on all cores and are cached, so a stopped study carries on where it was."""
     options = options or StudyOptions()
+    session = _session_with_motifs(inputs, options)
+    mel = session.mel_from(np.ones(len(session.power), bool))
+    true = mel.from_power(session.power)
+    others = read_other_birds(options.others, mel, inputs.channel) if options.others else []
+    warped_rows = warp_all(true, session.motifs)
+    design = make_design(session, mel, warped_rows, options.folds, options.parts, options.seed)
+    decoded, shuffled = _cross_validate(design, options)
+    decoded[MEAN_MOTIF] = _mean_motifs(design, true)
+    paths = inputs.paths() + (find_sounds(options.others) if options.others else [])
+    made_by = provenance([options, inputs], paths, options.seed)
+    leakage = check_leakage(session, warped_rows)
+    return Study(design, true, decoded, shuffled, others, leakage, made_by)
+
+
+def _session_with_motifs(inputs: Inputs, options: StudyOptions) -> Session:
+    if options.parts == 1:
+        raise OscineError("One part leaves nothing to train on. Give --parts 0, or 2 or more.")
     if (inputs.motifs is None) == (options.example_s is None):
         raise OscineError(
             "The study needs motifs. Give either a table of them with --motifs, or the start and "
@@ -75,43 +93,30 @@ def run_study(inputs: Inputs, options: StudyOptions | None = None) -> Study:
         )
     session = load_session(inputs, lead_bins=options.lead_bins)
     if options.example_s:
-        session = mark_motifs_like(session, options.example_s, options.match)
-    study = study_session(session, options)
-    paths = inputs.paths() + (find_sounds(options.others) if options.others else [])
-    study.provenance.update(provenance([options, inputs], paths, options.seed))
-    return study
+        return mark_motifs_like(session, options.example_s, options.match)
+    return session
 
 
-def study_session(session: Session, options: StudyOptions) -> Study:
-    """Folds run on all cores and are cached, so a stopped study carries on where it was."""
-    if options.parts == 1:
-        raise OscineError("One part leaves nothing to train on. Give --parts 0, or 2 or more.")
-    mel = session.mel_from(np.ones(len(session.power), bool))
-    true = mel.from_power(session.power)
-    other_birds = read_other_birds(options.others, mel) if options.others else []
-    warped_rows = warp_all(true, session.motifs)
-    design = make_design(session, mel, warped_rows, options.folds, options.parts, options.seed)
-    jobs = _jobs(options)
+def _cross_validate(design: Design, options: StudyOptions) -> tuple[dict[str, Frames], Frames]:
+    jobs, power = _jobs(options), design.session.power
     results = parallel_map(
         partial(decode_fold, design),
         [fold for _, fold in jobs],
         description="Cross-validating",
-        seconds_each=min(options.epochs or 30, 30) * len(session.motifs) / 500,
+        seconds_each=min(options.epochs or 30, 30) * len(design.session.motifs) / 300,
     )
-    decoded = {name: np.zeros_like(true) for name, _ in jobs if name != SHUFFLED}
-    shuffled = np.zeros_like(true[warped_rows])
+    decoded = {name: np.zeros_like(power) for name, _ in jobs if name != SHUFFLED}
+    shuffled = np.zeros_like(power[design.warped_rows])
     for (name, fold), result in zip(jobs, results, strict=True):
         rows = design.test_rows(fold)
         if name == SHUFFLED:
-            shuffled[rows[warped_rows[:, 0]]] = result["frames"]
+            shuffled[rows[design.warped_rows[:, 0]]] = result["frames"]
         else:
             decoded[name][rows] = result["frames"]
-    decoded[MEAN_MOTIF] = _mean_motifs(design, true)
-    leakage = check_leakage(session, warped_rows)
-    return Study(design, true, decoded, shuffled, other_birds, leakage, {})
+    return decoded, shuffled
 
 
-def read_other_birds(folder: Path, mel: MelSettings) -> list[Frames]:
+def read_other_birds(folder: Path, mel: MelSettings, channel: int = 0) -> list[Frames]:
     """One motif a file. Each bird is scaled to its own loudest band, as in the thesis."""
     if not find_sounds(folder):
         raise OscineError(f"There are no sound files in {folder}. Give it a folder for each bird.")
@@ -119,7 +124,7 @@ def read_other_birds(folder: Path, mel: MelSettings) -> list[Frames]:
     birds += [[path] for path in find_sounds(folder) if path.parent == folder]
     motifs: list[Frames] = []
     for paths in filter(None, birds):
-        sounds = map(read_sound, paths)
+        sounds = (read_sound(path, channel * (sound_info(path).channels > 1)) for path in paths)
         powers = [mel.power(resample(sound.samples, sound.rate, mel.rate)) for sound in sounds]
         motifs += map(mel.referenced_to(np.vstack(powers)).from_power, powers)
     return motifs

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from oscine.files import PathLike, provenance
+from oscine.files import PathLike
 from stream.decoder import Decoder
 from stream.evaluation import scores
 from stream.evaluation.motifs import DEFAULT_MATCH, mark_motifs_like
 from stream.mel import Frames, MelSettings
 from stream.model import Model
+from stream.origin import origin
 from stream.sources.spikes import match_units
 from stream.spans import Mask, mask_of, runs_of
 from stream.training.dataset import load_session
@@ -76,4 +77,7 @@ def score_saved_model(
     )
     if example_s:
         session = mark_motifs_like(session, example_s, match)
-    return score_model(model, session) | provenance(inputs, [path, *inputs.paths()])
+    # No other recording gives the very same rates, whatever its files are called.
+    seen = session.rates_hz() == model.settings.rates_hz
+    made_by = origin(path, [inputs, {"example_s": example_s, "match": match}], inputs.paths())
+    return {**score_model(model, session), "trained_on_this_recording": seen, **made_by}

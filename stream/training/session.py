@@ -61,7 +61,7 @@ class Session:
             for rows in (~singing, singing)
         )
         pairs = np.column_stack([quiet, song]).round(2).tolist()
-        return dict(zip(self.settings.units, pairs, strict=True))
+        return dict(zip(self.settings.units, map(tuple, pairs), strict=True))
 
     def frame_spans(self, rows: Spans) -> Spans:
         """Spans of rows as spans of frame numbers."""

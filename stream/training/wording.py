@@ -32,6 +32,8 @@ def scores_text(scores: dict[str, Any]) -> str:
         "mean_motif": "the mean motif, given the true onsets",
     }
     lines = [f"RMSE on {scores['count']} {scores['scored_on']}: {scores['rmse']:.4f}"]
+    if scores.get("trained_on_this_recording"):
+        lines[0] = f"Training {lines[0]} (the model learnt from this recording, so it is too low)"
     lines += [f"  {title}: {scores[name]:.4f}" for name, title in titles.items() if name in scores]
     lines.append(f"Variance explained: {scores['explained_variance']:.0%}.")
     if scores["false_sound"] >= 0:  # NaN if there was no silence.

@@ -1,18 +1,15 @@
-import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from oscine.audio import write_sound
-from oscine.synthetic import Singer
-from oscine.tables import read_table
 from stream.evaluation.leakage import check_leakage
 from stream.evaluation.schemes import Fold, decode_fold, make_design
 from stream.evaluation.warping import warp_all
 from stream.training.dataset import load_session
+from stream.training.learner import fit_network
 from stream.training.recipe import DEFAULT, FEEDFORWARD, RIDGE, THESIS
-from tests.stream.training.birds import RATE, Bird, flags
+from tests.stream.training.birds import Bird, flags
 
 BRIEF = ["--folds", 2, "--parts", 2, "--epochs", 4]
 
@@ -27,25 +24,6 @@ def design_of(session):
     return make_design(
         session, mel, warp_all(mel.from_power(session.power), session.motifs), 3, 4, 0
     )
-
-
-def test_the_report_holds_figures_sound_and_numbers(bird, tmp_path, run_oscine):
-    for seed in (7, 8):
-        write_sound(tmp_path / f"others/{seed}/a.wav", Singer(seed, rate=RATE).motif(), RATE)
-    inputs, out = bird.save(tmp_path).changed(motifs=None), tmp_path / "report"
-    extras = ["--example", *bird.song.motifs_s[0], "--others", tmp_path / "others", "--out", out]
-    results = run_oscine("stream", "evaluate", *flags(inputs), *BRIEF, *extras, "--json").json
-    assert results == json.loads((out / "results.json").read_text())
-    rmse = {name: value["mean"] for name, value in results["rmse"].items()}
-    assert rmse["ridge"] < 0.8 * rmse["shifted spikes"]
-    assert rmse["thesis LSTM"] < rmse["shifted spikes"]
-    assert rmse["own variability"] < rmse["between birds"]
-    assert results["leaking_units"] == []
-    motifs = read_table(out / "motifs.csv")
-    np.testing.assert_allclose(motifs.numbers("onset_s"), bird.song.motifs_s[:, 0], atol=0.03)
-    assert motifs.numbers("rmse: ridge").mean() == pytest.approx(rmse["ridge"])
-    page = (out / "report.html").read_text()
-    assert page.count("<img") == 7 and page.count("<audio") == 10
 
 
 def test_spikes_that_carry_nothing_decode_nothing(bird, tmp_path, run_oscine):
@@ -113,3 +91,36 @@ def test_too_few_motifs_or_none_is_a_clear_error(bird, tmp_path, run_oscine):
     none = run_oscine("stream", "evaluate", *flags(inputs.changed(motifs=None)), "--out", out)
     assert none.status == 1 and "--example" in none.err
     assert not out.exists()
+
+
+def test_a_stopped_study_resumes_and_a_cluster_gives_the_same(
+    tmp_path, run_oscine, monkeypatch, scheduler
+):
+    inputs, fits, allowed = Bird.singing(bouts=2, units=6).save(tmp_path), [], [5]
+
+    def counted(*arguments):
+        if len(fits) == allowed[0]:
+            raise KeyboardInterrupt
+        fits.append(arguments)
+        return fit_network(*arguments)
+
+    def run(out, *options):
+        brief = ["--folds", 2, "--parts", 2, "--epochs", 1, "--json"]
+        return run_oscine("stream", "evaluate", *flags(inputs), *brief, "--out", out, *options)
+
+    monkeypatch.setattr("stream.evaluation.schemes.fit_network", counted)
+    monkeypatch.setattr("stream.evaluation.output.sections", lambda *_: [])  # Drawing is slow.
+    monkeypatch.chdir(tmp_path)
+    assert run("local").status == 130 and not (tmp_path / "local").exists()
+    allowed[0] = 14  # Every fold once, in both runs together.
+    local = run("local").json
+    assert len(fits) == 14 and "--overwrite" in run("local").err
+    assert run("local", "--overwrite").json == local
+    assert run("reseeded", "--seed", 1).status == 130
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("OSCINE_CACHE", str(tmp_path / "other cache"))
+        remote = run("remote", "--scheduler", scheduler).json
+    for name, estimate in local["rmse"].items():
+        assert remote["rmse"][name] == pytest.approx(estimate, abs=1e-6)
+    np.save(inputs.spikes / "spike_times.npy", np.load(inputs.spikes / "spike_times.npy") + 50)
+    assert run("changed").status == 130

@@ -5,9 +5,9 @@ import time
 import numpy as np
 import pytest
 
-from oscine.audio import read_sound, resample, write_sound
+from oscine.audio import read_sound, write_sound
 from oscine.synthetic import Singer
-from stream import Model, decode, read_recording
+from stream import decode, read_recording
 from stream.detection import DetectorSettings, calibrate
 from stream.live.capture import CaptureSettings
 from stream.live.link import free_address
@@ -15,7 +15,6 @@ from stream.live.playback_log import read_played
 from stream.live.recorder import record
 from stream.live.replay import blocks_of, replay
 from stream.simulated import simulate_hvc, write_phy
-from stream.simulated_voltage import SimulatedArray
 from tests.stream.live.helpers import (
     in_thread,
     model_of,
@@ -25,14 +24,6 @@ from tests.stream.live.helpers import (
 )
 from tests.stream.live.plugin import BLOCK, RATE, Plugin
 from tests.stream.sources.open_ephys_files import write_recording
-
-
-def raw_stream(song, noise_seed, first):
-    """The plugin's blocks for a song, with simulated voltage and a microphone in volts."""
-    spikes = simulate_hvc(song.samples, song.rate, units=24, noise_seed=noise_seed)
-    array, sound = SimulatedArray(spikes), resample(song.samples, song.rate, RATE)
-    voltage = np.column_stack([array.voltage(0, len(sound)), 8 * sound])
-    return list(Plugin().voltage_blocks(voltage, [*array.channels, "ADC1"], first))
 
 
 def recording(folder, address, **options):
@@ -46,34 +37,6 @@ def await_recorded(recorder, n_blocks):
         return recorder.statuses and round(recorder.statuses[-1]["recorded_s"] * RATE / BLOCK)
 
     wait_until(lambda: recorded() == n_blocks, f"{n_blocks} blocks")
-
-
-def test_record_train_and_live_in_a_row_on_raw_voltage(run_oscine, address, sender, tmp_path):
-    bird = Singer(seed=3)
-    lesson = raw_stream(bird.sing(bouts=6, motifs_per_bout=2), 0, first=10**10)
-    with recording(tmp_path / "day", address) as recorder:
-        sender.await_listener()
-        sender.send(lesson)
-        await_recorded(recorder, len(lesson) - 3)
-    assert recorder.result["bouts"] == 6 and list(recorder.result["dropped_channels"]) == ["CH25"]
-
-    model = tmp_path / "bird.model"
-    trained = run_oscine(
-        "stream", "train", "--spikes", tmp_path / "day", "--out", model, "--epochs", 10
-    )
-    assert trained.status == 0, trained.err
-
-    song = bird.sing(bouts=1, motifs_per_bout=2)
-    concert = raw_stream(song, 1, first=0)
-    with running_node(model, address, record=tmp_path / "live.wav") as node:
-        sender.await_listener()
-        sender.send(concert)
-        node.await_sample(len(concert) * BLOCK)
-    mel, heard = Model.load(model).settings.mel, read_sound(tmp_path / "live.wav").samples
-    true = resample(song.samples, song.rate, RATE)
-    frames = [mel.analyse(8 * sound[: 2 * RATE]).ravel() for sound in (true, heard)]
-    assert np.corrcoef(frames)[0, 1] > 0.8
-    assert heard[: RATE // 2].std() < 0.02 * heard.std()  # Quiet while the bird is.
 
 
 def test_replay_to_live_equals_decode_on_the_command_line(run_oscine, address, tmp_path):

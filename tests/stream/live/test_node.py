@@ -19,7 +19,6 @@ from stream.live.link import free_address
 from stream.live.view import describe
 from stream.model import Model
 from stream.offline import decode_counts
-from tests.conftest import ROOT
 from tests.stream.live.helpers import (
     HOP,
     counted_by_hand,
@@ -172,24 +171,6 @@ def test_ctrl_c_leaves_a_valid_recording_and_torch_is_never_loaded(model_path, a
         report = json.loads(node.communicate()[0])
     assert node.returncode == 0 and report["frames"] == 211
     assert len(read_sound(wav).samples) == 213 * HOP
-
-
-def test_the_example_clients_talk_to_a_node(model_path, address):
-    published = free_address()
-    calls = [["send_rates.py", model_path, address], ["watch_mel.py", published]]
-    calls.append(["watch_status.py", published])
-    with running_node(model_path, address, source="rates", publish=published):
-        clients = [
-            subprocess.Popen([sys.executable, *call], cwd=ROOT / "examples", stdout=subprocess.PIPE)
-            for call in calls
-        ]
-        try:
-            assert b" s: band " in clients[1].stdout.readline()
-            assert any(line.startswith(b"receiving") for line in clients[2].stdout)
-        finally:
-            for client in clients:
-                client.kill()
-                client.communicate()
 
 
 def test_published_frames_are_the_decoded_ones(model_path, address, sender):

@@ -8,6 +8,7 @@ import numpy as np
 from oscine.audio import write_sound
 from oscine.synthetic import Singer, Song
 from oscine.tables import write_table
+from stream.recording import RecordingWriter
 from stream.simulated import simulate_hvc, write_phy
 from stream.sources import Spikes
 from stream.training.inputs import Inputs
@@ -47,3 +48,17 @@ def flags(inputs: Inputs):
     return [
         part for name, value in given.items() for part in (f"--{name.replace('_', '-')}", value)
     ]
+
+
+def record(folder, bird, silence_s=0):
+    """A `record` folder with the bird's song, after so much background noise."""
+    writer = RecordingWriter(folder, RATE, "ADC1", None)
+    for name in bird.spikes.names:
+        writer.unit_number(name)
+    noise = np.random.default_rng(0).normal(0, 3e-4, 60 * RATE).astype(np.float32)
+    noise[RATE : RATE + 900] *= 3000  # A knock, louder than any song.
+    for _ in range(silence_s // 60):
+        writer.add_sound(noise)
+    writer.add_spikes(bird.spikes.samples + writer.n_samples, bird.spikes.units)
+    writer.add_sound(bird.song.samples)
+    return writer

@@ -7,30 +7,15 @@ from oscine.audio import resample, write_sound
 from oscine.errors import OscineError
 from oscine.tables import write_table
 from stream.live.playback_log import PlaybackLog
-from stream.recording import RecordingWriter
 from stream.simulated_voltage import SimulatedArray
 from stream.training.annotations import read_motifs
 from stream.training.dataset import load_session
 from stream.training.inputs import Inputs
 from tests.stream.sources.counts import read_counts
 from tests.stream.sources.open_ephys_files import write_recording
-from tests.stream.training.birds import RATE, Bird
+from tests.stream.training.birds import RATE, Bird, record
 
 HOP = 128
-
-
-def record(folder, bird, silence_s=0):
-    """A `record` folder with the bird's song, after so much background noise."""
-    writer = RecordingWriter(folder, RATE, "ADC1", None)
-    for name in bird.spikes.names:
-        writer.unit_number(name)
-    noise = np.random.default_rng(0).normal(0, 3e-4, 60 * RATE).astype(np.float32)
-    noise[RATE : RATE + 900] *= 3000  # A knock, louder than any song.
-    for _ in range(silence_s // 60):
-        writer.add_sound(noise)
-    writer.add_spikes(bird.spikes.samples + writer.n_samples, bird.spikes.units)
-    writer.add_sound(bird.song.samples)
-    return writer
 
 
 def times_s(session):
