@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from oscine.errors import did_you_mean
+from oscine.paths import folded
 from oscine.settings import Settings
 from protocols.kinds import plain_kind, settings_type
 from protocols.plan import TrialSettings
@@ -42,7 +43,7 @@ class Sides(ByAnswer):
 
     @model_validator(mode="after")
     def _each_once(self) -> Self:
-        counts = Counter(label.casefold() for _, labels in self for label in set(labels))
+        counts = Counter(folded(label) for _, labels in self for label in set(labels))
         for label in (label for label, count in counts.items() if count > 1):
             raise ValueError(f"class '{label}' is named twice. Keep it in one list")
         return self

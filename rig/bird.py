@@ -14,6 +14,7 @@ from pydantic import Field, ValidationError
 from pydantic_core import to_json
 
 from oscine.errors import OscineError
+from oscine.paths import folded
 from oscine.settings import Settings
 from oscine.tables import column_name
 from protocols.actions import Await
@@ -212,8 +213,8 @@ class Bird:
         name = stimulus.continuum or ""
         if self._curves is None:
             curve = self._own_curve(name, min(left_end, right_end), abs(right_end - left_end))
-        elif name.casefold() in self._curves:
-            curve = self._curves[name.casefold()]
+        elif folded(name) in self._curves:
+            curve = self._curves[folded(name)]
         else:
             raise OscineError(f"simulated_bird.curves has no curve for '{name}'. Add a row for it.")
         p_high = curve.at(stimulus.position or 0)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from oscine.errors import OscineError
 from oscine.files import sha256_of
+from oscine.paths import folded, typed_paths
 from oscine.tables import read_table
 from rig.bird import Bird, BirdSettings, Curve
 from rig.stimuli import PATH_ALIASES, optional_text, stimulus_name
@@ -13,9 +14,9 @@ def load_bird(folder: Path, settings: BirdSettings, seed: int, state: str | None
     """A bird with the tables that its settings name, which are relative to `folder`."""
     curves = p_right = None
     if settings.curves is not None:
-        curves = _curves_of(folder / settings.curves, settings.curves_of)
+        curves = _curves_of(typed_paths([settings.curves], folder)[0], settings.curves_of)
     if settings.listener is not None:
-        p_right = _read_listener(folder, folder / settings.listener)
+        p_right = _read_listener(folder, typed_paths([settings.listener], folder)[0])
     return Bird(settings, seed, state, curves=curves, p_right=p_right)
 
 
@@ -32,7 +33,7 @@ def read_curves(path: Path) -> dict[str, dict[str, Curve]]:
         for column in ("lower", "upper"):
             if not 0 <= getattr(curve, column) <= 1:
                 raise table.error(row, column, "it must lie between 0 and 1. Write 96% as 0.96.")
-        if curves.setdefault(subject, {}).setdefault(name.casefold(), curve) != curve:
+        if curves.setdefault(subject, {}).setdefault(folded(name), curve) != curve:
             raise table.error(row, "continuum", f"'{name}' has another curve further up. Keep one.")
     if not curves:
         raise OscineError(f"{path} lists no curves. Add a row for each continuum.")

@@ -12,6 +12,7 @@ from string import Template
 
 from oscine.errors import OscineError, did_you_mean
 from oscine.files import PathLike, claim_output, write_text
+from oscine.paths import folded
 from oscine.settings import parse_settings
 from oscine.tables import read_table
 from protocols.design import STAND_IN_FOLDER, Design
@@ -79,6 +80,8 @@ def init_birds(
         for row in range(len(names))
         if lefts[row] or rights[row]
     }
+    for row in (row for row, fixed in sides.items() if not all(fixed)):
+        raise rows.error(row, "right" if lefts[row] else "left", "give both sides, or neither.")
     choices = template.assignments()
     # Birds of one cohort take their turns together, so that each cohort is balanced in itself.
     for row in sorted(set(range(len(names))) - set(sides), key=lambda at: (cohort_names[at], at)):
@@ -160,17 +163,17 @@ class _Template:
                 )
             table = read_table(path, required=[column])
             labels = optional_text(table, column)
-            if len({label.casefold() for label in labels}) > 2:
+            if len({folded(label) for label in labels}) > 2:
                 refuse_slips(table, column)
         else:
             labels = list(classes_in(self._source))
-        distinct = {label.casefold(): label for label in reversed(labels) if label}
+        distinct = {folded(label): label for label in reversed(labels) if label}
         return sorted(distinct.values(), key=self._place_in_order)
 
     def _place_in_order(self, label: str) -> tuple[bool, bool, str]:
         """Classes that are called "left" and "right" come first, and so get those answers."""
-        answer = PLAIN_CLASSES.get(label.casefold())
-        return answer != self._answers[0], answer != self._answers[1], label.casefold()
+        answer = PLAIN_CLASSES.get(folded(label))
+        return answer != self._answers[0], answer != self._answers[1], folded(label)
 
     def _tables(self, source: Path) -> tuple[Path, Path]:
         """The table of classes, and the table of morphs beside it."""
@@ -186,8 +189,8 @@ class _Template:
         classes, morphs = self._tables(source)
         by_answer = list(zip(self._answers, bird.sides, strict=True))
         sides = "[sides]\n" + "\n".join(f"{key} = {_toml(labels)}" for key, labels in by_answer)
-        used = {label.casefold() for labels in bird.sides for label in labels}
-        unused = tuple(label for label in self._classes if label.casefold() not in used)
+        used = {folded(label) for labels in bird.sides for label in labels}
+        unused = tuple(label for label in self._classes if folded(label) not in used)
         sides += f"\nunused = {_toml(unused)}" if unused and self._source else ""
         note = STAND_IN_NOTE if self._source is None else ""
         if self._source or bird.cohort:
@@ -211,7 +214,7 @@ class _Template:
             sets = [name for name, _ in stand_ins.PROBE_CLARITY]
             return singer_study_text(table, stand_ins.SONGS_A_SINGER, sets)
         left, right = (
-            [name for singer in side for name in self._sets_of_singer[singer.casefold()]]
+            [name for singer in side for name in self._sets_of_singer[folded(singer)]]
             for side in bird.sides
         )
         songs_a_side = min(left.count(TRAINING), right.count(TRAINING))
@@ -225,10 +228,10 @@ class _Template:
         sets, known = defaultdict(list), (TRAINING, *PROBE_SETS)
         rows = zip(table.text("singer"), table.text("set"), strict=True)
         for row, (singer, name) in enumerate(rows):
-            if name.casefold() not in known:
+            if folded(name) not in known:
                 remedy = did_you_mean(name, known) or " Add such a set to the experiment by hand."
                 raise table.error(row, "set", f"'{name}' is none of {', '.join(known)}.{remedy}")
-            sets[singer.casefold()].append(name.casefold())
+            sets[folded(singer)].append(folded(name))
         return sets
 
     def _write_stand_ins(self, folder: Path, sides: Assignment) -> None:
@@ -258,6 +261,6 @@ def _check_names(names: list[str], table: PathLike) -> None:
             raise OscineError(
                 f"{table}: '{name}' cannot name a bird's folder. Use letters, digits, - and _."
             )
-        if name.casefold() in seen:
+        if folded(name) in seen:
             raise OscineError(f"{table}: bird '{name}' is listed twice. Keep one row.")
-        seen.add(name.casefold())
+        seen.add(folded(name))

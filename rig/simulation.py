@@ -12,6 +12,7 @@ from typing import Any
 from oscine.console import progress
 from oscine.errors import OscineError
 from oscine.files import PathLike, claim_output, provenance
+from oscine.paths import typed_paths
 from rig.box import Box, operate
 from rig.commands import Command
 from rig.hardware.clock import VirtualClock
@@ -72,7 +73,7 @@ class Simulation(Occupied):
     def started(self, box: Box) -> None:
         super().started(box)
         settings, root = self.bird.settings, box.plan.stimulus_root
-        tables = [root / name for name in (settings.curves, settings.listener) if name]
+        tables = typed_paths(filter(None, (settings.curves, settings.listener)), root)
         made = provenance(settings, tables, box.plan.study_seed)
         box.journal.log("simulation", "A simulated bird is in the box.", **made)
 
@@ -123,7 +124,9 @@ def copy_for_simulation(
     claim_output(out, overwrite)
     if houses_a_bird(read_state(out)):
         raise OscineError(f"{out} holds a real bird's records, which are never overwritten.")
-    bird_for(load_plan(folder, simulated=None), listener)
+    plan = load_plan(folder, simulated=None)
+    assert plan.design
+    bird_for(plan, listener)
     state = read_state(folder)
     out.mkdir(parents=True, exist_ok=True)
     with exclusive(out, str(out)):
@@ -132,6 +135,9 @@ def copy_for_simulation(
         batch = Batch(state={"origin": state.get("origin", str(folder.resolve()))})
         if has_records(folder):
             _copy_progress(folder, out, batch)
+        # Its stimuli were decoded just now, and the copy need not do that again.
+        batch.state["design"] = plan.design.fingerprint
+        batch.documents |= plan.documents
         store(out, batch)
     return out
 

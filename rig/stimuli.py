@@ -14,7 +14,7 @@ from typing import NamedTuple
 from oscine.audio import find_sounds, is_sound_file
 from oscine.errors import OscineError, did_you_mean
 from oscine.files import PathLike, sha256_of, visible_entries
-from oscine.paths import typed_paths
+from oscine.paths import folded, typed_paths
 from oscine.tables import Table, column_name, read_table
 from protocols.design import Design
 from protocols.plan import MAX_FEED_S, MAX_TIMEOUT_S
@@ -89,7 +89,7 @@ def classes_in(folder: Path) -> dict[str, list[Path]]:
 
 def refuse_slips(table: Table, column: str, wanted: set[str] | None = None) -> None:
     """Refuse a rare misspelling of a `wanted` value (by default, any), which would drop its row."""
-    cells = [cell.casefold() for cell in optional_text(table, column)]
+    cells = [folded(cell) for cell in optional_text(table, column)]
     rows_of = Counter(cells)
     common = {
         rows: [each for each in wanted or rows_of if rows_of[each] >= SLIP_RATIO * rows]
@@ -115,15 +115,15 @@ class _Finder:
         self._chosen: dict[str, set[str]] = defaultdict(set)
         for source in experiment.stimuli.values():
             for column, values in source.where.items():
-                self._chosen[column_name(column)].update(value.casefold() for value in values)
+                self._chosen[column_name(column)].update(folded(value) for value in values)
         for stage in (each for each in experiment.stage if isinstance(each, BlocksSettings)):
-            self._chosen["block"].update(block.name.casefold() for block in stage.blocks)
+            self._chosen["block"].update(folded(block.name) for block in stage.blocks)
         self._named = {label: ANSWERS[key] for key in ANSWERS for label in getattr(sides, key)}
-        self._unused = {label.casefold() for label in sides.unused}
+        self._unused = {folded(label) for label in sides.unused}
         # Beside named classes, "L" and "R" are more likely two more singers than sides.
         plain = ANSWERS if self._named else PLAIN_CLASSES
         self._answers = {name: side for name, side in plain.items() if name not in self._unused}
-        self._answers.update({name.casefold(): side for name, side in self._named.items()})
+        self._answers.update({folded(name): side for name, side in self._named.items()})
         self._classes_seen: set[str] = set()
         self._hashes = {(s.name, s.stamp): s.sha256 for s in known.stimuli} if known else {}
         self._count = 0
@@ -148,7 +148,7 @@ class _Finder:
 
     def check_sides_were_found(self) -> None:
         for label in self._named:
-            if label.casefold() not in self._classes_seen:
+            if folded(label) not in self._classes_seen:
                 hint = did_you_mean(label, self._classes_seen) or " Add some, or take it out."
                 raise OscineError(f"[sides] names class '{label}', which has no stimuli.{hint}")
 
@@ -181,7 +181,7 @@ class _Finder:
     def _from_folder(self, folder: Path) -> Iterator[_Found]:
         for label, entries in classes_in(folder).items():
             if self._is_used(label):
-                stimulus = Stimulus("", label, self._answers[label.casefold()])
+                stimulus = Stimulus("", label, self._answers[folded(label)])
                 for entry in entries:
                     yield from (_Found(path, stimulus) for path in self._matches(str(entry)))
 
@@ -207,7 +207,7 @@ class _Finder:
         """A class that nothing names may be a slip, which must not drop its row unnoticed."""
         labels, known = table.text(column), {*self._answers, *self._unused}
         for row, label in enumerate(labels):
-            if label.casefold() not in known:
+            if folded(label) not in known:
                 remedy = "Give it a side under [sides], or list it there as unused."
                 hint = did_you_mean(label, known)
                 raise table.error(row, column, f"class '{label}' has no side.{hint} {remedy}")
@@ -216,7 +216,7 @@ class _Finder:
     def _in_classes(self, labels: list[str]) -> Iterator[tuple[int, Stimulus]]:
         for row, label in enumerate(labels):
             if self._is_used(label):
-                yield row, Stimulus("", label, self._answers[label.casefold()])
+                yield row, Stimulus("", label, self._answers[folded(label)])
 
     def _on_continua(self, table: Table) -> Iterator[tuple[int, Stimulus]]:
         positions = table.integers("position").tolist()
@@ -230,13 +230,13 @@ class _Finder:
                 "sides cannot follow [sides]. Add the columns from and to."
             )
         members = defaultdict(list)
-        for row, name in enumerate(table.text("continuum")):
+        for row, name in enumerate(table.names("continuum")):
             members[name].append(row)
             if end_classes[row] != end_classes[members[name][0]]:
                 raise table.error(row, "from", f"continuum '{name}' had other ends further up.")
         for name, rows in members.items():
             labels = end_classes[rows[0]]
-            answers = [self._answers[each.casefold()] for each in labels if self._is_used(each)]
+            answers = [self._answers[folded(each)] for each in labels if self._is_used(each)]
             if set(answers) != set(SIDES):
                 continue
             low, high = min(positions[row] for row in rows), max(positions[row] for row in rows)
@@ -247,12 +247,12 @@ class _Finder:
                 yield row, replace(step, position=positions[row])
 
     def _is_used(self, label: str) -> bool:
-        self._classes_seen.add(label.casefold())
-        if not (self._named or label.casefold() in {*self._answers, *self._unused}):
+        self._classes_seen.add(folded(label))
+        if not (self._named or folded(label) in {*self._answers, *self._unused}):
             raise OscineError(
                 f"class '{label}' has no side. Add a [sides] section, such as left = [\"{label}\"]."
             )
-        return label.casefold() in self._answers
+        return folded(label) in self._answers
 
     def _hashed(self, path: Path, stimulus: Stimulus) -> Stimulus:
         name = stimulus_name(self._folder, path)
@@ -274,8 +274,8 @@ def optional_text(table: Table, column: str) -> list[str]:
 
 def _rows_where(table: Table, where: Mapping[str, tuple[str, ...]]) -> Table:
     for column, wanted in where.items():
-        cells = [cell.casefold() for cell in optional_text(table, column)]
-        values = {value.casefold() for value in wanted}
+        cells = [folded(cell) for cell in optional_text(table, column)]
+        values = {folded(value) for value in wanted}
         for missing in values - set(cells):
             hint = did_you_mean(missing, set(cells))
             raise OscineError(f"no row of {table.path} has '{missing}' under '{column}'.{hint}")

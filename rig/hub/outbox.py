@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oscine.files import sha256_of
+from oscine.paths import typed_paths
 from rig.hub.messages import MAX_FILE_BYTES, Piece, Snapshot, Wanted, encode_rows
 from rig.records import COLUMNS, RECORDS_FILE, Records, Table
 from rig.stimuli import stimulus_name
@@ -96,7 +97,7 @@ class Outbox:
         return [
             panel,
             *panel.parent.glob(f"{panel.stem}.calibration.*.toml"),
-            *(self._root / Path(name.replace("\\", "/")).expanduser() for name in typed),
+            *typed_paths(typed, self._root),
         ]
 
     def _read_file(self, wanted: Wanted) -> tuple[int | None, bytes]:

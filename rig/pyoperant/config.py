@@ -10,14 +10,12 @@ from oscine.errors import OscineError
 from oscine.files import read_text
 from oscine.settings import Settings, parse_settings
 
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 MAX_CONFIG_BYTES = 50_000_000
 PORTS = {"left": "left", "right": "right", "center": "centre", "centre": "centre"}
 
-Word = Annotated[str, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
-Hours = Annotated[
-    Literal["sun"] | list[tuple[str, str]],
-    BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v),
-]
+Word = Annotated[str, AnyCase]
+Hours = Annotated[Literal["sun"] | list[tuple[str, str]], AnyCase]
 
 
 class NoEquivalent(OscineError):

@@ -25,11 +25,10 @@ def pairs(classes: Sequence[str]) -> list[Assignment]:
 
 def halves(classes: Sequence[str]) -> list[Assignment]:
     """All classes, half on each side. Eight are divided in the thesis's three ways."""
-    size, spare = divmod(len(classes), 4)
-    if spare:
+    if len(classes) != 8:  # `oscine analysis morph` makes the continua of these same divisions.
         middle = len(classes) // 2
         return _mirrored([Assignment(tuple(classes[:middle]), tuple(classes[middle:]))])
-    a, b, c, d = (tuple(classes[start : start + size]) for start in range(0, len(classes), size))
+    a, b, c, d = (tuple(classes[start : start + 2]) for start in range(0, 8, 2))
     return _mirrored([Assignment(a + b, c + d), Assignment(a + d, b + c), Assignment(a + c, b + d)])
 
 

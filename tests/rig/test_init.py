@@ -97,7 +97,12 @@ def test_a_table_may_fix_cohorts_and_sides(tmp_path, songs):
 
 @pytest.mark.parametrize(
     ("rows", "reason"),
-    [("B1,,", "listed twice"), ("../up,,", "cannot name"), ("b2,c,nobody", "class 'nobody'")],
+    [
+        ("b2,c,", "line 3, column 'right'"),
+        ("B1,,", "listed twice"),
+        ("../up,,", "cannot name"),
+        ("b2,c,nobody", "class 'nobody'"),
+    ],
 )
 def test_one_bad_row_sets_up_no_bird(tmp_path, songs, rows, reason):
     (tmp_path / "birds.csv").write_text(f"bird,left,right\nb1,,\n{rows}\n")
@@ -120,6 +125,22 @@ def test_a_flat_folder_of_real_motifs_gives_a_working_bird(tmp_path, data_dir, r
     assert heard == {("ac", "left"): 3, ("an", "right"): 3}
 
 
+def test_classes_and_paths_match_as_a_mac_or_windows_would_match_them(tmp_path, songs):
+    (songs / "b").rename(songs / "e\u0301tourneau")
+    (tmp_path / "experiment.toml").write_text(
+        '[sides]\nleft = "\u00c9tourneau"\nright = "c"\n[stimuli.training]\nfolder = "SONGS"'
+    )
+    assert [each.answer for each in design_in(tmp_path).stimuli] == ["right", "left"]
+
+
+def test_a_continuum_in_two_spellings_is_not_taken_for_two(tmp_path, songs):
+    rows = ["path,continuum,position", "b/1.wav,ae,1", "c/1.wav,AE,2", "NA/1.wav,ae,3"]
+    (songs / "t.csv").write_text("\n".join(rows))
+    (tmp_path / "experiment.toml").write_text('[stimuli.training]\ntable = "songs/t.csv"')
+    with pytest.raises(OscineError, match="letter case"):
+        design_in(tmp_path)
+
+
 def test_classes_named_for_the_sides_keep_them(tmp_path, songs):
     (songs / "t.csv").write_text("path,class\nb/1.wav,right\nc/1.wav,other\nNA/1.wav,left")
     init_bird(tmp_path / "B", stimuli=songs / "t.csv")
@@ -137,5 +158,6 @@ def test_a_mistyped_class_is_not_taken_for_another_singer(tmp_path, songs):
 def test_the_cohorts_are_the_thesis_splits_and_all_pairs():
     splits = [str(each).replace("+", "") for each in cohorts.halves("ABCDEFGH")]
     assert splits[::2] == ["ABCD|EFGH", "ABGH|CDEF", "ABEF|CDGH"] and splits[1] == "EFGH|ABCD"
+    assert list(map(str, cohorts.halves("ABCD"))) == ["A+B|C+D", "C+D|A+B"]
     for count in (2, 5, 6):
         assert len(set(cohorts.pairs("ABCDEF"[:count]))) == count * (count - 1)
