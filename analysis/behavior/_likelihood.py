@@ -80,6 +80,20 @@ class Likelihood:
         limits = (centre + side * distance).reshape(4, 2)
         return np.where((distance >= room).reshape(4, 2), bounds, limits)
 
+    def eased(self, best: Floats, deviance: float, allowance: float) -> Floats:
+        """`best`, or if a step costs under `allowance`, the gentlest curve that costs no more.
+
+        The likelihood is then level out to infinite steepness, and its top is an accident.
+        """
+        gentlest, steepest = self.profile_limits(best, deviance, allowance)[LOG_STEEPNESS]
+        if steepest < self.highest[LOG_STEEPNESS]:
+            return best
+        start = best.copy()
+        start[LOG_STEEPNESS] = gentlest
+        return np.asarray(
+            self._best_with_fixed(start[None], np.array([LOG_STEEPNESS]), 1e-10)[0][0]
+        )
+
     def _best_with_fixed(
         self, starts: Floats, parameter: NDArray[np.intp], tolerance: float
     ) -> tuple[Floats, Floats]:

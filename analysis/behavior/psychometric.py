@@ -100,6 +100,9 @@ def fit_psychometric(
     if limits[MIDPOINT, 0] <= 0 or limits[MIDPOINT, 1] >= 1:
         problem = "the boundary may lie outside the range of stimuli that was tested"
         return _no_boundary(problem, confidence)
+    if limits[LOG_STEEPNESS, 1] >= likelihood.highest[LOG_STEEPNESS]:
+        one_standard_error = allowance / special.chdtri(1, 1 - confidence)
+        best = likelihood.eased(best, deviance, float(one_standard_error))
     return _in_stimulus_units(likelihood, best, limits, confidence)
 
 

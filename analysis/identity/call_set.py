@@ -19,7 +19,7 @@ from oscine.errors import OscineError
 from oscine.parallel import parallel_outcomes
 
 UNKNOWN = "unknown"
-SECONDS_TO_MEASURE = 0.005
+SECONDS_TO_MEASURE = 0.02  # Four times the truth, since these workers start that much sooner.
 _PROBLEMS_SHOWN = 5
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import fft
 
 from analysis.identity.arrays import Floats, Indices
 from analysis.identity.preparation import Call
@@ -27,10 +28,14 @@ def find_originals(calls: Sequence[Call], features: Floats) -> Indices:
 
 
 def _same_waveform(one: Floats, other: Floats) -> bool:
-    size = 1 << (len(one) + len(other)).bit_length()
-    fits = np.fft.irfft(np.fft.rfft(one, size) * np.fft.rfft(other, size).conj())
-    lag = (int(np.abs(fits).argmax()) + len(other)) % size - len(other)
     needed = _MIN_OVERLAP * max(len(one), len(other))
+    if min(len(one), len(other)) < needed:
+        return False
+    # A lag that leaves enough overlap is short, so little padding keeps it from wrapping.
+    reach = max(len(one), len(other)) - int(needed)
+    size = fft.next_fast_len(max(len(one), len(other)) + reach, real=True)
+    fits = fft.irfft(fft.rfft(one, size) * fft.rfft(other, size).conj(), size)
+    lag = int(np.abs(np.roll(fits, reach)[: 2 * reach + 1]).argmax()) - reach
     one, other = one[max(lag, 0) :], other[max(-lag, 0) :]
     overlap = min(len(one), len(other))
     if overlap < needed:

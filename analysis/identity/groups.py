@@ -5,13 +5,13 @@ from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from analysis.corpus import Corpus
+from analysis.groups import coarsest_groups
 from analysis.identity.arrays import CallError
 from oscine.tables import column_name
 
 # In order of preference: the coarser the group, the more honest the test.
 GROUP_COLUMNS = ("day", "date", "session", "recording", "group", "subfolder")
 NO_GROUPS = "none"
-_TIME_OF_DAY = re.compile(r"(?<=\d)(T|,? +)\d\d?:\d\d.*")
 
 
 class Groups(NamedTuple):
@@ -33,26 +33,13 @@ def find_groups(
     columns = corpus.columns
     for name in wanted:
         if any(columns.get(name, ())):
-            return Groups(name, _without_gaps(corpus, name, _coarsest(corpus, name)))
+            return Groups(name, _without_gaps(corpus, name, coarsest_groups(corpus, name)))
     if column is not None:
         raise CallError(
             f"{corpus.source} gives no '{column}' for its calls. It gives: {', '.join(columns)}. "
             "Name one of those, or use --group-pattern."
         )
     return None
-
-
-def _coarsest(corpus: Corpus, name: str) -> list[str]:
-    """Finer groups would test a call against others of its own day."""
-    values = corpus.columns[name]
-    if name in ("day", "date"):
-        return [_TIME_OF_DAY.sub("", value) for value in values]
-    if name == "subfolder":
-        for depth in range(1, max(value.count("/") for value in values) + 1):
-            upper = ["/".join(value.split("/")[:depth]) for value in values]
-            if len(set(zip(corpus.individuals, upper, strict=True))) > len(set(corpus.individuals)):
-                return upper
-    return values
 
 
 def _from_pattern(corpus: Corpus, pattern: str) -> list[str]:
@@ -79,6 +66,4 @@ def _without_gaps(corpus: Corpus, name: str, values: list[str]) -> list[str]:
                 f"{file} has no {name}, though other calls of {individual} have. Give it one, "
                 f"or use --group-by {NO_GROUPS}."
             )
-    # "Day1" and "day1" as two groups would test a day against itself.
-    spelling: dict[str, str] = {}
-    return [spelling.setdefault(value.casefold(), value) for value in values]
+    return values

@@ -119,6 +119,14 @@ def test_a_step_has_a_midpoint_but_no_limit_to_its_steepness():
     assert fit.intervals["steepness"][0] == -np.inf
 
 
+def test_a_step_is_given_the_gentlest_steepness_within_one_standard_error():
+    levels = np.arange(0, 100, 10)
+    fit = fit_psychometric(levels, levels > 45, trials=50)
+    # Only the two middle levels count, and a deviance of 1 is 50 trials each at exp(-1 / 200).
+    assert fit.steepness == pytest.approx(np.log(1 / np.expm1(1 / 200)) / 5, rel=0.01)
+    assert fit.midpoint == pytest.approx(45, abs=0.01)
+
+
 def test_guessing_is_not_mistaken_for_a_boundary():
     rng = np.random.default_rng(4)
     fits = [fit_psychometric(*simulate((0.6, 0.6, 1, 64), 300, rng)) for _ in range(30)]
