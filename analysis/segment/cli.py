@@ -5,6 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from oscine.options import Json, OptionalChannel, Overwrite, SettingsFile
+
 Input = Annotated[Path, Parameter(name="INPUT")]
 
 
@@ -16,10 +18,10 @@ def segment(
     annotations: Path | None = None,
     tier: str | None = None,
     clip_s: float | None = None,
-    channel: int | None = None,
-    settings: Path | None = None,
-    overwrite: bool = False,
-    json: bool = False,
+    channel: OptionalChannel = None,
+    settings: SettingsFile = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
 ) -> int:
     """Find syllables and bouts in recordings, and cut clips.
 
@@ -37,14 +39,6 @@ def segment(
         The tier to use of TextGrids with several.
     clip_s
         The length of the clips cut from bouts (4.4 by default).
-    channel
-        The channel to use of files with several, counted from 0.
-    settings
-        A TOML file of further settings, such as low_hz or bout_gap_s.
-    overwrite
-        Replace earlier results in the folder.
-    json
-        Print the summary as JSON.
     """
     from analysis.segment.batch import segment_corpus
     from analysis.segment.settings import SegmentSettings

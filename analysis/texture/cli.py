@@ -1,11 +1,21 @@
 """`oscine analysis texture`, `synthesize`, `singers` and `stimuli`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from analysis.segment.cli import Input
+from oscine.options import (
+    Channel,
+    Json,
+    OptionalChannel,
+    OptionalSeed,
+    Overwrite,
+    Seed,
+    SettingsFile,
+)
 
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
@@ -16,9 +26,9 @@ def texture(
     *,
     out: Path,
     window: Literal["tapered", "flat"] | None = None,
-    channel: int = 0,
-    overwrite: bool = False,
-    json: bool = False,
+    channel: Channel = 0,
+    overwrite: Overwrite = False,
+    json: Json = False,
 ) -> int:
     """Measure the sound texture of each clip.
 
@@ -31,12 +41,6 @@ def texture(
         The folder for textures.npz and textures.csv.
     window
         By default tapered, or flat if any sound is under 0.5 s.
-    channel
-        The channel to use of files with several, counted from 0.
-    overwrite
-        Replace earlier results in the folder.
-    json
-        Print the summary as JSON.
     """
     from analysis.texture.batch import measure_corpus
     from oscine.batch import announce
@@ -53,11 +57,11 @@ def synthesize(
     out: Path,
     components: Names = None,
     no_spectrum: bool = False,
-    seed: int = 0,
+    seed: Seed = 0,
     max_evaluations: int | None = None,
-    channel: int = 0,
-    overwrite: bool = False,
-    json: bool = False,
+    channel: Channel = 0,
+    overwrite: Overwrite = False,
+    json: Json = False,
 ) -> int:
     """Make noise that has a sound's texture.
 
@@ -72,25 +76,18 @@ def synthesize(
         The default is MC0PC1C2.
     no_spectrum
         Do not impose each band's variance as well.
-    seed
-        The first sound's seed. The others count up from it.
     max_evaluations
         The work after which a sound is given up. Song needs about 100. The default is 1300,
         and up to 5200 for sounds under 3 s.
-    channel
-        The channel to use of files with several, counted from 0.
-    overwrite
-        Replace earlier results in the folder.
-    json
-        Print the summary as JSON.
     """
-    from analysis.texture.batch import CLASSES, synthesize_corpus
+    from analysis.texture.components import CLASSES
+    from analysis.texture.synthesis.batch import synthesize_corpus
     from oscine.batch import announce
 
     summary = synthesize_corpus(
         source,
         out,
-        _component_sets(components) or ["MC0PC1C2"],
+        components or "all",
         seed=seed,
         spectrum=not no_spectrum,
         max_evaluations=max_evaluations,
@@ -112,11 +109,11 @@ def singers(
     vgg_weights: Path | None = None,
     per_singer: int | None = None,
     no_clustering: bool = False,
-    channel: int | None = None,
-    seed: int | None = None,
-    settings: Path | None = None,
-    overwrite: bool = False,
-    json: bool = False,
+    channel: OptionalChannel = None,
+    seed: OptionalSeed = None,
+    settings: SettingsFile = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
 ) -> int:
     """Cluster and classify singers by texture, and find the stable length of their song.
 
@@ -127,24 +124,14 @@ def singers(
     out
         The folder for report.html and its tables.
     group_by
-        The column whose groups stay in one fold, or `none` for the thesis's random split.
-        By default the day, or else the recording.
+        The column whose groups stay in one fold, or `none` for a random split.
+        By default the day or sub-folder, or else the recording.
     vgg_weights
         A file of ImageNet weights, for the VGG19 baseline.
     per_singer
         The most syllables, and the most bouts, to draw from each singer (500 by default).
     no_clustering
         Leave out UMAP, which is slow to start.
-    channel
-        The channel to use of files with several, counted from 0.
-    seed
-        For the draw, the folds, UMAP and the networks.
-    settings
-        A TOML file of further settings, such as folds or convergence_bouts.
-    overwrite
-        Replace earlier results in the folder.
-    json
-        Print the summary as JSON.
     """
     from analysis.texture.singers.settings import SingerSettings
     from analysis.texture.singers.study import study_singers
@@ -183,11 +170,11 @@ def stimuli(
     no_spectrum: bool = False,
     level_db: float | None = None,
     clip_s: float | None = None,
-    channel: int | None = None,
-    seed: int | None = None,
-    settings: Path | None = None,
-    overwrite: bool = False,
-    json: bool = False,
+    channel: OptionalChannel = None,
+    seed: OptionalSeed = None,
+    settings: SettingsFile = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
 ) -> int:
     """Make the stimulus sets and experiment for a singer study.
 
@@ -207,16 +194,6 @@ def stimuli(
         The RMS level of every file, in dB of full scale (-36 by default).
     clip_s
         The length of the clips to cut from recordings (4.4 by default).
-    channel
-        The channel to use of recordings with several, counted from 0.
-    seed
-        For the choice of clips, the shuffles and the noise.
-    settings
-        A TOML file of further settings, such as probes, parents or background_db.
-    overwrite
-        Replace earlier sets in the folder, unless it holds trials.
-    json
-        Print the summary as JSON.
     """
     from analysis.texture.stimuli.sets import make_stimuli
     from analysis.texture.stimuli.settings import StimulusSettings
@@ -226,7 +203,7 @@ def stimuli(
     chosen = chosen_settings(
         StimulusSettings,
         settings,
-        components=_component_sets(components) or None,
+        components=components,
         spectrum=False if no_spectrum else None,
         level_db=level_db,
         seed=seed,
@@ -242,16 +219,6 @@ def stimuli(
     return announce(summary, "\n".join(lines), json)
 
 
-def _component_sets(typed: list[str] | None) -> list[str]:
-    from analysis.texture.components import THESIS_SETS
-
-    return [
-        name
-        for word in typed or []
-        for name in (THESIS_SETS if word.lower() == "thesis" else [word])
-    ]
-
-
-def _line(cells: Any, label: str, style: str = "") -> str:
+def _line(cells: Iterable[Any], label: str, style: str = "") -> str:
     texts = ("-" if cell is None else format(cell, style) for cell in cells)
     return " ".join(f"{text:>11}" for text in texts) + f"  {label}"

@@ -1,6 +1,7 @@
 """The names of the texture's parts, which entries a synthesis imposes, and how it is scored."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -18,6 +19,7 @@ COMPONENTS = {
     "C2": ("mod_C2",),
 }
 STATISTICS = tuple(name for names in COMPONENTS.values() for name in names)
+CLASSES = (*STATISTICS, "subband_var")
 THESIS_SETS = ("M", "P", "MC0", "MP", "MC0P", "MC0PC1", "MC0PC2", "MC0PC1C2")
 
 _SHAPES = {"env_C": (32, 32), "mod_power": (32, 20), "mod_C1": (32, 32, 6), "mod_C2": (32, 6, 2)}
@@ -35,6 +37,18 @@ def canonical_name(components: str) -> str:
             f"Join any of {', '.join(COMPONENTS)}, as in MC0P."
         )
     return "".join(name for name in COMPONENTS if name in found)
+
+
+def component_sets(typed: str | Iterable[str]) -> tuple[str, ...]:
+    """One set of components or several, each once. "thesis" stands for its eight."""
+    names = [
+        name
+        for word in ([typed] if isinstance(typed, str) else typed)
+        for name in (THESIS_SETS if word.strip().lower() == "thesis" else [canonical_name(word)])
+    ]
+    if not names:
+        raise OscineError("Name at least one set of texture components, such as MC0P.")
+    return tuple(dict.fromkeys(names))
 
 
 def statistics_of(components: str) -> tuple[str, ...]:

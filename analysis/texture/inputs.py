@@ -33,9 +33,12 @@ def _duration(path: Path) -> dict[str, float]:
 
 
 def stack_outcomes(
-    outcomes: Iterable[Arrays | OscineError], total: int
+    outcomes: Iterable[Arrays | OscineError], total: int, scratch: Path | None = None
 ) -> tuple[list[int], Arrays, list[str]]:
-    """Like `sort_outcomes`, but each result goes straight into its row, and is never held twice."""
+    """Like `sort_outcomes`, but each result goes straight into its row, and is never held twice.
+
+    With a `scratch` folder the arrays are mapped from files there, so that workers share them.
+    """
     rows: list[int] = []
     stacks: Arrays = {}
     failed = []
@@ -45,7 +48,12 @@ def stack_outcomes(
             continue
         for name, value in outcome.items():
             if not rows:
-                stacks[name] = np.empty((total, *value.shape), value.dtype)
+                shape = (total, *value.shape)
+                stacks[name] = np.asarray(
+                    np.memmap(scratch / name, value.dtype, "w+", shape=shape)
+                    if scratch
+                    else np.empty(shape, value.dtype)
+                )
             stacks[name][len(rows)] = value
         rows.append(row)
     refuse_if_all_failed(failed, total)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
 from analysis.texture import kernels
-from analysis.texture.components import STATISTICS, distinct_entries, scored_entries, statistics_of
+from analysis.texture.components import CLASSES, distinct_entries, scored_entries, statistics_of
 from analysis.texture.envelopes import (
     cochlear_envelopes,
     model_spectrum,
@@ -54,7 +54,7 @@ class Texture:
     duration_s: float
 
     def __getitem__(self, statistic: str) -> Floats:
-        if statistic not in (*STATISTICS, "subband_var"):
+        if statistic not in CLASSES:
             raise KeyError(statistic)
         values: Floats = getattr(self, statistic)
         return values
@@ -89,14 +89,18 @@ def measure(samples: ArrayLike, rate: float, window: Window = "tapered") -> Text
 
 def snr_db(target: Texture, other: Texture, statistics: tuple[str, ...]) -> dict[str, float]:
     """Target power over error power for each class, over the entries that synthesis scores."""
-    scores = {}
-    for name in statistics:
-        entries = scored_entries(name, target.subband_var) & target.defined(name)
-        wanted = target[name][entries]
-        error = np.sum((wanted - other[name][entries]) ** 2)
-        with np.errstate(divide="ignore"):
-            scores[name] = float(10 * np.log10(np.sum(wanted**2) / error))
-    return scores
+    with np.errstate(divide="ignore"):
+        return {
+            name: float(-10 * np.log10(band_errors(target, other, name).sum()))
+            for name in statistics
+        }
+
+
+def band_errors(target: Texture, other: Texture, statistic: str) -> Floats:
+    """Each band's part of a class's error power over its target power."""
+    entries = scored_entries(statistic, target.subband_var) & target.defined(statistic)
+    errors = np.where(entries, target[statistic] - other[statistic], 0).reshape(BANDS, -1)
+    return np.asarray(np.vecdot(errors, errors) / np.sum(target[statistic][entries] ** 2))
 
 
 def texture_of(

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from analysis.texture.envelopes import rms, to_model_rate
 from analysis.texture.filters import RATE_HZ, Floats, Singles
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 PCA_FEATURE, VGG_FEATURE = "spectrogram PCA", "VGG19"
 
 _PRINCIPAL_COMPONENTS = 512
+_BLOCK_ROWS = 1000
 _BANDS, _FFT_SIZE, _HOP = 64, 256, 64
 _PCA_COLUMNS, _VGG_COLUMNS = 128, 224
 _RANGE_DB = 60.0
@@ -35,13 +37,18 @@ def spectrogram_image(sound: Floats, span_s: float, columns: int = _PCA_COLUMNS)
     return np.asarray((1 + level_db / _RANGE_DB).clip(0), dtype=np.float32)
 
 
-def principal_components(training: Singles, test: Singles, seed: int) -> tuple[Singles, Singles]:
-    """Both on the axes of `training` alone, which is used up."""
+def principal_components(
+    fold: int, images: NDArray[np.uint8], folds: NDArray[np.intp], seed: int
+) -> dict[str, Singles]:
+    """Every image on the axes of those outside one fold."""
     from sklearn.decomposition import PCA
 
-    count = min(_PRINCIPAL_COMPONENTS, *training.shape)
+    training = folds != fold
+    count = min(_PRINCIPAL_COMPONENTS, training.sum(), images.shape[1])
     pca = PCA(count, copy=False, iterated_power=2, random_state=seed)
-    return pca.fit_transform(training), pca.transform(test)
+    pca.fit(images[training].astype(np.float32))
+    blocks = np.split(images, range(_BLOCK_ROWS, len(images), _BLOCK_ROWS))
+    return {"rows": np.concatenate([pca.transform(each.astype(np.float32)) for each in blocks])}
 
 
 def vgg_features(path: Path, channel: int, span_s: float, weights: Path) -> dict[str, Any]:

@@ -27,6 +27,7 @@ _NEGLIGIBLE_LOSS = 0.01  # on separable data the loss falls for ever
 class TextureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A feed-forward network that stops early on a part of its own training data.
 
+    Every class weighs the same, however few its examples.
     Inputs are centred, and scaled one by one, or all by one factor if `scale_each` is false
     (which suits principal components). Without `copy`, `fit` does that to its very input.
     """
@@ -61,8 +62,11 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rows = np.concatenate([rng.permutation(training) for _ in range(passes)])
             yield from torch.split(torch.as_tensor(rows), batch)
 
+        # Holding out a singer's day makes him rare in training, just when he is common in the test.
+        weights = 1 / torch.bincount(labels)
+
         def loss(rows: torch.Tensor) -> torch.Tensor:
-            return cross_entropy(network(inputs[rows]), labels[rows])
+            return cross_entropy(network(inputs[rows]), labels[rows], weights)
 
         schedule = Schedule(
             epochs=self.max_epochs,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,15 +53,25 @@ class Comparison:
         }
 
 
+class _Job(NamedTuple):
+    feature: str
+    fold: int
+    rows: Singles | None  # of a baseline
+
+
 def compare_features(measured: Measured, settings: SingerSettings) -> Comparison:
-    """Classify and cluster. The baselines are used up, which leaves more memory for UMAP."""
+    """Classify and cluster. The baselines are used up, which leaves more memory for the rest."""
     entries, singers = measured.entries, measured.sample.singers
     folds = measured.sample.folds(settings)
-    predicted = _cross_validate(entries, TEXTURE_FEATURES, singers, folds, settings)
-    for name in list(measured.baselines):
-        predicted |= _cross_validate(
-            measured.baselines.pop(name), (name,), singers, folds, settings
-        )
+    numbers = np.unique(folds).tolist()
+    # PCA takes most memory, so it comes before the workers have loaded torch.
+    rows_of = {PCA_FEATURE: _components(measured.baselines.pop(PCA_FEATURE), folds, settings.seed)}
+    rows_of |= {name: [rows] * len(numbers) for name, rows in measured.baselines.items()}
+    jobs = [_Job(name, fold, None) for name, fold in product(TEXTURE_FEATURES, numbers)]
+    jobs += [
+        _Job(name, *pair) for name in rows_of for pair in zip(numbers, rows_of[name], strict=True)
+    ]
+    predicted = _cross_validate(jobs, entries, singers, folds, settings)
     mapped = settings.clustering and len(entries) >= clustering.FEWEST_SOUNDS
     features = TEXTURE_FEATURES if mapped else ()
     work, seconds_each = partial(_map, entries=entries, seed=settings.seed), len(entries) / 1000
@@ -71,40 +81,45 @@ def compare_features(measured: Measured, settings: SingerSettings) -> Comparison
     return Comparison(singers, folds, predicted, layouts, clusters)
 
 
+def _components(images: NDArray[np.uint8], folds: NDArray[np.intp], seed: int) -> list[Singles]:
+    work = partial(principal_components, images=images, folds=folds, seed=seed)
+    found = parallel_map(
+        work, np.unique(folds).tolist(), description="PCA", seconds_each=images.size / 1e7
+    )
+    return [each["rows"] for each in found]
+
+
 def _cross_validate(
-    rows: NDArray[Any],
-    features: tuple[str, ...],
+    jobs: list[_Job],
+    entries: Singles,
     singers: Names,
     folds: NDArray[np.intp],
     settings: SingerSettings,
 ) -> dict[str, Names]:
-    jobs = list(product(features, np.unique(folds).tolist()))
     options = {"max_epochs": settings.max_epochs, "random_state": settings.seed}
-    work = partial(_classify_fold, rows=rows, singers=singers, folds=folds, options=options)
-    found = parallel_map(work, jobs, description="Classifying", seconds_each=0.1 + len(rows) / 2000)
-    predicted = {feature: np.empty_like(singers) for feature in features}
-    for (feature, fold), result in zip(jobs, found, strict=True):
-        predicted[feature][folds == fold] = result["predicted"]
+    work = partial(_classify_fold, entries=entries, singers=singers, folds=folds, options=options)
+    seconds_each = min(
+        0.3 + len(entries) / 2000, settings.max_epochs * (0.02 + len(entries) / 20_000)
+    )
+    found = parallel_map(work, jobs, description="Classifying", seconds_each=seconds_each)
+    predicted = {job.feature: np.empty_like(singers) for job in jobs}
+    for job, result in zip(jobs, found, strict=True):
+        predicted[job.feature][folds == job.fold] = result["predicted"]
     return predicted
 
 
 def _classify_fold(
-    job: tuple[str, int],
-    rows: NDArray[Any],
-    singers: Names,
-    folds: NDArray[np.intp],
-    options: dict[str, Any],
+    job: _Job, entries: Singles, singers: Names, folds: NDArray[np.intp], options: dict[str, Any]
 ) -> dict[str, Any]:
     from analysis.texture.singers.classifier import TextureClassifier  # a rerun needs no torch
 
-    feature, fold = job
-    columns = columns_of(feature, rows) if feature in TEXTURE_FEATURES else np.arange(rows.shape[1])
-    training, test = (rows[np.ix_(part, columns)] for part in (folds != fold, folds == fold))
-    training, test = (part.astype(np.float32, copy=False) for part in (training, test))
-    if feature == PCA_FEATURE:
-        training, test = principal_components(training, test, options["random_state"])
-    classifier = TextureClassifier(scale_each=feature in TEXTURE_FEATURES, copy=False, **options)
-    return {"predicted": classifier.fit(training, singers[folds != fold]).predict(test)}
+    parts = folds != job.fold, folds == job.fold
+    if job.rows is None:
+        training, test = (entries[np.ix_(part, columns_of(job.feature, entries))] for part in parts)
+    else:
+        training, test = (job.rows[part] for part in parts)
+    classifier = TextureClassifier(scale_each=job.rows is None, copy=False, **options)
+    return {"predicted": classifier.fit(training, singers[parts[0]]).predict(test)}
 
 
 def _map(feature: str, entries: Singles, seed: int) -> dict[str, Any]:

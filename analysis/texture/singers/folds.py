@@ -7,37 +7,44 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.corpus import Corpus
+from analysis.groups import coarsest_groups
 from oscine.errors import OscineError
+from oscine.tables import column_name
 
 RANDOM = "none"
-_DAY_COLUMNS = ("day", "date", "session")
-_RECORDING_COLUMNS = ("recording", "group", "subfolder")
+_COLUMNS = ("day", "date", "session", "subfolder", "group", "recording")  # the coarsest first
+_NEVER_SPLIT = ("recording", "group", "subfolder")
 
 
 def choose_groups(corpus: Corpus, group_by: str | None) -> tuple[list[str], dict[str, str]]:
     """Each sound's group, and for each singer the name of what it is grouped by.
 
-    By default that is the day, if all of a singer's sounds have one and they are not all the
-    same, and otherwise the recording. With neither, each file is taken for a recording.
+    By default that is the coarsest column in which all of a singer's sounds have a value, and not
+    all the same. With no such column, each file is taken for a recording.
     """
     singers = corpus.individuals
+    if group_by is not None and column_name(group_by) == RANDOM:
+        return list(map(str, range(len(corpus)))), dict.fromkeys(singers, "nothing")
     if group_by is not None:
-        random = group_by.lower() == RANDOM
-        groups = list(map(str, range(len(corpus)))) if random else corpus.column(group_by)
-        return groups, dict.fromkeys(singers, "nothing" if random else group_by)
-    groups, used = [str(path) for path in corpus.paths], dict.fromkeys(singers, "file")
-    for singer in used:
-        rows = [row for row, name in enumerate(singers) if name == singer]
-        for column in (
-            name for name in _DAY_COLUMNS + _RECORDING_COLUMNS if name in corpus.columns
-        ):
-            values = [corpus.columns[column][row] for row in rows]
-            if all(values) and (len(set(values)) > 1 or column in _RECORDING_COLUMNS):
-                used[singer] = column
-                for row, value in zip(rows, values, strict=True):
-                    groups[row] = f"{column} {value}"
-                break
+        corpus.column(group_by)  # refuses a missing column or cell
+        return coarsest_groups(corpus, column_name(group_by)), dict.fromkeys(singers, group_by)
+    columns = {name: coarsest_groups(corpus, name) for name in _COLUMNS if name in corpus.columns}
+    columns["file"] = list(map(str, corpus.paths))
+    rows_of, groups, used = defaultdict(list), [""] * len(corpus), {}
+    for row, singer in enumerate(singers):
+        rows_of[singer].append(row)
+    for singer, rows in rows_of.items():
+        used[singer] = _best_column(columns, rows)
+        for row in rows:
+            groups[row] = f"{used[singer]} {columns[used[singer]][row]}"
     return groups, used
+
+
+def _best_column(columns: dict[str, list[str]], rows: list[int]) -> str:
+    values = {name: {columns[name][row] for row in rows} for name in _COLUMNS if name in columns}
+    whole = [name for name in values if "" not in values[name]]
+    varied = [name for name in whole if len(values[name]) > 1]
+    return [*varied, *(name for name in _NEVER_SPLIT if name in whole), "file"][0]
 
 
 def assign_folds(

@@ -36,14 +36,14 @@ class Measured:
     failed: list[str]
 
 
-def measure_sample(sample: Sample, settings: SingerSettings) -> Measured:
+def measure_sample(sample: Sample, settings: SingerSettings, scratch: Path) -> Measured:
     paths = sample.paths
     span_s = float(np.percentile(durations_s(paths) or [SHORTEST_S], 95))
     work = partial(_describe, channel=settings.channel, span_s=span_s)
     outcomes = parallel_outcomes(
         work, paths, description=f"Measuring {sample.kind}", seconds_each=0.003 + 0.005 * span_s
     )
-    kept, stacks, failed = stack_outcomes(outcomes, len(paths))
+    kept, stacks, failed = stack_outcomes(outcomes, len(paths), scratch)
     sample, baselines = sample.select(kept), {PCA_FEATURE: stacks["image"]}
     if settings.vgg_weights is not None:
         vgg = partial(vgg_features, **work.keywords, weights=settings.vgg_weights)

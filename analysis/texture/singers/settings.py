@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
+from oscine.paths import typed_paths
 from oscine.settings import Settings
 
 
@@ -21,3 +22,8 @@ class SingerSettings(Settings):
     max_epochs: PositiveInt = 500
     channel: NonNegativeInt = 0
     seed: NonNegativeInt = 0
+
+    @field_validator("vgg_weights")
+    @classmethod
+    def _as_on_disk(cls, typed: Path | None) -> Path | None:
+        return typed and typed_paths([str(typed)], Path())[0]

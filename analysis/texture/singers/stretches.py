@@ -15,13 +15,15 @@ from analysis.texture.singers.settings import SingerSettings
 from oscine.audio import read_sound, sound_info
 from oscine.batch import naming, sort_outcomes
 from oscine.errors import OscineError
+from oscine.files import PathLike
 from oscine.parallel import parallel_outcomes
 
 
 def study_convergence(
-    folder: SegmentFolder, settings: SingerSettings
+    source: PathLike, settings: SingerSettings
 ) -> tuple[Convergence | None, list[str]]:
     """Curves for stretches of 80 median syllables, or fewer if typical bouts are shorter."""
+    folder = SegmentFolder(source)
     corpus, lengths_s = folder.corpus("bouts"), folder.lengths_s("bouts")
     step_s = max(round(folder.median_syllable_s() * 200) / 200, SHORTEST_S)  # whole 100 samples
     ordered = np.sort(lengths_s)

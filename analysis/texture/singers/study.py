@@ -1,11 +1,12 @@
 """The whole study of singers, from a folder of segments to a report."""
 
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from analysis.segment.folder import SegmentFolder, is_segment_folder
+from analysis.segment.folder import is_segment_folder
 from analysis.texture.convergence import Convergence
 from analysis.texture.singers import clustering, report
 from analysis.texture.singers.compare import Comparison, compare_features
@@ -68,9 +69,7 @@ def study_singers(
         samples, study.notes = draw_samples(source, study.settings)
         # First, so that the long table of syllables is not in memory beside the features.
         if is_segment_folder(source) and study.settings.convergence_bouts:
-            study.convergence, study.failed = study_convergence(
-                SegmentFolder(source), study.settings
-            )
+            study.convergence, study.failed = study_convergence(source, study.settings)
         for sample in samples:
             _compare(study, sample)
         if study.settings.vgg_weights is None:
@@ -83,8 +82,9 @@ def study_singers(
 
 def _compare(study: SingerStudy, sample: Sample) -> None:
     settings, kind = study.settings, sample.kind
-    measured = measure_sample(sample, settings)
-    study.comparisons[kind] = compare_features(measured, settings)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        measured = measure_sample(sample, settings, Path(scratch))
+        study.comparisons[kind] = compare_features(measured, settings)
     study.paths[kind], study.grouped_by[kind] = measured.sample.paths, sample.grouped_by
     study.failed += measured.failed
     study.notes += channel_notes(study.paths[kind], settings.channel)

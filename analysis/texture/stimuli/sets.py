@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from analysis.segment.editing import Floats, shuffle_syllables
-from analysis.texture.batch import scores_of
 from analysis.texture.filters import RATE_HZ
 from analysis.texture.stimuli.choosing import Clip, deal, find_clips
-from analysis.texture.stimuli.experiment import TABLE, TRAINING, experiment_text
 from analysis.texture.stimuli.matching import Matching, own_background_db
 from analysis.texture.stimuli.report import write_report
 from analysis.texture.stimuli.settings import StimulusSettings
@@ -22,11 +20,14 @@ from oscine.errors import OscineError
 from oscine.files import PathLike, provenance, write_json, write_text
 from oscine.parallel import parallel_outcomes
 from oscine.results import file_name, refuse_output_inside, result_folder, unique_names
+from oscine.settings import toml_text
 from oscine.tables import write_rows
+from protocols.settings import EXPERIMENT_VERSION
+from protocols.singer_study import PROBE_SETS, TRAINING, singer_study_text
 from rig.records import RECORDS_FILE
 
 VERSION = 1
-PROBE_SETS = ("novel", "shuffled", "synthetic", "noise")
+TABLE = "stimuli.csv"
 
 _ENTRIES = ("stimuli", TABLE, "experiment.toml", "stimuli.html", "stimuli.json")
 _MASKING_DB = 6.0
@@ -81,9 +82,8 @@ def make_stimuli(
             raise OscineError("\n".join(["Too few training sounds could be made.", *unmade]))
         names = list(dict.fromkeys(name for row in rows for name in row))
         write_rows(folder / TABLE, names, ([row.get(name) for name in names] for row in rows))
-        probe_sets = [name for name in PROBE_SETS if all(numbers[name])]
-        text = experiment_text(Path(out).resolve().name, pair, min(numbers[TRAINING]), probe_sets)
-        write_text(folder / "experiment.toml", text)
+        experiment = _experiment_text(Path(out).resolve().name, pair, numbers)
+        write_text(folder / "experiment.toml", experiment)
         summary = {
             "singers": pair,
             "numbers": numbers,
@@ -96,6 +96,14 @@ def make_stimuli(
         write_report(folder, rows, summary, made_by)
         write_json(folder / "stimuli.json", {"version": VERSION, **summary, "provenance": made_by})
     return summary
+
+
+def _experiment_text(bird: str, pair: list[str], numbers: dict[str, list[int]]) -> str:
+    heading = "# Does a bird know a singer by the texture of its song? See docs/protocols.md.\n"
+    sides = {"left": pair[:1], "right": pair[1:]}
+    identity = toml_text({"version": EXPERIMENT_VERSION, "bird": bird, "sides": sides})
+    whole_sets = [name for name, counts in numbers.items() if all(counts)]
+    return f"{heading}{identity}\n{singer_study_text(TABLE, min(numbers[TRAINING]), whole_sets)}"
 
 
 def _survey(
@@ -194,7 +202,7 @@ def _render(stimulus: Stimulus, matching: Matching, spectrum: bool) -> dict[str,
             ramp_s=matching.ramp_s,
             band_hz=(matching.low_hz, matching.high_hz),
         )
-        sound, scores = matching.at_level(result.samples), scores_of(result)
+        sound, scores = matching.at_level(result.samples), result.record()
     return {"samples": sound.astype(np.float32), **scores}
 
 

@@ -1,9 +1,11 @@
 """What a user may set about the stimulus sets. The numbers are the thesis's, for each singer."""
 
+from typing import Any
+
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from analysis.segment.settings import SegmentSettings
-from analysis.texture.components import THESIS_SETS, canonical_name
+from analysis.texture.components import THESIS_SETS, component_sets
 from oscine.settings import Settings
 
 
@@ -13,7 +15,7 @@ class StimulusSettings(Settings):
     """Novel clips, each of which is also shuffled."""
     parents: PositiveInt = 5
     """Shuffled clips that get a synthetic sound for each set of components, and a noise."""
-    components: tuple[str, ...] = Field(THESIS_SETS, min_length=1)
+    components: tuple[str, ...] = THESIS_SETS
     spectrum: bool = True
     """Also impose each band's variance on the synthetic sounds."""
     level_db: float = Field(-36.0, le=-10)
@@ -27,7 +29,12 @@ class StimulusSettings(Settings):
     segment: SegmentSettings = SegmentSettings()
     """For recordings that are not segmented yet."""
 
+    @field_validator("components", mode="before")
+    @classmethod
+    def _one_or_many(cls, typed: Any) -> Any:
+        return [typed] if isinstance(typed, str) else typed
+
     @field_validator("components")
     @classmethod
     def _spelled_alike(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(map(canonical_name, names)))
+        return component_sets(names)

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
 from analysis.segment.editing import with_ramps
-from analysis.texture.components import STATISTICS, canonical_name, statistics_of
+from analysis.texture.components import CLASSES, canonical_name, statistics_of
 from analysis.texture.envelopes import resample, resampling_taps, rms, to_model_rate
 from analysis.texture.filters import RATE_HZ, RMS, Floats
 from analysis.texture.statistics import measure, snr_db
@@ -20,6 +21,7 @@ LONGEST_S = 60.0
 
 _EVALUATIONS = 1300
 _PATIENT_BELOW_S, _MOST_PATIENCE = 3.0, 4.0  # short sounds need more evaluations, and cheaper ones
+_SYLLABLE_S = 0.3
 _RESAMPLING_PASSES = 12
 
 
@@ -51,6 +53,15 @@ class Synthesis:
     @property
     def converged(self) -> bool:
         return self.worst_snr_db >= GOAL_DB
+
+    def record(self) -> dict[str, Any]:
+        """What a table says about the sound."""
+        return {
+            "seed": self.seed,
+            "spectrum_imposed": self.spectrum_imposed,
+            "worst_imposed_snr_db": round(self.worst_snr_db, 2),
+            **{f"snr_db_{name}": round(value, 2) for name, value in self.snr_db.items()},
+        }
 
 
 class NotConverged(OscineError):
@@ -95,7 +106,7 @@ def synthesize(
     def confirmed(sound: Floats) -> Synthesis:
         output = _at_rate(sound * (rms(original) / RMS), out_rate, length)
         texture = measure(output, out_rate, "flat")
-        scores = snr_db(search.target, texture, (*STATISTICS, "subband_var"))
+        scores = snr_db(search.target, texture, CLASSES)
         return Synthesis(output, out_rate, scores, imposed, name, seed, round(search.evaluations))
 
     candidates = search.candidates()
@@ -108,10 +119,12 @@ def synthesize(
     result = confirmed(best.sound)
     if result.converged or allow_unconverged:
         return result
+    advice = "Use a longer clip or fewer components, or try another seed or more evaluations."
+    if "mod_C2" in imposed and original.size < _SYLLABLE_S * RATE_HZ:
+        advice = "A single syllable has too little freedom for C2. Leave C2 out, or use more song."
     raise NotConverged(
         f"The {name} synthesis did not converge: {result.worst_class} reached "
-        f"{result.worst_snr_db:.1f} dB of {GOAL_DB:.0f}. Use a longer clip or fewer components, "
-        "or try another seed or more evaluations."
+        f"{result.worst_snr_db:.1f} dB of {GOAL_DB:.0f}. {advice}"
     )
 
 

@@ -1,10 +1,11 @@
 """The search for a sound with a given texture: noise, then a sketch, then rounds of refinement.
 
-Progress is always judged by the exact measurement. An attempt that stalls is dropped for fresh
-noise. Work is counted in evaluations of the loss, not in seconds, so a seed fixes the result.
+Progress is always judged by the exact measurement. When it stalls, a narrow band that is at fault
+gets fresh noise, or else the whole sound does. Work is counted in evaluations of the loss, not in
+seconds, so a seed fixes the result.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from analysis.texture.filters import (
     one_sided_weights,
 )
 from analysis.texture.kernels import Complexes
-from analysis.texture.statistics import Texture, snr_db, texture_of
+from analysis.texture.statistics import Texture, band_errors, snr_db, texture_of
 from analysis.texture.synthesis.loss import TextureLoss
 from analysis.texture.synthesis.refine import AddedCorrection, GainCorrection, Round
 from analysis.texture.synthesis.sketch import Scales, sketch_envelopes
@@ -34,12 +35,17 @@ _SKETCH_COST = 0.35  # of an evaluation on the sound
 _GAIN_PASSES = 8
 _GOOD_ROUND_DB = 3.0  # a round that gains less hands over to the other kind of correction
 _STALL_ROUNDS, _STALL_DB = 6, 1.0
+_ROUNDS_NEAR_GOAL = 25
+_REDRAW_ROUNDS, _REDRAW_GAIN_DB, _FAILED_REDRAWS = 3, 0.3, 6
+_NARROW_BINS = 40
 _WEAK_SHARE_STEP, _LEAST_WEAK_SHARE = 0.15, 0.01
 
 
 class Candidate(NamedTuple):
     sound: Floats  # at 20 kHz and the model's level
+    spectrum: Complexes
     snrs_db: dict[str, float]  # the imposed classes
+    band_errors: Floats  # summed over those classes
 
     @property
     def worst_db(self) -> float:
@@ -64,6 +70,7 @@ class Search:
         self._imposed, self._finish, self._rng = imposed, finish, rng
         self._model = Subbands(original.size // FRAME)
         self._loss = TextureLoss(self.target, imposed, self._model.frames)
+        self._is_narrow = np.array([band.gain.size <= _NARROW_BINS for band in self._model.bands])
         self._doubling = one_sided_weights(original.size)
         analytic = (spectrum * self._doubling).astype(np.complex64)
         self._stopband = Stopband(analytic, self._model, band_hz)
@@ -72,9 +79,12 @@ class Search:
         """The sound after each round, without end."""
         while True:
             yield from self._attempt()
-            # A short sound has too little freedom for all bands, so the unscored ones give way.
-            eased = self._loss.weak_share * _WEAK_SHARE_STEP
-            self._loss.weak_share = max(eased, _LEAST_WEAK_SHARE)
+            self._ease_weak_bands()
+
+    def _ease_weak_bands(self) -> None:
+        """A short sound has too little freedom for all bands, so the unscored ones give way."""
+        eased = self._loss.weak_share * _WEAK_SHARE_STEP
+        self._loss.weak_share = max(eased, _LEAST_WEAK_SHARE)
 
     def _attempt(self) -> Iterator[Candidate]:
         spectrum, envelopes, noise, _ = self._measure(self._noise())
@@ -83,23 +93,44 @@ class Search:
         allowed = int(np.clip(70_000 / self._model.frames, 40, 250))
         sketch, spent = sketch_envelopes(self._loss, envelopes, scales, allowed)
         self.evaluations += _SKETCH_COST * spent
-        yield from self._refine(self._impose(sketch, spectrum), scales)
+        best = yield from self._refine(self._impose(sketch, spectrum), scales)
+        failures = 0
+        while failures < _FAILED_REDRAWS and self._is_narrow[best.band_errors.argmax()]:
+            self._ease_weak_bands()
+            redrawn = yield from self._refine(self._redrawn(best), scales, best.worst_db)
+            failures = 0 if redrawn.worst_db > best.worst_db + _REDRAW_GAIN_DB else failures + 1
+            best = max(best, redrawn, key=lambda candidate: candidate.worst_db)
 
-    def _refine(self, spectrum: Complexes, scales: Scales) -> Iterator[Candidate]:
+    def _redrawn(self, stalled: Candidate) -> Complexes:
+        """New phases for one band. One with few DFT bins is easily caught in a local minimum."""
+        odds = stalled.band_errors**2 * self._is_narrow
+        bins = self._model.bands[self._rng.choice(odds.size, p=odds / odds.sum())].bins
+        turns = np.zeros(stalled.spectrum.size, dtype=np.float32)
+        turns[bins] = self._rng.random(turns[bins].size)
+        turns[[0, -1]] = 0
+        return np.asarray(stalled.spectrum * np.exp(2j * np.pi * turns))
+
+    def _refine(
+        self, spectrum: Complexes, scales: Scales, to_beat_db: float = -np.inf
+    ) -> Generator[Candidate, None, Candidate]:
+        """Yield the sound after each round until it stalls, and return the best."""
         kinds: list[type[GainCorrection | AddedCorrection]] = [GainCorrection, AddedCorrection]
         scores_db: list[float] = []
-        while len(scores_db) <= _STALL_ROUNDS or (
-            max(scores_db[-_STALL_ROUNDS:]) > max(scores_db[:-_STALL_ROUNDS]) + _STALL_DB
-            or max(scores_db) > GOAL_DB - _STALL_DB
-        ):
+        while True:
             spectrum, envelopes, texture, sound = self._measure(spectrum)
-            candidate = Candidate(sound, snr_db(self.target, texture, self._imposed))
+            errors = np.sum([band_errors(self.target, texture, name) for name in self._imposed], 0)
+            snrs_db = snr_db(self.target, texture, self._imposed)
+            candidate = Candidate(sound, spectrum, snrs_db, errors)
+            if not scores_db or candidate.worst_db > max(scores_db):
+                best = candidate
             yield candidate
             if scores_db:
                 self._favour_laggards(candidate.snrs_db)
                 if candidate.worst_db < scores_db[-1] + _GOOD_ROUND_DB:
                     kinds.reverse()
             scores_db.append(candidate.worst_db)
+            if _has_stalled(scores_db, to_beat_db):
+                return best
             this_round = Round(self._model, self._loss, spectrum, envelopes, texture.subband_var)
             spectrum, spent = this_round.run(kinds[0], scales, self._stopband.damping, _AIM_DB)
             self.evaluations += spent + 2
@@ -159,3 +190,11 @@ class Search:
             self._loss.emphasis[name] = float(
                 np.clip(self._loss.emphasis[name] * factor, 0.03, 100)
             )
+
+
+def _has_stalled(scores_db: list[float], to_beat_db: float) -> bool:
+    best_db = max(scores_db)
+    if len(scores_db) > _REDRAW_ROUNDS and best_db < to_beat_db - _STALL_DB:
+        return True
+    patience = _ROUNDS_NEAR_GOAL if best_db > GOAL_DB - _STALL_DB else _STALL_ROUNDS
+    return len(scores_db) > patience and best_db < max(scores_db[:-patience]) + _STALL_DB

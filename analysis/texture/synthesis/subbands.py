@@ -30,6 +30,11 @@ class Subbands:
         self._starts = np.cumsum([0, *self.hops]) * frames
         self._gains = [band.gain.astype(np.float32) for band in self.bands]
         self.size = int(self._starts[-1])
+        hops, firsts, counts = np.unique(self.hops, return_index=True, return_counts=True)
+        self._equal_rates = [
+            (slice(self._starts[first], self._starts[first + count]), hop * frames)
+            for hop, first, count in zip(hops, firsts, counts, strict=True)
+        ]
         lags = np.arange(-LOWPASS_REACH, LOWPASS_REACH + 1)
         self._taps = np.concatenate(
             [lowpass_taps(np.arange(hop)[:, None] / hop - lags) for hop in self.hops],
@@ -57,9 +62,7 @@ class Subbands:
         return spectrum
 
     def _groups(self, subbands: Complexes) -> list[Complexes]:
-        hops, firsts = np.unique(self.hops, return_index=True)
-        parts = np.split(subbands, self._starts[firsts[1:]])
-        return [part.reshape(-1, hop * self.frames) for part, hop in zip(parts, hops, strict=True)]
+        return [subbands[span].reshape(-1, size) for span, size in self._equal_rates]
 
     def variances(self, spectrum: Complexes) -> Floats:
         power = (spectrum.real**2 + spectrum.imag**2) / 2

@@ -34,32 +34,46 @@ def test_bad_files_are_refused_by_name(tmp_path, name):
         read_annotations(tmp_path / name)
 
 
-@pytest.mark.parametrize(
-    ("name", "first", "label"),
-    [
-        ("raven/MSD-0003_20180427_2minstart00.Table.1.selections.txt", (1.8976, 4.1106), "WOTH"),
-        ("audacity/100_marron1_May_24_2016_62101389.audacity.txt", (0.35, 0.664), "call"),
-        ("audacity/spinetail.txt", (0.1014, 0.3675), "SP"),
-    ],
-)
-def test_real_tables(data_dir, name, first, label):
-    found = read_annotations(data_dir / "formats" / name)
-    assert tuple(found.intervals_s[0].round(4)) == first and found.labels[0] == label
+NORTH_WIND = (None, 15, (0.0683, 0.0887, "ð"), (1.1414, 1.2833, "n"))
+MARY = ("word", 4, (0.3154, 0.6755, "mary"), (1.0637, 1.5183, "barrel"))
+# By the start of a file's name: its tier, its number of syllables, and the first and the last.
+REAL_FILES = {
+    "EmptyExample": (None, 0),
+    "MSD-0003": (None, 10, (1.8976, 4.1106, "WOTH"), (15.8747, 16.07, "")),
+    "100_marron1": (None, 47, (0.35, 0.664, "call"), (37.712, 37.779, "A")),
+    "spinetail": (None, 18, (0.1014, 0.3675, "SP"), (19.073, 19.4659, "SP")),
+    "the_north_wind": NORTH_WIND,
+    "mary": MARY,
+    "1179": (None, 70, (2.0744, 2.4519, "ca"), (291.4387, 291.7157, "co")),
+    "or60yw70": (None, 1, (0.3442, 0.4523, "-"), (0.3442, 0.4523, "-")),
+    "G402": (None, 10, (0.166, 0.2252, "i"), (1.4461, 1.6025, "d")),
+}
 
 
-def test_real_files_with_no_row_or_one(data_dir):
-    empty = read_annotations(data_dir / "formats/raven/EmptyExample.Table.1.selections.txt")
-    single = read_annotations(data_dir / "formats/notmat/or60yw70_300912_0725.437.cbin.not.mat")
-    assert empty.intervals_s.shape == (0, 2) and single.intervals_s.shape == (1, 2)
+def test_every_real_annotation_file_is_read_as_its_program_wrote_it(data_dir):
+    folders = [data_dir / "formats" / name for name in ("raven", "audacity", "textgrid", "notmat")]
+    paths = [path for folder in folders for path in folder.iterdir() if path.suffix != ".wav"]
+    assert len(paths) >= 13
+    for path in paths:
+        (key,) = (key for key in REAL_FILES if path.name.startswith(key))
+        tier, count, *ends = REAL_FILES[key]
+        found = read_annotations(path, tier)
+        rows = list(zip(*found.intervals_s.round(4).T, found.labels, strict=True))
+        assert (len(rows), rows[:1] + rows[-1:]) == (count, ends), path.name
 
 
-def test_textgrids_agree_across_their_forms_and_need_a_tier(data_dir):
-    folder = data_dir / "formats/textgrid"
-    winds = [read_annotations(path) for path in sorted(folder.glob("the_north_wind*"))]
-    assert len(winds) == 4 and all(wind.labels == winds[0].labels for wind in winds)
-    with pytest.raises(OscineError, match="phone, word"):
-        read_annotations(folder / "mary.TextGrid")
-    assert read_annotations(folder / "mary.TextGrid", "word").labels[:2] == ["mary", "rolled"]
+@pytest.mark.parametrize("name", ["mary.TextGrid", "mary_longfile.TextGrid"])
+def test_a_textgrid_of_several_tiers_is_refused_until_one_is_chosen(data_dir, name):
+    with pytest.raises(OscineError, match=r"--tier\. It has: phone, word"):
+        read_annotations(data_dir / "formats/textgrid" / name)
+
+
+def test_a_real_recording_is_cut_by_the_annotation_beside_it(data_dir, tmp_path, run_oscine):
+    folder = data_dir / "formats/notmat"
+    command = ("analysis", "segment", folder, "--annotations", folder, "--json")
+    assert (
+        run_oscine(*command, "--out", tmp_path / "out").json["syllables"] == REAL_FILES["G402"][1]
+    )
 
 
 def test_a_raven_table_of_two_recordings_is_never_put_on_the_first(tmp_path):

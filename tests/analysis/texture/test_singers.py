@@ -76,6 +76,16 @@ def test_the_classifier_learns_what_is_there_and_nothing_else():
     assert model.fit(points[::2], scrambled[::2]).score(points[1::2], scrambled[1::2]) < 0.5
 
 
+def test_a_singer_who_is_rare_in_training_is_still_named():
+    def sounds(counts):  # d' is 1, so the best rule that ignores the counts names 69% of each
+        labels = np.repeat([0, 1], counts)
+        return (labels + rng.standard_normal(len(labels)))[:, None], labels
+
+    rng = np.random.default_rng(0)
+    model = TextureClassifier(max_epochs=8).fit(*sounds([600, 150]))
+    assert model.score(*sounds([0, 500])) > 0.55 and model.score(*sounds([500, 0])) > 0.55
+
+
 def test_groups_fall_back_from_day_to_recording_for_each_singer():
     columns = {
         "individual": list("aaabbbcc"),
@@ -90,6 +100,22 @@ def test_groups_fall_back_from_day_to_recording_for_each_singer():
     assert len(set(choose_groups(corpus, "none")[0])) == 8
     with pytest.raises(OscineError, match="sounds of b fall in one fold"):
         assign_folds(list("aabb"), list("pqrr"), 5, seed=0)
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("date", ["2024-01-01 09:00", "2024-01-01 09:05", "2024-01-02 09:00", "2024-01-02T10:00"]),
+        ("day", ["Day1", "day1", "DAY2", "day2"]),
+        ("subfolder", ["d1/am", "d1/pm", "d2/am", "d2/pm"]),
+    ],
+)
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_day_stays_whole_however_it_is_typed(column, values, is_named):
+    columns = {"individual": list("aaaa"), "recording": list("pqrs"), column: values}
+    corpus = Corpus(Path("t.csv"), list(map(Path, "pqrs")), list("pqrs"), columns)
+    groups, used = choose_groups(corpus, column if is_named else None)
+    assert groups[0] == groups[1] != groups[2] == groups[3] and used == {"a": column}
 
 
 def test_the_study_from_segments_to_report(segments, tmp_path, run_oscine, monkeypatch):

@@ -85,8 +85,8 @@ def test_the_rig_accepts_and_runs_the_experiment(made, segments, tmp_path, run_o
     bird = shutil.copytree(made[0], tmp_path / "bird")
     assert run_oscine("rig", "check", bird).status == 0
     experiment = bird / "experiment.toml"
-    at_once = "criterion = { accuracy = 0.51, window = 4 }\n"  # of the last stage, the probes
-    experiment.write_text('start_at = "probes"\n' + experiment.read_text() + at_once)
+    at_once = experiment.read_text().replace("0.7, window = 100", "0.51, window = 4")
+    experiment.write_text('start_at = "probes"\n' + at_once)
     assert run_oscine("rig", "simulate", bird, "--days", 2, "--seed", 1).status == 0
     assert set(read_trials(bird)["probe_set"]) >= {"novel", "shuffled", "synthetic", "noise"}
     assert set(read_trials(bird)["bird"]) == {bird.name}

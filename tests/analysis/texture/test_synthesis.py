@@ -3,8 +3,9 @@ import pytest
 import soundfile
 from scipy import fft
 
+from analysis.segment import read_annotations
 from analysis.texture import THESIS_SETS, NotConverged, measure, synthesize
-from analysis.texture.components import STATISTICS, canonical_name
+from analysis.texture.components import STATISTICS, canonical_name, component_sets
 from analysis.texture.envelopes import cochlear_envelopes, model_spectrum, subband_variances
 from analysis.texture.synthesis.loss import TextureLoss
 from analysis.texture.synthesis.refine import Round
@@ -54,6 +55,16 @@ def test_a_short_tonal_clip_converges(data_dir):
     assert min(exact_snr_db(clip, rate, synthesize(clip, rate, seed=1)).values()) >= 30
 
 
+def test_a_syllable_escapes_the_local_minima_of_its_narrow_bands(data_dir):
+    folder = data_dir / "hvc_session/train"
+    onset_s = read_annotations(folder / "syllables.csv").intervals_s[7, 0]
+    clip, rate = soundfile.read(folder / "song.flac", start=int(onset_s * 44_100), frames=4851)
+    scores = exact_snr_db(clip, rate, synthesize(clip, rate, "M"))
+    assert min(scores[name] for name in CLASSES["M"]) >= 30
+    with pytest.raises(NotConverged, match="Leave C2 out"):
+        synthesize(clip, rate, max_evaluations=1)
+
+
 def test_a_seed_fixes_the_sound_and_the_spectrum_can_be_left_free(song):
     first, again = (synthesize(song[:16_001], 16_000, "p", 3, spectrum=False) for _ in range(2))
     np.testing.assert_array_equal(first.samples, again.samples)
@@ -71,6 +82,7 @@ def test_a_miss_is_an_error_unless_asked_for(song):
 
 def test_names_of_components():
     assert [canonical_name(name) for name in ("p+m", "all", "C2, c0")] == ["MP", "MC0PC1C2", "C0C2"]
+    assert component_sets("MP") == ("MP",) and component_sets(["Thesis", "pm"]) == THESIS_SETS
     with pytest.raises(OscineError, match="MC3"):
         canonical_name("MC3")
 

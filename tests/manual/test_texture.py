@@ -1,0 +1,68 @@
+"""docs/segmenting.md and docs/textures.md, followed on two synthetic singers."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from analysis.texture import THESIS_SETS, load_textures
+from oscine.audio import write_sound
+from oscine.synthetic import Singer
+from oscine.tables import read_table
+from rig import read_trials
+
+RATE = 20_000
+
+
+@pytest.fixture
+def songs():
+    """Files as people have them: spaces, accents, upper case, and a Mac's hidden companions."""
+    made = {}
+    for seed, name in enumerate("AB"):
+        singer = Singer(seed, rate=RATE)
+        for number in range(4):
+            song = singer.sing(bouts=1, motifs_per_bout=9, pause_s=0.2, noise_rms=2e-3)
+            made[f"{name}/été {name}{number}.WAV"] = song
+    for name, song in made.items():
+        write_sound(f"recordings/{name}", song.samples, RATE)
+    for name in (".DS_Store", "A/._été A0.WAV"):
+        Path("recordings", name).write_bytes(b"\0\5\26\7")
+    return made
+
+
+def test_segmenting(songs, follow):
+    Path("labels").mkdir()
+    for name, song in songs.items():
+        rows = [f"{onset}\t{offset}\t007\n" for onset, offset in song.syllables_s]
+        Path("labels", Path(name).stem + ".txt").write_text("".join(rows))
+    names = follow("segmenting.md")
+    true_s = np.concatenate([song.syllables_s[:, 0] for song in songs.values()])
+    found, labelled = read_table("segments/syllables.csv"), read_table("labelled/syllables.csv")
+    np.testing.assert_allclose(found.numbers("onset_s"), true_s, atol=0.005)
+    np.testing.assert_allclose(labelled.numbers("onset_s"), true_s, atol=1e-6)
+    assert set(labelled.text("label")) == {"007"} and set(found.text("recording")) == set(songs)
+    clips = read_table("short-clips/clips.csv")
+    np.testing.assert_allclose(clips.numbers("offset_s") - clips.numbers("onset_s"), 2, atol=1e-5)
+    assert len(names["moved_s"]) == len(names["song"].syllables_s)
+
+
+def test_textures(songs, follow):
+    write_sound("song.wav", next(iter(songs.values())).samples[4000:28_000], RATE)
+    Path("quick.toml").write_text("folds = 2\nmax_epochs = 3\nconvergence_bouts = 1\n")
+    Path("few.toml").write_text("probes = 1\ncomponents = 'P'\n")
+    quicker = {
+        "analysis segment": ["--clip-s", 1.2],
+        "analysis singers": ["--settings", "quick.toml", "--per-singer", 12, "--jobs", 1],
+        "analysis stimuli": ["--settings", "few.toml"],
+        "analysis synthesize": ["--jobs", 1],
+    }
+    names = follow("textures.md", quicker)
+    assert len(load_textures("textures")) == len(read_table("segments/clips.csv"))
+    noises = read_table("noises/synthetic.csv")
+    assert tuple(noises.text("components")) == THESIS_SETS
+    assert noises.numbers("worst_imposed_snr_db").min() >= 30
+    study = json.loads(Path("singers/singers.json").read_text())
+    assert study["scores"]["bouts"]["all"]["accuracy"] == 1
+    assert set(read_trials("rehearsal")["probe_set"]) >= {"novel", "shuffled", "synthetic", "noise"}
+    assert names["noise"].converged and names["features"].shape == (1, 128 + 496)
