@@ -1,30 +1,11 @@
-"""Quick tuning: two dimensions added to a frozen trunk, which hold the listener's likely choice."""
+"""Two dimensions added to a frozen trunk, which hold a listener's likely choice."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-_ANCHORS_A_CONTINUUM = 32
-_REACH = 0.25  # of a continuum; further from the boundary than this, all morphs count about alike
 _LOUDNESS_EXPONENT = 0.3  # loudness grows as this power of intensity
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """One continuum in order, and a listener's curve on it, with its whole length as the unit.
-
-    `inputs` come from `adapter_inputs` for an adapter, and are spectrograms otherwise.
-    `offsets` say how far each morph lies beyond the boundary, towards the right-hand answer.
-    """
-
-    inputs: NDArray[np.float32]
-    offsets: NDArray[np.float64]
-    steepness: float
 
 
 def adapter_inputs(vectors: Tensor, spectrograms: Tensor, range_db: float) -> Tensor:
@@ -38,16 +19,23 @@ def adapter_inputs(vectors: Tensor, spectrograms: Tensor, range_db: float) -> Te
     return torch.cat([vectors, running / running[:, -1:].clamp(min=1e-6)], dim=1)
 
 
+def choice_points(log_odds: Tensor) -> Tensor:
+    """Points on a half circle, whose distance to its left end grows as the chance of right."""
+    half = log_odds[:, None].clamp(-40, 40) / 2
+    return torch.cat([half.tanh(), 1 / half.cosh()], dim=1)
+
+
 class Adapter(nn.Module):
     """Gives the log odds of a right peck from a sound's likeness to morphs that were judged.
 
-    The odds become a point on a half circle, on which the distance to the left end is in
-    proportion to the chance of a right peck. That point and the trunk's vector weigh equally.
+    `strength` is the share of the tuned distance that lies between choices. The rest is the
+    trunk's distance, so 0 leaves that as it was.
     """
 
     anchors: Tensor
     weights: Tensor
     spread: Tensor
+    strength: Tensor
 
     def __init__(self, anchors: int, width: int, bands: int) -> None:
         super().__init__()
@@ -55,6 +43,7 @@ class Adapter(nn.Module):
         self.register_buffer("anchors", torch.zeros(anchors, width + bands))
         self.register_buffer("weights", torch.zeros(anchors))
         self.register_buffer("spread", torch.ones(len(self.parts)))
+        self.register_buffer("strength", torch.zeros(1))
 
     def likeness(self, inputs: Tensor) -> Tensor:
         """To each anchor: the mean of a Gaussian kernel on each part of the inputs, plus one."""
@@ -62,38 +51,12 @@ class Adapter(nn.Module):
         own, anchors = (
             torch.split(rows - centre, self.parts, dim=1) for rows in (inputs, self.anchors)
         )
-        squares = torch.stack([*map(torch.cdist, own, anchors)], dim=2).square()
-        return 1 + (-squares / (2 * self.spread)).exp().mean(dim=2)
+        squares = torch.stack([*map(torch.cdist, own, anchors)]).square()
+        return 1 + (-squares / (2 * self.spread[:, None, None])).exp().mean(dim=0)
 
     def log_odds(self, inputs: Tensor) -> Tensor:
         return self.likeness(inputs) @ self.weights
 
     def forward(self, inputs: Tensor) -> Tensor:
-        vectors = inputs[:, : self.parts[0]]
-        half = self.log_odds(inputs)[:, None].clamp(-40, 40) / 2
-        return torch.cat([vectors, half.tanh(), 1 / half.cosh()], dim=1) / math.sqrt(2)
-
-
-def fit_adapter(lessons: Sequence[Lesson], bands: int, ridge: float) -> Adapter:
-    """Kernel ridge regression on the distance from the boundary.
-
-    The choices themselves are 0 or 1 along most of a continuum, and so say little about where
-    the boundary of another will lie.
-    """
-    strides = [max(1, len(lesson.inputs) // _ANCHORS_A_CONTINUUM) for lesson in lessons]
-    kept = [(each, slice(n // 2, None, n)) for each, n in zip(lessons, strides, strict=True)]
-    anchors = torch.tensor(np.concatenate([each.inputs[rows] for each, rows in kept]))
-    offsets = torch.tensor(np.concatenate([each.offsets[rows] for each, rows in kept]))
-    adapter = Adapter(len(anchors), anchors.shape[1] - bands, bands)
-    spread = torch.stack([part.sum() for part in torch.split(anchors.var(dim=0), adapter.parts)])
-    adapter.anchors, adapter.spread = anchors, spread.clamp(min=1e-5)
-
-    kernel, targets = adapter.likeness(anchors).double(), (offsets / _REACH).tanh()
-    weights = torch.linalg.solve(kernel + ridge * torch.eye(len(kernel)), targets)
-    # The ridge flattens the fit, so its slope at the boundaries is brought back to the bird's.
-    near = offsets.abs() <= offsets.abs().min().clamp(min=_REACH / 2)
-    fitted = (kernel @ weights)[near]
-    slope = fitted @ offsets[near] / offsets[near].square().sum()
-    steepness = float(np.median([lesson.steepness for lesson in lessons]))
-    adapter.weights = (weights * steepness / slope.nan_to_num().clamp(min=0.1)).float()
-    return adapter
+        vectors, choices = inputs[:, : self.parts[0]], choice_points(self.log_odds(inputs))
+        return torch.cat([vectors * (1 - self.strength).sqrt(), choices * self.strength.sqrt()], 1)

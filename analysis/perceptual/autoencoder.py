@@ -1,12 +1,16 @@
 """An autoencoder that squeezes a spectrogram through 64 numbers."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from analysis.perceptual.checkpoints import checkpoint_in
 from analysis.perceptual.songs import SongClips
+from analysis.perceptual.workers import torch_threads
+from oscine.parallel import job_limit
 from oscine.training import Schedule, best_device, fit, seeded
 
 BOTTLENECK = 64
@@ -53,7 +57,12 @@ class Autoencoder(nn.Module):
 
 
 def train_autoencoder(
-    motifs: Tensor, songs: SongClips | None, *, epochs: int, seed: int
+    motifs: Tensor,
+    songs: SongClips | None,
+    *,
+    epochs: int,
+    seed: int,
+    checkpoints: Path | None = None,
 ) -> Autoencoder:
     """Train on the motifs (count, bands, frames), which must come back well, among other song.
 
@@ -80,7 +89,16 @@ def train_autoencoder(
     schedule = Schedule(
         epochs=epochs, learning_rate=2e-3, cosine_decay=True, max_gradient_norm=0.05, seed=seed
     )
-    fit(network, schedule, batches=batches, loss=loss, description="Autoencoder")
+    checkpoint = checkpoint_in(checkpoints, motifs.numpy(), songs and songs.levels, epochs, seed)
+    with torch_threads(job_limit()):
+        fit(
+            network,
+            schedule,
+            batches=batches,
+            loss=loss,
+            checkpoint=checkpoint,
+            description="Autoencoder",
+        )
     return network.cpu()
 
 

@@ -1,41 +1,27 @@
 """Two checks of a distance on real song: what shifts cost, and whether it finds syllable types."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from pydantic import Field, NonNegativeInt
 
-from analysis.perceptual.embedder import Embedder, cosine_distance
-from analysis.perceptual.spectrograms import Image, stack_images
+from analysis.perceptual.clips import Clip
+from analysis.perceptual.panel import PIXEL_MSE, PIXEL_RMSE, Panel, describe
 from oscine.errors import OscineError
+from oscine.settings import Settings
 
 Floats = NDArray[np.float64]
 
-MAX_SYLLABLES = 5000  # of one individual; every pair is compared
+MAX_SYLLABLES = 5000  # among which every pair is compared
 
 
-@dataclass(frozen=True)
-class Measure:
-    """A distance between spectrograms: turn them into vectors, then compare the vectors."""
-
-    vectors: Callable[[Sequence[Image]], Tensor]
-    between: Callable[[Tensor, Tensor], Tensor]
-
-    @staticmethod
-    def of(embedder: Embedder) -> "Measure":
-        return Measure(embedder.embed, cosine_distance)
-
-
-def _pixels(images: Sequence[Image]) -> Tensor:
-    return stack_images(images).flatten(1)
-
-
-# Summed and not averaged, so that padding with silence changes nothing. Only ratios are reported.
-PIXEL_MSE = Measure(_pixels, lambda first, second: (first - second).square().sum(dim=-1))
-PIXEL_RMSE = Measure(_pixels, lambda first, second: (first - second).norm(dim=-1))
+class ShiftSettings(Settings):
+    count: int = Field(default=60, ge=2, le=MAX_SYLLABLES)
+    max_shift: int = Field(default=15, ge=1, le=100)
+    seed: NonNegativeInt = 0
 
 
 @dataclass(frozen=True)
@@ -50,51 +36,65 @@ class ShiftCosts:
     typical: float
 
 
-def shift_costs(
-    measure: Measure, images: Sequence[Image], types: Sequence[object], max_shift: int = 15
-) -> ShiftCosts:
-    """Pad each image with silence on one edge and on the opposite edge, and compare the two.
-
-    `types` names each image's syllable type. Only pairs of two types count as different.
-    """
-    if len(set(types)) < 2 or max_shift < 1:
-        raise OscineError(
-            "The shift study needs two different syllables, and a shift of 1 or more."
-        )
-    vectors = measure.vectors(images)
-    different = [
-        measure.between(vectors[row], vectors[[other != kind for other in types]])
-        for row, kind in enumerate(types)
-    ]
-    typical = float(torch.cat(different).median())
-    if typical <= 0:
-        raise OscineError("Most of these sounds are silent or identical. Give different syllables.")
-
-    def costs(axis: int) -> Floats:
-        columns = []
-        for lines in range(1, max_shift + 1):
-            before = measure.vectors([_padded(image, axis, lines, 0) for image in images])
-            after = measure.vectors([_padded(image, axis, 0, lines) for image in images])
-            columns.append(measure.between(before, after).double().numpy() / typical)
-        return np.column_stack(columns)
-
-    return ShiftCosts(time=costs(axis=1), frequency=costs(axis=0), typical=typical)
+def study_shifts(
+    panel: Panel, syllables: Sequence[Clip], settings: ShiftSettings, channel: int = 0
+) -> dict[str, ShiftCosts]:
+    """Shift syllables drawn at random. Unlabelled ones each count as their own type."""
+    order = np.random.default_rng(settings.seed).permutation(len(syllables))
+    drawn = [syllables[index] for index in order[: settings.count]]
+    types = np.array([f"{clip.individual}/{clip.label or clip.name}" for clip in drawn])
+    different = types[:, None] != types
+    if not different.any():
+        raise OscineError("The shift study needs syllables of two different types.")
+    described, costs = describe(panel, drawn, channel, settings.max_shift), {}
+    for name, shifts in described.shifts.items():
+        typical = float(np.median(described.distances(name)[different]))
+        if typical <= 0:
+            raise OscineError("Most of these sounds are silent or identical. Give different ones.")
+        costs[name] = ShiftCosts(shifts[:, 0] / typical, shifts[:, 1] / typical, typical)
+    pixel = costs[PIXEL_MSE]
+    costs[PIXEL_RMSE] = ShiftCosts(pixel.time**0.5, pixel.frequency**0.5, pixel.typical**0.5)
+    return costs
 
 
-def _padded(image: Image, axis: int, before: int, after: int) -> Image:
-    return np.pad(image, [(before, after) if index == axis else (0, 0) for index in range(2)])
+@dataclass(frozen=True)
+class NeighbourScore:
+    individual: str
+    method: str
+    syllables: int
+    accuracy: float
 
 
-def nearest_neighbour_hits(
-    measure: Measure, images: Sequence[Image], labels: Sequence[str], recordings: Sequence[object]
-) -> NDArray[np.bool_]:
-    """Whether each syllable of one bird has the label of its nearest in another recording."""
-    if len(set(recordings)) < 2:
-        raise OscineError("Neighbours are sought in other recordings, so each bird needs two.")
-    if len(images) > MAX_SYLLABLES:
-        raise OscineError(f"The limit is {MAX_SYLLABLES} syllables of one bird. Give fewer.")
-    vectors = measure.vectors(images)
-    distances = torch.cdist(vectors, vectors).numpy()  # every measure here ranks as this does
-    names, recording = np.array(labels), np.array([str(name) for name in recordings])
-    distances[recording[:, None] == recording] = np.inf
-    return np.asarray(names[distances.argmin(axis=1)] == names)
+def study_neighbours(
+    panel: Panel, syllables: Sequence[Clip], channel: int = 0
+) -> list[NeighbourScore]:
+    """For each bird, how often a syllable's nearest in another recording is of its type."""
+    scores = []
+    for bird, (own, recordings) in _by_bird(syllables).items():
+        described, labels = describe(panel, own, channel), np.array([clip.label for clip in own])
+        for name in (*panel, PIXEL_MSE):
+            distances = described.distances(name)
+            distances[recordings[:, None] == recordings] = np.inf
+            hits = labels[distances.argmin(axis=1)] == labels
+            scores.append(NeighbourScore(bird, name, len(hits), float(hits.mean())))
+    return scores
+
+
+def _by_bird(syllables: Sequence[Clip]) -> dict[str, tuple[list[Clip], NDArray[np.intp]]]:
+    """Each bird's syllables, with the number of each one's recording."""
+    of_bird = defaultdict(list)
+    for clip in syllables:
+        if not clip.label:
+            raise OscineError(f"{clip.name} has no label. Give a table with a `label` for each.")
+        of_bird[clip.individual].append(clip)
+    found = {}
+    for bird, own in of_bird.items():
+        if len(own) > MAX_SYLLABLES:
+            raise OscineError(
+                f"{bird} has {len(own)} syllables, over the limit of {MAX_SYLLABLES}. Give fewer."
+            )
+        recordings = np.unique([clip.recording for clip in own], return_inverse=True)[1]
+        if not recordings.any():
+            raise OscineError(f"Neighbours are sought in other recordings, and {bird} has one.")
+        found[bird] = own, recordings
+    return found

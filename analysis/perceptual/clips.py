@@ -1,14 +1,26 @@
 """The sounds that a command works on: files, folders, or stretches named in a table."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from analysis.corpus import Corpus, read_corpus
 from analysis.perceptual.spectrograms import Spectrogram, SpectrogramSettings, spectrogram
-from oscine.audio import Sound, find_sounds, is_sound_file, read_sound, sound_info
+from analysis.segment.folder import KINDS, SegmentFolder, is_segment_folder
+from oscine.audio import Sound, is_sound_file, read_sound, sound_info
+from oscine.batch import naming
 from oscine.errors import OscineError
+from oscine.files import PathLike
 from oscine.tables import read_table
+
+Span = tuple[float, float | None]
+
+_WHOLE: Span = (0.0, None)
+_ROUNDING_S = 0.001
+_END_SLACK_S = 0.01  # annotation programs round the end of a file
+_BATCH_S = 0.1  # of work: far more than storing its result takes
 
 
 @dataclass(frozen=True)
@@ -20,10 +32,23 @@ class Clip:
     offset_s: float | None = None
     label: str = ""
     individual: str = ""
+    cut_from: str = ""
+    """The longer recording that the file is a piece of, if it is known to be one."""
 
     @property
     def name(self) -> str:
-        return str(self.path) if self.offset_s is None else f"{self.path}@{self.onset_s:g}"
+        return str(self.path) if self.offset_s is None else f"{self.path}@{self.onset_s:.10g}"
+
+    @property
+    def recording(self) -> str:
+        """What the clip shares with all that were recorded together with it."""
+        return self.cut_from or str(self.path.resolve())
+
+    @property
+    def duration_s(self) -> float:
+        if self.offset_s is None:
+            return sound_info(self.path).duration_s
+        return self.offset_s - self.onset_s
 
     def read(self, channel: int = 0) -> Sound:
         if self.offset_s is None:
@@ -34,49 +59,84 @@ class Clip:
 
     def spectrogram(self, settings: SpectrogramSettings, channel: int = 0) -> Spectrogram:
         sound = self.read(channel)
-        with self.named_in_errors():
+        with naming(self.path):
             return spectrogram(sound.samples, sound.rate, settings)
 
-    @contextmanager
-    def named_in_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OscineError as error:
-            raise OscineError(f"{self.name}: {error}") from error
 
-
-def find_clips(inputs: Sequence[Path]) -> list[Clip]:
+def find_clips(inputs: Sequence[PathLike], kind: str = "syllables") -> list[Clip]:
     """The clips of sound files, folders of them, and tables, in the order given.
 
-    A table has `path`, and may have `onset_s` with `offset_s`, `label` and `individual`. Without
-    that last column, a file's folder stands for its individual.
+    A table has `path`, and may have `onset_s` with `offset_s`, `label`, `recording` and
+    `individual`. Without that last column, a file's folder stands for its individual. Of the
+    folder that `segment` wrote, the sounds of one `kind` are taken.
     """
-    clips = []
+    if not inputs:
+        raise OscineError("Name at least one sound file, folder or table of sounds.")
+    segmented, clips = cache(_segmented_recordings), []
     for source in inputs:
-        if not source.exists():
-            raise OscineError(f"There is no file or folder {source}.")
-        if source.is_dir() or is_sound_file(source):
-            paths = find_sounds(source) if source.is_dir() else [source]
-            clips += [Clip(path, individual=path.parent.name) for path in paths]
-        else:
-            clips += _clips_of_table(source)
-    if not clips:
-        named = ", ".join(map(str, inputs)) or "the command"
-        raise OscineError(f"There are no sounds in {named}. Give sound files, a folder or a table.")
+        is_segments = is_segment_folder(source)
+        corpus = SegmentFolder(source).corpus(kind) if is_segments else read_corpus(source)
+        rows = zip(
+            corpus.paths,
+            _spans(corpus),
+            *(_cells(corpus, name) for name in ("label", "individual", "recording")),
+            strict=True,
+        )
+        for path, (onset_s, offset_s), label, individual, recording in rows:
+            individual = individual or path.parent.name
+            recording = recording or segmented(path.parent).get(path.name, "")
+            cut_from = recording and f"{individual}/{recording}"
+            clips.append(Clip(path, onset_s, offset_s, label, individual, cut_from))
     return clips
 
 
-def _clips_of_table(source: Path) -> list[Clip]:
-    table = read_table(source, required=["path"])
-    paths = table.paths("path")
-    labels = table.text("label") if "label" in table.columns else [""] * len(paths)
-    folders = [path.parent.name for path in paths]
-    individuals = table.names("individual") if "individual" in table.columns else folders
-    spans: list[tuple[float, float | None]] = [(0.0, None)] * len(paths)
-    if "onset_s" in table.columns or "offset_s" in table.columns:
-        times = (table.numbers(name).tolist() for name in ("onset_s", "offset_s"))
-        spans = list(zip(*times, strict=True))
-    return [
-        Clip(path, *span, label, individual)
-        for path, span, label, individual in zip(paths, spans, labels, individuals, strict=True)
-    ]
+def in_batches(
+    clips: Sequence[Clip], seconds_for: Callable[[float], float]
+) -> tuple[list[list[Clip]], float]:
+    """Runs of clips that are worth one task each, and the seconds of work in all.
+
+    `seconds_for` gives the work on a clip of some duration. A batch ends where a clip's own name
+    says so, and not after a count, so a clip that is added or removed leaves the others cached.
+    """
+    batches: list[list[Clip]] = [[]]
+    total_s = 0.0
+    for clip in clips:
+        batches[-1].append(clip)
+        total_s += (work_s := seconds_for(clip.duration_s))
+        if zlib.crc32(clip.name.encode(errors="replace")) / 2**32 < work_s / _BATCH_S:
+            batches.append([])
+    return [batch for batch in batches if batch], total_s
+
+
+def _cells(corpus: Corpus, column: str) -> list[str]:
+    return corpus.columns.get(column, [""] * len(corpus))
+
+
+def _spans(corpus: Corpus) -> list[Span]:
+    is_table = corpus.source.is_file() and not is_sound_file(corpus.source)
+    if not is_table or not {"onset_s", "offset_s"} & set(corpus.columns):
+        return [_WHOLE] * len(corpus)
+    table = read_table(corpus.source, required=["onset_s", "offset_s"])
+    lengths_s = {path: sound_info(path).duration_s for path in dict.fromkeys(corpus.paths)}
+    times = (table.numbers(name).tolist() for name in ("onset_s", "offset_s"))
+    spans: list[Span] = []
+    for row, (path, onset_s, offset_s) in enumerate(zip(corpus.paths, *times, strict=True)):
+        if abs(offset_s - onset_s - lengths_s[path]) < _ROUNDING_S:
+            spans.append(_WHOLE)  # cut already, as by `segment`, whose times are in the recording
+        elif 0 <= onset_s < offset_s <= lengths_s[path] + _END_SLACK_S:
+            spans.append((onset_s, offset_s))
+        else:
+            problem = f"{path} lasts {lengths_s[path]:.3f} s, and has no stretch from {onset_s:g}"
+            raise table.error(row, "offset_s", f"{problem} to {offset_s:g} s. Give seconds in it.")
+    return spans
+
+
+def _segmented_recordings(folder: Path) -> dict[str, str]:
+    """The recording of each file by its name, if `segment` filled this folder."""
+    folder = folder.resolve()
+    for of_kind in (folder, folder.parent):  # there may be a folder for each individual
+        if of_kind.name in KINDS and is_segment_folder(of_kind.parent):
+            table = read_table(of_kind.with_suffix(".csv"), required=["path", "recording"])
+            pieces = zip(table.paths("path"), table.text("recording"), strict=True)
+            return {path.name: recording for path, recording in pieces if path.parent == folder}
+    return {}

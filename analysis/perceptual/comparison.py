@@ -2,38 +2,58 @@
 
 import itertools
 import warnings
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.behavior.psychometric import PsychometricFit, fit_psychometric
-from analysis.perceptual.judgments import BirdCurve
+from analysis.behavior.psychometric import fit_psychometric
+from analysis.perceptual.curves import BirdCurve, is_step, supported_steepness
 
 Floats = NDArray[np.float64]
 Quantity = Literal["midpoint", "steepness"]
 
-METHODS = ("pixel RMSE", "pixel MSE", "naive APD", "tuned APD", "network output")
+NAIVE, TUNED, OUTPUT = "naive APD", "tuned APD", "network output"
+UNTUNED = ("pixel RMSE", "pixel MSE", NAIVE)
+METHODS = (*UNTUNED, TUNED, OUTPUT)
 BIRDS = "between birds"
 COHORT_MODEL = "cohort model"
 QUANTITIES: tuple[Quantity, ...] = ("midpoint", "steepness")
 _END_SHARE = 10 / 128
 
 
+def squares_to_ends(vectors: NDArray[Any]) -> Floats:
+    """Squared distances (2, steps) to the first and last row; for unit vectors, twice the APD."""
+    return np.array([np.square(vectors - vectors[end]).sum(axis=1) for end in (0, -1)], float)
+
+
 def distance_curve(to_start: Floats, to_end: Floats) -> Floats:
     """The chance of calling each morph the end motif, from its distances to the two motifs.
 
     The share of the distance that lies towards the start is stretched so that the first and last
-    ten of 128 steps have medians of 0 and 1.
+    ten of 128 steps have medians of 0 and 1. Steps run along the last axis.
     """
     total = to_start + to_end
-    share = np.divide(to_start, total, out=np.full(len(total), 0.5), where=total > 0)
-    ends = max(1, round(_END_SHARE * len(share)))
-    share -= np.median(share[:ends])
-    top = np.median(share[-ends:])
-    return np.clip(share / top, 0, 1) if top > 0 else np.full(len(share), 0.5)
+    share = np.divide(to_start, total, out=np.full(total.shape, 0.5), where=total > 0)
+    ends = max(1, round(_END_SHARE * share.shape[-1]))
+    share -= np.median(share[..., :ends], axis=-1, keepdims=True)
+    top = np.median(share[..., -ends:], axis=-1, keepdims=True)
+    return np.asarray(
+        np.divide(share, top, out=np.full(total.shape, 0.5), where=top > 0).clip(0, 1)
+    )
+
+
+def fitted_curve(name: str, positions: NDArray[np.int64], chances: Floats) -> dict[str, Any]:
+    """A method's curve and the logistic through it, in the form that the cache can keep."""
+    fit = fit_psychometric(positions, chances)
+    return {
+        f"{name}/chances": chances,
+        f"{name}/fit": [fit.midpoint, supported_steepness(fit)],
+        f"{name}/problem": fit.problem or "",
+    }
 
 
 @dataclass(frozen=True)
@@ -43,20 +63,40 @@ class Prediction:
     truth: BirdCurve
     method: str
     p_right: Floats
-    fit: PsychometricFit
+    midpoint: float
+    steepness: float
+    problem: str
 
     @staticmethod
-    def fitted(truth: BirdCurve, method: str, p_right: Floats) -> "Prediction":
-        fit = fit_psychometric(truth.continuum.positions, p_right)
-        return Prediction(truth, method, p_right, fit)
+    def of(
+        truth: BirdCurve, method: str, found: Mapping[str, Any], stored_as: str | None = None
+    ) -> "Prediction":
+        """From a `fitted_curve`, turned to the bird's own sides.
+
+        A distance says which motif a morph is like, and which side that motif is on, the bird was
+        taught. The network's output is the chance of a right peck on the cohort's sides.
+        """
+        chances, (midpoint, steepness), problem = (
+            found[f"{stored_as or method}/{part}"] for part in ("chances", "fit", "problem")
+        )
+        if truth.mirrored if method == OUTPUT else truth.fit.steepness < 0:
+            chances, steepness = 1 - chances, -steepness
+        return Prediction(truth, method, chances, float(midpoint), float(steepness), str(problem))
 
     def estimate(self, quantity: Quantity) -> float:
         """A curve with no boundary counts as flat and centred: leaving it out would flatter."""
         flat = {"midpoint": self.truth.continuum.positions.mean(), "steepness": 0.0}
-        return float(getattr(self.fit, quantity) if self.fit.has_boundary else flat[quantity])
+        return float(flat[quantity] if self.problem else getattr(self, quantity))
 
     def error(self, quantity: Quantity) -> float:
+        """NaN where the bird's own answers do not fix the quantity."""
+        if not _fixes(self.truth, quantity):
+            return np.nan
         return float(abs(self.estimate(quantity) - getattr(self.truth.fit, quantity)))
+
+
+def _fixes(truth: BirdCurve, quantity: Quantity) -> bool:
+    return quantity == "midpoint" or not is_step(truth.fit)
 
 
 @dataclass(frozen=True)
@@ -65,9 +105,9 @@ class Score:
 
     method: str
     errors: Floats
-    excess: float = np.nan
-    interval: tuple[float, float] = (np.nan, np.nan)
-    p_value: float = np.nan
+    excess: float
+    interval: tuple[float, float]
+    p_value: float
 
 
 @dataclass(frozen=True)
@@ -86,26 +126,42 @@ class Comparison:
 def compare(predictions: Sequence[Prediction], quantity: Quantity) -> Comparison:
     """Fit error ~ method, with a random intercept for each continuum."""
     truths = list(dict.fromkeys(each.truth for each in predictions))
-    rows = _between_birds(truths, quantity) + [
-        (each.method, each.truth.continuum.name, each.error(quantity)) for each in predictions
-    ]
-    method, continuum, error = (np.array(column) for column in zip(*rows, strict=True))
-    yardstick, *others = [name for name in (BIRDS, *METHODS) if name in method]
-    design = np.column_stack([np.ones(len(error)), *(method == name for name in others)])
-    effects, notes = _mixed_model(error, design, continuum)
-    scores = [Score(yardstick, error[method == yardstick])] + [
-        Score(name, error[method == name], excess, (low, high), p_value)
-        for name, (excess, low, high, p_value) in zip(others, effects[1:].tolist(), strict=True)
-    ]
-    return Comparison(quantity, yardstick, scores, notes)
+    steps = [f"{each.bird} {each.continuum.name}" for each in truths if not _fixes(each, quantity)]
+    notes = (
+        [f"left out, as too steep for their trials to say: {', '.join(steps)}."] if steps else []
+    )
+    cells = _errors([each for each in predictions if _fixes(each.truth, quantity)], quantity)
+    if not cells:
+        return Comparison(quantity, BIRDS, [], notes)
+    # The birds of a cohort meet the same curve of a method, so their errors count as one.
+    method, continuum, _ = (np.array(column) for column in zip(*cells, strict=True))
+    means = np.array([np.mean(errors) for errors in cells.values()])
+    names = [name for name in (BIRDS, *METHODS) if name in method]
+    design = np.column_stack([np.ones(len(means)), *(method == name for name in names[1:])])
+    effects, caveats = _mixed_model(means, design, continuum)
+    effects[0] = np.nan  # the yardstick has no excess
+    scores = []
+    for name, (excess, low, high, p_value) in zip(names, effects.tolist(), strict=True):
+        errors = np.concatenate([errors for cell, errors in cells.items() if cell[0] == name])
+        scores.append(Score(name, errors, excess, (low, high), p_value))
+    return Comparison(quantity, names[0], scores, notes + caveats)
 
 
-def _between_birds(truths: list[BirdCurve], quantity: Quantity) -> list[tuple[str, str, float]]:
-    return [
-        (BIRDS, one.continuum.name, abs(getattr(one.fit, quantity) - getattr(two.fit, quantity)))
-        for one, two in itertools.combinations(truths, 2)
-        if (one.cohort, one.continuum.name) == (two.cohort, two.continuum.name)
-    ]
+def _errors(
+    predictions: Sequence[Prediction], quantity: Quantity
+) -> dict[tuple[str, str, str], list[float]]:
+    """The absolute errors of each method, continuum and cohort, and those between its birds."""
+    cells, of_birds = defaultdict(list), defaultdict(list)
+    for each in predictions:
+        place = each.truth.continuum.name, each.truth.cohort.name
+        cells[each.method, *place].append(each.error(quantity))
+    for truth in dict.fromkeys(each.truth for each in predictions):
+        value = truth.fit.midpoint if quantity == "midpoint" else truth.steepness
+        of_birds[truth.continuum.name, truth.cohort.name].append(value)
+    for place, values in of_birds.items():
+        for one, two in itertools.combinations(values, 2):
+            cells[BIRDS, *place].append(abs(one - two))
+    return cells
 
 
 def _mixed_model(

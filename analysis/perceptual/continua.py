@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oscine.errors import OscineError
+from oscine.files import PathLike
 from oscine.tables import read_table
 
 MORPH_TABLE = "morphs.csv"
@@ -28,6 +29,14 @@ class Cohort:
     def name(self) -> str:
         joint = "" if all(len(motif) == 1 for motif in self.left + self.right) else "+"
         return f"{joint.join(self.left)}|{joint.join(self.right)}"
+
+    @property
+    def mirrored(self) -> "Cohort":
+        return Cohort(self.right, self.left)
+
+    def includes(self, other: "Cohort") -> bool:
+        """Whether the other's motifs are all on the same sides here."""
+        return {*other.left} <= {*self.left} and {*other.right} <= {*self.right}
 
     def hears(self, start: str, end: str) -> bool:
         """Whether a continuum crosses from one of this cohort's sides to the other."""
@@ -67,9 +76,9 @@ class Continuum:
     paths: list[Path]
 
 
-def read_continua(morphs: Path) -> dict[str, Continuum]:
+def read_continua(morphs: PathLike) -> dict[str, Continuum]:
     """Read a table of `path, continuum, position, from, to`, or the one in a folder of morphs."""
-    source = morphs / MORPH_TABLE if morphs.is_dir() else morphs
+    source = Path(morphs, MORPH_TABLE) if Path(morphs).is_dir() else morphs
     table = read_table(source, required=["path", "continuum", "position", "from", "to"])
     names, positions = np.array(table.names("continuum")), table.integers("position")
     paths, starts, ends = table.paths("path"), table.names("from"), table.names("to")

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.perceptual import plots, reports
-from analysis.perceptual.checks import shift_costs
+from analysis.perceptual import plots
+from analysis.perceptual.checks import ShiftSettings, study_shifts
+from analysis.perceptual.clips import find_clips
+from analysis.perceptual.curves import bird_curves
 from analysis.perceptual.jigsaw import JigsawSettings, pretrain
-from analysis.perceptual.judgments import bird_curves, read_judgments
+from analysis.perceptual.judgments import SIMULATED, read_judgments
 from analysis.perceptual.morphs import MorphSettings, train_morpher, write_morphs
 from analysis.perceptual.panel import contenders
 from analysis.perceptual.simulation import MorphSet
@@ -22,6 +24,7 @@ from oscine.synthetic import Singer
 _VIEW = SpectrogramSettings(rate=24_000, fft_size=512, hop=256, bands=64)
 _JIGSAW = JigsawSettings(clip_frames=32, epochs=8)
 _MORPHS = MorphSettings(steps=32, epochs=8, griffin_lim_iterations=8, spectrogram=_VIEW)
+_SHIFTS = ShiftSettings(max_shift=6)
 _MOTIFS = 6
 _LISTENERS = 2
 
@@ -33,14 +36,9 @@ def section(out: Path) -> report.Section:
     apd = pretrain(SongClips.from_sounds(songs, rate, _VIEW, _JIGSAW.clip_frames), _JIGSAW)
 
     motifs = [Sound(singer.motif(), rate) for singer in singers]
-    images = [apd.spectrogram(motif.samples, rate).values for motif in motifs]
-    costs = {
-        name: shift_costs(measure, images, range(_MOTIFS), max_shift=6)
-        for name, (measure, _) in contenders(apd).items()
-    }
-
     morpher = train_morpher(motifs, _MORPHS)
     write_morphs(morpher, out / "morphs")
+    costs = study_shifts(contenders(apd), find_clips([out / "morphs" / "motifs"]), _SHIFTS)
     morphs = MorphSet.read(out / "morphs")
     tables = [out / f"listener{seed}.csv" for seed in range(_LISTENERS)]
     for seed, table in enumerate(tables):
@@ -69,6 +67,6 @@ def section(out: Path) -> report.Section:
                 "How far each method is from two simulated listeners, on continua held out from "
                 "tuning. Triangles are means.",
             ),
-            report.warning(reports.SIMULATED),
+            report.warning(SIMULATED),
         ],
     )

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field
+from pydantic import NonNegativeInt
 
-from analysis.perceptual.clips import Clip
+from analysis.perceptual.clips import Clip, in_batches
 from analysis.perceptual.embedder import Embedder, Network
 from analysis.perceptual.loss import APDLoss
 from analysis.perceptual.spectrograms import (
@@ -20,10 +19,10 @@ from analysis.perceptual.spectrograms import (
     SpectrogramSettings,
     spectrogram,
 )
+from analysis.perceptual.workers import spread
 from oscine.errors import OscineError
 from oscine.files import PathLike
 from oscine.model_file import load_model, save_model
-from oscine.parallel import parallel_map
 from oscine.settings import Settings, parse_settings
 from oscine.training import best_device, seeded
 
@@ -33,13 +32,12 @@ SoundLike = ArrayLike | Spectrogram
 MAX_PAIRWISE_SOUNDS = 10_000
 HOW_TO_TRAIN = "Train one on your own recordings: oscine analysis apd train SONGS --out MODEL"
 _KIND, _VERSION = "perceptual distance", 1
-_CLIPS_A_TASK = 64
 
 
 class _Header(Settings):
     network: Network
     spectrogram: SpectrogramSettings
-    anchors: int = Field(ge=0, le=100_000)
+    anchors: NonNegativeInt
     about: dict[str, Any]
 
 
@@ -105,9 +103,9 @@ class APD:
 
     def embed_clips(self, clips: Sequence[Clip], channel: int = 0) -> Vectors:
         """`embed` for files, on all cores, with finished work kept in the cache."""
-        tasks = [clips[at : at + _CLIPS_A_TASK] for at in range(0, len(clips), _CLIPS_A_TASK)]
+        batches, total_s = in_batches(clips, self.embedder.seconds_for)
         work = partial(_embed_clips, apd=self, channel=channel)
-        parts = parallel_map(work, tasks, description="Embedding", seconds_each=0.25)
+        parts = spread(work, batches, "Embedding", total_s)
         return np.concatenate([part["vectors"] for part in parts])
 
     def distance(self, first: SoundLike, second: SoundLike, rate: int | None = None) -> float:
@@ -141,20 +139,17 @@ class APD:
 
     # Plain arrays, so that the cache knows a model by its weights and workers can be sent one.
     def __getstate__(self) -> tuple[dict[str, Any], _Header]:
-        embedder = self.embedder
-        arrays = {name: tensor.cpu().numpy() for name, tensor in embedder.state_dict().items()}
+        arrays = self.embedder.weights()
         return arrays, _Header(
-            network=embedder.network,
-            spectrogram=embedder.settings,
-            anchors=0 if embedder.adapter is None else len(embedder.adapter.anchors),
+            network=self.embedder.network,
+            spectrogram=self.settings,
+            anchors=len(arrays.get("adapter.anchors", ())),
             about=self.about,
         )
 
     def __setstate__(self, state: tuple[dict[str, Any], _Header]) -> None:
         arrays, header = state
-        with seeded(0):  # building layers draws random numbers, which are the caller's
-            embedder = Embedder(header.network, header.spectrogram, header.anchors)
-        embedder.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        embedder = Embedder.of(header.network, header.spectrogram, arrays)
         self.embedder, self.about = embedder.to(best_device()).eval(), header.about
 
 

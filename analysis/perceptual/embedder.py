@@ -1,9 +1,10 @@
 """The network behind the distance: a trunk, and after tuning perhaps an adapter."""
 
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -11,6 +12,7 @@ from analysis.perceptual.adapter import Adapter, adapter_inputs
 from analysis.perceptual.compact import CompactTrunk
 from analysis.perceptual.spectrograms import Image, SpectrogramSettings, stack_images
 from analysis.perceptual.vgg import VGG19
+from oscine.training import seeded
 
 Network = Literal["compact", "vgg19"]
 
@@ -38,6 +40,23 @@ class Embedder(nn.Module):
         self.network, self.settings = network, settings
         self.trunk = _TRUNKS[network]()
         self.adapter = Adapter(anchors, self.trunk.width, settings.bands) if anchors else None
+
+    @staticmethod
+    def of(
+        network: Network, settings: SpectrogramSettings, weights: Mapping[str, NDArray[Any]]
+    ) -> "Embedder":
+        """The network that gave these `weights`."""
+        with seeded(0):  # building layers draws random numbers, which are the caller's
+            embedder = Embedder(network, settings, len(weights.get("adapter.anchors", ())))
+        embedder.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        return embedder
+
+    def weights(self) -> dict[str, NDArray[Any]]:
+        return {name: each.cpu().contiguous().numpy() for name, each in self.state_dict().items()}
+
+    def seconds_for(self, duration_s: float) -> float:
+        """Roughly what one core takes to read and embed a sound, for sharing out work."""
+        return 0.4 if self.network == "vgg19" else 0.0015 + 0.006 * duration_s
 
     def forward(self, spectrograms: Tensor) -> Tensor:
         vectors = unit_vectors(self.trunk(spectrograms))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from analysis.perceptual.continua import MORPH_TABLE, MOTIF_TABLE, Cohort
+from oscine import __version__
 from oscine.errors import OscineError
 from oscine.files import write_text
 from oscine.settings import toml_text
@@ -24,7 +25,7 @@ def refuse_morphs_in_use(morphs: Path) -> None:
 
 def write_experiment(morphs: Path, number: int, cohort: Cohort) -> Path:
     """Make `morphs/cohortN`, a bird's folder. Copy it, beside itself, for each further bird."""
-    criterion = {"accuracy": 0.8, "window": 200}
+    learned, steady = ({"accuracy": accuracy, "window": 200} for accuracy in (0.8, 0.85))
     experiment = {
         "version": EXPERIMENT_VERSION,
         "cohort": cohort.name,
@@ -35,11 +36,18 @@ def write_experiment(morphs: Path, number: int, cohort: Cohort) -> Path:
         },
         "stage": [
             {"kind": "shaping"},
-            {"kind": "two_choice", "stimuli": "training", "criterion": criterion},
-            {"kind": "ramp", "stimuli": "training", "reinforcement": "VR4", "step": 1},
-            {"kind": "staircase", "stimuli": "morphs", "reinforcement": "VR4"},
+            {"name": "motifs", "kind": "two_choice", "criterion": learned},
+            {"kind": "ramp", "reinforcement": "VR4", "step": 1, "criterion": steady},
+            {
+                "name": "boundaries",
+                "kind": "staircase",
+                "stimuli": "morphs",
+                "reinforcement": "VR4",
+            },
         ],
     }
     path = morphs / f"cohort{number}" / EXPERIMENT_FILE
-    write_text(path, toml_text(experiment))
+    write_text(
+        path, f"# Made by Oscine {__version__}: see ../provenance.json.\n{toml_text(experiment)}"
+    )
     return path

@@ -6,6 +6,8 @@ from analysis.perceptual.spectrograms import Image, SpectrogramSettings
 from oscine.audio import Samples, resample
 from oscine.spectrogram import griffin_lim
 
+_BINS_AT_ONCE = 80_000  # as many as stay in the processor's cache
+
 
 def to_sound(
     images: Image, settings: SpectrogramSettings, length: int, iterations: int = 32, seed: int = 0
@@ -27,14 +29,18 @@ def to_sound(
     spread = np.column_stack(
         [np.interp(bins_hz, edges[band : band + 3], [0, 1, 0]) for band in range(settings.bands)]
     ).astype(np.float32)
-    sounds = np.zeros((len(images), length), dtype=np.float32)
-    for sound, bands in zip(sounds, power[..., ::stride].clip(0, None), strict=True):
+    frames = power[..., ::stride].clip(0, None).swapaxes(1, 2)
+    count = max(1, _BINS_AT_ONCE // (frames.shape[1] * len(bins_hz)))
+    sounds = []
+    for start in range(0, len(images), count):
+        # Each frame's bins lie together in memory, as the FFT gives them.
+        magnitude = np.sqrt(frames[start : start + count] @ spread.T).swapaxes(1, 2)
         coarse = griffin_lim(
-            np.sqrt(spread @ bands),
+            magnitude,
             hop=settings.hop * stride // divisor,
             iterations=iterations,
             length=-(-length // divisor),
             seed=seed,
         )
-        sound[:] = resample(coarse, settings.rate / divisor, settings.rate)[:length]
-    return sounds
+        sounds += [resample(each, settings.rate / divisor, settings.rate) for each in coarse]
+    return np.array([sound[:length] for sound in sounds])

@@ -1,4 +1,4 @@
-"""Birds' answers to morphs, read from a box's records or a table, and their fitted curves."""
+"""Birds' answers to morphs, read from a box's records or a table."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.behavior.psychometric import PsychometricFit, fit_psychometric
-from analysis.perceptual.continua import Cohort, Continuum
 from oscine.errors import OscineError
-from oscine.files import sha256_of
+from oscine.files import PathLike
 from oscine.tables import Table, read_table
 from protocols.trial import Kind
 
 Floats = NDArray[np.float64]
+
+SIMULATED = "Simulated listeners gave these answers. They say nothing about real birds."
 
 _RIGHTNESS = {"left": 0.0, "l": 0.0, "0": 0.0, "right": 1.0, "r": 1.0, "1": 1.0}
 _UNANSWERED = {"", "none"}
@@ -41,10 +42,10 @@ class Judgments:
         return fit_psychometric(self.positions, self.right, trials=self.trials)
 
 
-def read_judgments(sources: Sequence[Path]) -> list[Judgments]:
+def read_judgments(sources: Sequence[PathLike]) -> list[Judgments]:
     """Read birds' folders and tables. Only answered trials count, and no corrections or probes."""
     judgments = []
-    for source in sources:
+    for source in map(Path, sources):
         found = _of_records(source) if source.is_dir() else _of_table(source)
         if not found:
             raise OscineError(f"{source} holds no answered trials on morphs yet.")
@@ -60,8 +61,15 @@ def read_judgments(sources: Sequence[Path]) -> list[Judgments]:
     return judgments
 
 
+def caveats(judgments: Sequence[Judgments]) -> list[str]:
+    """What a reader of these curves should know."""
+    notes = [SIMULATED] if any(each.simulated for each in judgments) else []
+    unfixed = [f"{each.bird} {each.continuum}" for each in judgments if not each.fit.has_boundary]
+    return notes + ([f"The data fix no boundary for: {', '.join(unfixed)}."] if unfixed else [])
+
+
 def _of_records(folder: Path) -> list[Judgments]:
-    from rig import read_trials
+    from rig import read_trials  # tables need nothing of the box
 
     columns = read_trials(folder, pecks=False)
     if "continuum" not in columns:
@@ -144,64 +152,3 @@ def _groups(birds: Iterable[str], continua: Iterable[str]) -> dict[tuple[str, st
         if continuum:
             groups[str(bird), str(continuum)].append(row)
     return dict(sorted(groups.items()))
-
-
-@dataclass(frozen=True, eq=False)
-class BirdCurve:
-    """A bird's curve of right pecks on a continuum whose sounds are known."""
-
-    bird: str
-    cohort: Cohort
-    continuum: Continuum
-    fit: PsychometricFit
-
-
-def bird_curves(
-    judgments: Sequence[Judgments], continua: Mapping[str, Continuum]
-) -> list[BirdCurve]:
-    """The curves that have a boundary. A bird's cohort is the sides that it gives the motifs."""
-    _check_same_morphs(judgments, continua)
-    usable = [each for each in judgments if each.fit.has_boundary]
-    votes: dict[str, Counter[str]] = defaultdict(Counter)
-    for each in usable:
-        sign = 1 if each.fit.steepness > 0 else -1
-        votes[each.bird][continua[each.continuum].end] += sign
-        votes[each.bird][continua[each.continuum].start] -= sign
-    cohorts = {
-        bird: Cohort(
-            left=tuple(sorted(motif for motif in count if count[motif] < 0)),
-            right=tuple(sorted(motif for motif in count if count[motif] > 0)),
-        )
-        for bird, count in votes.items()
-    }
-    widest_first = sorted(cohorts.values(), key=lambda each: -len(each.left + each.right))
-    for bird, own in cohorts.items():  # a bird with gaps in its data joins the cohort that it fits
-        cohorts[bird] = next(
-            each
-            for each in widest_first
-            if {*own.left} <= {*each.left} and {*own.right} <= {*each.right}
-        )
-    return [BirdCurve(j.bird, cohorts[j.bird], continua[j.continuum], j.fit) for j in usable]
-
-
-def _check_same_morphs(judgments: Sequence[Judgments], continua: Mapping[str, Continuum]) -> None:
-    for each in judgments:
-        continuum = continua.get(each.continuum)
-        if continuum is None:
-            cause = "are not among the morphs"
-        elif (
-            not continuum.positions[0] <= each.positions.min()
-            or not each.positions.max() <= continuum.positions[-1]
-        ):
-            cause = "have positions beyond the morphs'"
-        elif any(
-            position in each.heard and each.heard[position] != sha256_of(path)
-            for position, path in zip(continuum.positions.tolist(), continuum.paths, strict=True)
-        ):
-            cause = "were on other sounds than these morphs"
-        else:
-            continue
-        raise OscineError(
-            f"Bird {each.bird}'s trials on continuum {each.continuum} {cause}. "
-            "Give the morphs that the bird heard."
-        )

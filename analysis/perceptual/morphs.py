@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,13 +30,16 @@ from analysis.perceptual.spectrograms import (
     spectrogram,
     stack_images,
 )
+from analysis.perceptual.workers import spread
+from oscine import __version__
 from oscine.audio import Samples, Sound, write_sound
 from oscine.errors import OscineError
-from oscine.parallel import parallel_outcomes
 from oscine.settings import Settings
 from oscine.tables import write_rows, write_table
+from oscine.training import seeded
 
 MAX_MOTIF_S = 3.0
+_STEPS_A_TASK = 32
 _RAMP_S = 0.005
 _RMS = 0.03  # 30 dB below full scale, which leaves room for the peaks of short, sharp syllables
 
@@ -62,10 +66,10 @@ class Morpher:
         return motif_names(len(self.motifs))
 
     @torch.no_grad()
-    def images(self, start: str, end: str) -> Image:
+    def images(self, start: str, end: str, steps: slice = slice(None)) -> Image:
         """Spectrograms (steps, bands, frames). The first and last are the rebuilt motifs."""
         first, last = self.network.encode(self.motifs)[[*map(self.names.index, (start, end))]]
-        shares = torch.linspace(0, 1, self.settings.steps)[:, None]
+        shares = torch.linspace(0, 1, self.settings.steps)[steps, None]
         return self.network.decode(first.lerp(last, shares)).clamp(min=0).numpy()
 
     def sounds(self, start: str, end: str) -> Samples:
@@ -73,7 +77,14 @@ class Morpher:
         return self.to_sounds(self.images(start, end))
 
     def to_sounds(self, images: Image) -> Samples:
-        return _stimuli(images, self.settings, self.length)["sounds"]
+        view, length = self.settings.spectrogram, self.length
+        sounds = to_sound(
+            images, view, length, self.settings.griffin_lim_iterations, self.settings.seed
+        )
+        from_edge = np.minimum(np.arange(length), np.arange(length)[::-1])
+        sounds *= np.sin(np.pi / 2 * np.minimum(from_edge / (_RAMP_S * view.rate), 1)) ** 2
+        sounds *= _RMS / np.maximum(sounds.std(axis=1, keepdims=True), 1e-12)
+        return sounds
 
     @torch.no_grad()
     def rebuilt(self) -> Image:
@@ -84,14 +95,30 @@ class Morpher:
         squares = np.square(self.rebuilt() - self.motifs.numpy()).mean(axis=(1, 2))
         return [float(error) for error in np.sqrt(squares) * self.settings.spectrogram.range_db]
 
+    # Plain arrays, so that the cache knows a morpher by its weights.
+    def __reduce__(self) -> tuple[Any, ...]:
+        weights = {name: tensor.numpy() for name, tensor in self.network.state_dict().items()}
+        return _restored, (weights, self.motifs.numpy(), self.settings, self.length)
+
+
+def _restored(weights: dict[str, Image], motifs: Image, *rest: Any) -> Morpher:
+    with seeded(0):
+        network = Autoencoder(*motifs.shape[1:])
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return Morpher(network.eval(), torch.tensor(motifs), *rest)
+
 
 def train_morpher(
     motifs: Sequence[Sound],
     settings: MorphSettings,
     songs: Sequence[Clip] = (),
     channel: int = 0,
+    checkpoints: Path | None = None,
 ) -> Morpher:
-    """Train an autoencoder on the motifs and other song. Shorter motifs end in added silence."""
+    """Train an autoencoder on the motifs and other song. Shorter motifs end in added silence.
+
+    With a folder for `checkpoints`, an interrupted training carries on where it stopped.
+    """
     if settings.spectrogram.normalise != "clip":
         raise OscineError("A spectrogram normalised by frame cannot be inverted. Use 'clip'.")
     for name, motif in zip(motif_names(len(motifs)), motifs, strict=True):
@@ -105,41 +132,37 @@ def train_morpher(
     others = None
     if songs:
         others = SongClips.from_files(songs, settings.spectrogram, images.shape[2], channel)
-    network = train_autoencoder(images, others, epochs=settings.epochs, seed=settings.seed)
+    network = train_autoencoder(
+        images, others, epochs=settings.epochs, seed=settings.seed, checkpoints=checkpoints
+    )
     length = round(max(motif.duration_s for motif in motifs) * settings.spectrogram.rate)
     return Morpher(network, images, settings, length)
 
 
 def write_morphs(morpher: Morpher, out: Path) -> list[Path]:
     """Write the motifs, every continuum and their tables. Gives each cohort's experiment file."""
-    names, rate = morpher.names, morpher.settings.spectrogram.rate
-    pairs = pairs_for(len(names))
-    work = partial(_stimuli, settings=morpher.settings, length=morpher.length)
-    # Birds learn the rebuilt motifs, so that nothing but the morphing is new to them later.
-    images = [morpher.rebuilt(), *(morpher.images(*pair) for pair in pairs)]
+    names, settings = morpher.names, morpher.settings
+    pairs, rate = pairs_for(len(names)), settings.spectrogram.rate
     motif_files = [f"motifs/{name}.wav" for name in names]
     rows = [
         (f"{start}{end}/{start}{end}{position:03d}.wav", start + end, position, start, end)
         for start, end in pairs
-        for position in range(1, morpher.settings.steps + 1)
+        for position in range(1, settings.steps + 1)
     ]
     files = iter(motif_files + [row[0] for row in rows])
-    seconds_each = 0.03 * morpher.settings.steps * morpher.length / rate
-    for made in parallel_outcomes(work, images, description="Morphing", seconds_each=seconds_each):
-        if isinstance(made, OscineError):
-            raise made
+    starts = range(0, settings.steps, _STEPS_A_TASK)
+    tasks = [None, *((*pair, slice(at, at + _STEPS_A_TASK)) for pair in pairs for at in starts)]
+    total_s = 0.001 * settings.griffin_lim_iterations * len(rows) * morpher.length / rate
+    comment = f"Made by Oscine {__version__} with the settings {settings.model_dump_json()}"[:1000]
+    for made in spread(partial(_sounds, morpher=morpher), tasks, "Morphing", total_s):
         for sound in made["sounds"]:
-            write_sound(out / next(files), sound, rate, "PCM_16")
+            write_sound(out / next(files), sound, rate, "PCM_16", comment=comment, durable=False)
     write_table(out / MOTIF_TABLE, {"path": motif_files, "class": names})
     write_rows(out / MORPH_TABLE, ("path", "continuum", "position", "from", "to"), rows)
     cohorts = enumerate(cohorts_for(len(names)), 1)
     return [write_experiment(out, number, cohort) for number, cohort in cohorts]
 
 
-def _stimuli(images: Image, settings: MorphSettings, length: int) -> dict[str, Samples]:
-    iterations, rate = settings.griffin_lim_iterations, settings.spectrogram.rate
-    sounds = to_sound(images, settings.spectrogram, length, iterations, settings.seed)
-    from_edge = np.minimum(np.arange(length), np.arange(length)[::-1])
-    sounds *= np.sin(np.pi / 2 * np.minimum(from_edge / (_RAMP_S * rate), 1)) ** 2
-    sounds *= _RMS / np.maximum(sounds.std(axis=1, keepdims=True), 1e-12)
-    return {"sounds": sounds}
+def _sounds(task: tuple[str, str, slice] | None, morpher: Morpher) -> dict[str, Samples]:
+    # Birds learn the rebuilt motifs, so that nothing but the morphing is new to them later.
+    return {"sounds": morpher.to_sounds(morpher.images(*task) if task else morpher.rebuilt())}

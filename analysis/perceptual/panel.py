@@ -1,107 +1,128 @@
-"""A model beside its controls, put to annotated syllables."""
+"""A model beside its controls, and what each of them makes of a set of syllables."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from analysis.perceptual.checks import (
-    PIXEL_MSE,
-    PIXEL_RMSE,
-    Measure,
-    ShiftCosts,
-    nearest_neighbour_hits,
-    shift_costs,
-)
-from analysis.perceptual.clips import Clip
-from analysis.perceptual.distance import APD
-from analysis.perceptual.embedder import Embedder
-from analysis.perceptual.spectrograms import Image, SpectrogramSettings
+from analysis.perceptual.clips import Clip, in_batches
+from analysis.perceptual.distance import APD, Vectors, pairwise
+from analysis.perceptual.embedder import Embedder, cosine_distance
+from analysis.perceptual.spectrograms import Image, stack_images
 from analysis.perceptual.vgg import load_vgg19
-from oscine.console import progress
-from oscine.errors import OscineError
+from analysis.perceptual.workers import spread
+from oscine.results import unique_names
 
-Contenders = dict[str, tuple[Measure, SpectrogramSettings]]
+Floats = NDArray[np.float64]
+Panel = Mapping[str, APD]  # pixel error takes the spectrograms of the first
+
+# Summed and not averaged, so that padding with silence changes nothing. Only ratios are reported.
+PIXEL_MSE, PIXEL_RMSE = "pixel MSE", "pixel RMSE"
+_FRAMES_A_BLOCK = 8
 
 
-def contenders(apd: APD, others: Sequence[Path] = (), imagenet: Path | None = None) -> Contenders:
-    """The model, pixel error, its network untrained, other models, and ImageNet's VGG19."""
-    embedders = {
-        "APD": apd.embedder,
-        "untrained": APD.untrained(apd.settings, apd.embedder.network).embedder,
-    }
-    for path in others:
-        other = APD(path)
-        embedders[f"{path.name} ({other.settings.scale.name})"] = other.embedder
+def contenders(apd: APD, others: Sequence[Path] = (), imagenet: Path | None = None) -> Panel:
+    """The model, its network untrained, other models, and ImageNet's VGG19."""
+    panel = {"APD": apd, "untrained": APD.untrained(apd.settings, apd.embedder.network)}
+    for name, other in zip(unique_names(others), map(APD, others), strict=True):
+        panel[f"{name} ({other.settings.scale.name})"] = other
     if imagenet is not None:
         embedder = Embedder("vgg19", apd.settings)
         embedder.trunk = load_vgg19(imagenet)
-        embedders["ImageNet"] = APD.of(embedder, {}).embedder
-    return {
-        **{name: (Measure.of(each), each.settings) for name, each in embedders.items()},
-        "pixel MSE": (PIXEL_MSE, apd.settings),
-        "pixel RMSE": (PIXEL_RMSE, apd.settings),
-    }
-
-
-def study_shifts(
-    panel: Contenders,
-    syllables: Sequence[Clip],
-    *,
-    count: int = 60,
-    max_shift: int = 15,
-    seed: int = 0,
-    channel: int = 0,
-) -> dict[str, ShiftCosts]:
-    """Shift `count` syllables drawn at random. Unlabelled ones each count as their own type."""
-    order = np.random.default_rng(seed).permutation(len(syllables))
-    drawn = [syllables[index] for index in order[: max(count, 0)]]
-    types = [(clip.individual, clip.label or clip.name) for clip in drawn]
-    images = _images(panel, drawn, channel)
-    costs = {}
-    with progress("Shifting", len(panel)) as advance:
-        for name, (measure, settings) in panel.items():
-            costs[name] = shift_costs(measure, images[settings], types, max_shift)
-            advance()
-    return costs
+        panel["ImageNet"] = APD.of(embedder, {})
+    return panel
 
 
 @dataclass(frozen=True)
-class NeighbourScore:
-    individual: str
-    method: str
-    syllables: int
-    accuracy: float
+class Described:
+    """Syllables as each model embeds them, and as images."""
+
+    vectors: dict[str, Vectors]
+    images: list[Image]
+    shifts: dict[str, Floats]
+    """By method, the distances (syllables, time or frequency, lines) between shifted copies."""
+
+    def distances(self, method: str) -> Vectors:
+        return pixel_errors(self.images) if method == PIXEL_MSE else pairwise(self.vectors[method])
 
 
-def study_neighbours(
-    panel: Contenders, syllables: Sequence[Clip], channel: int = 0
-) -> list[NeighbourScore]:
-    """For each bird, how often a syllable's nearest in another recording is of its type."""
-    if not all(clip.label for clip in syllables):
-        raise OscineError("Give a table of syllables with path, onset_s, offset_s and label.")
-    of_bird = defaultdict(list)
-    for clip in syllables:
-        of_bird[clip.individual].append(clip)
-    panel = {name: each for name, each in panel.items() if name != "pixel RMSE"}  # ranks as MSE
-    scores = []
-    with progress("Finding neighbours", len(of_bird) * len(panel)) as advance:
-        for bird, own in of_bird.items():
-            images = _images(panel, own, channel)
-            labels, files = [clip.label for clip in own], [clip.path for clip in own]
-            for name, (measure, settings) in panel.items():
-                hits = nearest_neighbour_hits(measure, images[settings], labels, files)
-                scores.append(NeighbourScore(bird, name, len(hits), float(hits.mean())))
-                advance()
-    return scores
+def describe(panel: Panel, clips: Sequence[Clip], channel: int, max_shift: int = 0) -> Described:
+    """On all cores, with finished work kept in the cache."""
+    models, copies = list(panel.values()), 1 + 4 * max_shift
+    batches, total_s = in_batches(
+        clips, lambda duration_s: copies * sum(m.embedder.seconds_for(duration_s) for m in models)
+    )
+    work = partial(_describe, models=models, channel=channel, max_shift=max_shift)
+    parts = list(spread(work, batches, "Shifting" if max_shift else "Embedding", total_s))
+
+    def joined(key: str) -> NDArray[Any]:
+        return np.concatenate([part[key] for part in parts])
+
+    return Described(
+        {name: joined(f"vectors{index}") for index, name in enumerate(panel)},
+        [image for part in parts for image in np.split(part["pixels"], part["ends"][:-1], axis=1)],
+        {name: joined(f"shifts{index}") for index, name in enumerate([*panel, PIXEL_MSE])},
+    )
 
 
-def _images(
-    panel: Contenders, clips: Sequence[Clip], channel: int
-) -> dict[SpectrogramSettings, list[Image]]:
-    return {
+def pixel_errors(images: Sequence[Image]) -> Vectors:
+    """Summed squared differences among images that are aligned at their onsets.
+
+    It goes a few frames at a time, over the images that last so long, so that one long syllable
+    does not pad all the others.
+    """
+    lengths = np.array([image.shape[1] for image in images])
+    longest_first = np.argsort(-lengths, kind="stable")
+    products = np.zeros((len(images), len(images)), dtype=np.float32)
+    for start in range(0, lengths.max(), _FRAMES_A_BLOCK):
+        rows = longest_first[: (lengths > start).sum()]
+        pieces = [images[row][:, start : start + _FRAMES_A_BLOCK] for row in rows]
+        block = stack_images(pieces).flatten(1).numpy()
+        products[: len(rows), : len(rows)] += block @ block.T
+    squares = products.diagonal().copy()
+    products *= -2
+    products += squares[:, None]
+    products += squares
+    places = np.argsort(longest_first)
+    return np.asarray(products.clip(0, out=products)[np.ix_(places, places)])
+
+
+def _describe(
+    clips: Sequence[Clip], models: Sequence[APD], channel: int, max_shift: int
+) -> dict[str, Any]:
+    images = {
         settings: [clip.spectrogram(settings, channel).values for clip in clips]
-        for settings in {settings for _, settings in panel.values()}
+        for settings in {model.settings for model in models}
     }
+    own = images[models[0].settings]
+    shape = (len(clips), 2, max_shift)
+    pixels = [np.square(a - b).sum() for image in own for a, b in _shifted(image, max_shift)]
+    found = {
+        "pixels": np.concatenate(own, axis=1),
+        "ends": np.cumsum([image.shape[1] for image in own]),
+        f"shifts{len(models)}": np.reshape(pixels, shape),
+    }
+    for index, model in enumerate(models):
+        seen = images[model.settings]
+        costs = [_shift_costs(model, image, max_shift) for image in seen if max_shift]
+        found[f"vectors{index}"] = model.embedder.embed(seen).numpy()
+        found[f"shifts{index}"] = np.reshape(costs, shape)
+    return found
+
+
+def _shift_costs(model: APD, image: Image, max_shift: int) -> Floats:
+    vectors = model.embedder.embed([copy for pair in _shifted(image, max_shift) for copy in pair])
+    return cosine_distance(vectors[::2], vectors[1::2]).double().numpy()
+
+
+def _shifted(image: Image, max_shift: int) -> list[tuple[Image, Image]]:
+    """Copies padded with silence on either edge: in time, and then in frequency."""
+    shifts = range(1, max_shift + 1)
+    margins = [((0, 0), (lines, 0)) for lines in shifts] + [
+        ((lines, 0), (0, 0)) for lines in shifts
+    ]
+    return [(np.pad(image, each), np.pad(image, np.flip(each, axis=1))) for each in margins]

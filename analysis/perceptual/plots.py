@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.perceptual.comparison import COHORT_MODEL, Comparison, Prediction
+from analysis.perceptual.comparison import COHORT_MODEL, NAIVE, TUNED, Comparison, Prediction
 from analysis.perceptual.judgments import Judgments
 from oscine.report import new_figure
 
@@ -88,6 +88,7 @@ def example_figure(predictions: Sequence[Prediction]) -> Figure:
 
 
 def errors_figure(comparisons: Sequence[Comparison]) -> Figure:
+    comparisons = [each for each in comparisons if each.scores]
     figure, panels = _panels([f"Error in {each.quantity}" for each in comparisons], 2, (5, 2.8))
     for comparison, panel in zip(comparisons, panels, strict=True):
         scores = comparison.scores[::-1]
@@ -112,12 +113,12 @@ def cohorts_figure(predictions: Sequence[Prediction], continuum: str) -> Figure:
         truth, x = each.truth, each.truth.continuum.positions
         colour = f"C{cohorts.index(truth.cohort.name)}"
         flip = float(truth.fit.steepness < 0)  # cohorts may answer one motif on opposite sides
-        if each.method == "tuned APD":
+        if each.method == TUNED:
             birds.plot(x, abs(flip - truth.fit.predict(x)), color=colour, label=truth.cohort.name)
             held_out.plot(x, abs(flip - each.p_right), color=colour)
         elif each.method == COHORT_MODEL:
             whole.plot(x, abs(flip - each.p_right), color=colour)
-        elif each.method == "naive APD":
+        elif each.method == NAIVE:
             whole.plot(x, abs(flip - each.p_right), color="grey", label="before tuning")
     return _labelled_as_curves(figure, f"answers as to {shown[0].truth.continuum.end}")
 

@@ -1,6 +1,6 @@
 """Frequency scales on which equal steps sound equally large."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -53,6 +53,11 @@ class Scale(Settings):
 
     name: Literal["star", "mel", "hz", "thresholds"] = "star"
     thresholds: Thresholds = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_a_name(cls, typed: Any) -> Any:
+        return {"name": typed.strip().lower()} if isinstance(typed, str) else typed
 
     @model_validator(mode="after")
     def _check_thresholds(self) -> Self:
@@ -119,6 +124,13 @@ def species_scale(thresholds: PathLike | None = None) -> Scale:
     change = table.numbers(given[0]) * (frequency if given == ["weber_fraction"] else 1)
     pairs = sorted(np.column_stack([frequency, change]).tolist())
     return parse_settings({"name": "thresholds", "thresholds": pairs}, Scale, thresholds)
+
+
+def chosen_scale(name: str | None, thresholds: PathLike | None) -> Scale | str | None:
+    """The scale that two options ask for, of which at most one may be given."""
+    if name and thresholds:
+        raise OscineError("--thresholds builds the scale, so leave out --scale.")
+    return species_scale(thresholds) if thresholds else name
 
 
 def uniformity(species: Scale | None = None) -> list[dict[str, str | float]]:

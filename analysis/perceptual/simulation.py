@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from analysis.perceptual.continua import (
+    MORPH_TABLE,
     MOTIF_TABLE,
     Cohort,
     Continuum,
@@ -14,8 +15,10 @@ from analysis.perceptual.continua import (
     read_continua,
 )
 from analysis.perceptual.listener import Floats, Listener, acoustic_features
+from oscine import __version__
 from oscine.audio import read_sound
 from oscine.errors import OscineError
+from oscine.files import PathLike, claim_output
 from oscine.parallel import parallel_map
 from oscine.tables import read_table, write_rows
 
@@ -32,7 +35,7 @@ class MorphSet:
     @staticmethod
     def read(folder: Path) -> "MorphSet":
         table = read_table(folder / MOTIF_TABLE, required=["path", "class"])
-        motifs = dict(zip(table.text("class"), table.paths("path"), strict=True))
+        motifs = dict(zip(table.names("class"), table.paths("path"), strict=True))
         continua = read_continua(folder)
         groups = [list(motifs.values()), *(each.paths for each in continua.values())]
         results = parallel_map(_features, groups, description="Listening", threads=True)
@@ -71,14 +74,25 @@ class MorphSet:
                 )
                 rows += [(file, name, position, p) for file, position, p in steps]
         bird, folder = f"cohort{cohort_number}-seed{seed}", path.parent.resolve()
+        made_by = f"Oscine {__version__}: apd listen --cohort {cohort_number} --seed {seed}"
         write_rows(
             path,
-            ("path", "continuum", "position", "p_right", "bird", "simulated"),
+            ("path", "continuum", "position", "p_right", "bird", "simulated", "made_by"),
             (
-                (os.path.relpath(file.resolve(), folder), *rest, bird, "true")
+                (os.path.relpath(file.resolve(), folder), *rest, bird, "true", made_by)
                 for file, *rest in rows
             ),
         )
+
+
+def make_listener(
+    morphs: PathLike, out: PathLike, cohort: int = 1, seed: int = 0, *, overwrite: bool = False
+) -> None:
+    """Write the table of a simulated listener that has learned one cohort's sides."""
+    path = claim_output(out, overwrite)
+    if path.resolve() in (Path(morphs, name).resolve() for name in (MORPH_TABLE, MOTIF_TABLE)):
+        raise OscineError(f"The listener would replace the input {out}. Choose another --out.")
+    MorphSet.read(Path(morphs)).write_listener(path, cohort, seed)
 
 
 def _features(paths: list[Path]) -> dict[str, Floats]:

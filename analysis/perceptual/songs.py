@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from analysis.perceptual.clips import Clip
+from analysis.perceptual.clips import Clip, in_batches
 from analysis.perceptual.spectrograms import SpectrogramSettings, sound_power, to_levels
+from analysis.perceptual.workers import spread
 from oscine.audio import Samples
+from oscine.batch import naming
 from oscine.errors import OscineError
-from oscine.parallel import parallel_map
 
 Rows = NDArray[np.intp]
 
@@ -24,7 +26,7 @@ _MIN_LOUD_SHARE = 0.2
 
 @dataclass(frozen=True)
 class SongClips:
-    """`levels` is (clips, bands, frames), as bytes. `recording` numbers the file of each clip."""
+    """`levels` is (clips, bands, frames), as bytes. `recording` numbers the source of each."""
 
     levels: NDArray[np.uint8]
     recording: NDArray[np.intp]
@@ -35,16 +37,18 @@ class SongClips:
         recordings: Sequence[Samples], rate: int, settings: SpectrogramSettings, frames: int
     ) -> "SongClips":
         cuts = [_cut(samples, rate, settings, frames) for samples in recordings]
-        return _joined(cuts, range(len(cuts)), settings)
+        return _joined(cuts, [len(cut) for cut in cuts], range(len(cuts)), settings)
 
     @staticmethod
     def from_files(
         clips: Sequence[Clip], settings: SpectrogramSettings, frames: int, channel: int = 0
     ) -> "SongClips":
-        work = partial(_cut_file, settings=settings, frames=frames, channel=channel)
-        cuts = parallel_map(work, clips, description="Reading song", seconds_each=0.05)
-        files = [str(clip.path.resolve()) for clip in clips]
-        return _joined([cut["levels"] for cut in cuts], files, settings)
+        batches, total_s = in_batches(clips, lambda duration_s: 0.001 + 0.003 * duration_s)
+        work = partial(_cut_files, settings=settings, frames=frames, channel=channel)
+        parts = list(spread(work, batches, "Reading song", total_s))
+        counts = [count for part in parts for count in part["counts"]]
+        recordings = [clip.recording for clip in clips]
+        return _joined([part["levels"] for part in parts], counts, recordings, settings)
 
     def images(self, rows: Rows) -> Tensor:
         return torch.from_numpy(self.levels[rows]) / 255
@@ -66,21 +70,26 @@ class SongClips:
 
 
 def _joined(
-    cuts: Sequence[NDArray[np.uint8]], recordings: Sequence[object], settings: SpectrogramSettings
+    cuts: Sequence[NDArray[np.uint8]],
+    counts: Sequence[int],
+    recordings: Sequence[object],
+    settings: SpectrogramSettings,
 ) -> SongClips:
-    counts = [len(cut) for cut in cuts]
     if not sum(counts):
         raise OscineError("These recordings are silent or nearly so. Give recordings of song.")
     numbers = np.unique(np.array(recordings), return_inverse=True)[1]
     return SongClips(np.concatenate(cuts), np.repeat(numbers, counts), settings)
 
 
-def _cut_file(
-    clip: Clip, settings: SpectrogramSettings, frames: int, channel: int
-) -> dict[str, NDArray[np.uint8]]:
-    sound = clip.read(channel)
-    with clip.named_in_errors():
-        return {"levels": _cut(sound.samples, sound.rate, settings, frames)}
+def _cut_files(
+    clips: Sequence[Clip], settings: SpectrogramSettings, frames: int, channel: int
+) -> dict[str, Any]:
+    cuts = []
+    for clip in clips:
+        sound = clip.read(channel)
+        with naming(clip.path):
+            cuts.append(_cut(sound.samples, sound.rate, settings, frames))
+    return {"levels": np.concatenate(cuts), "counts": [len(cut) for cut in cuts]}
 
 
 def _cut(

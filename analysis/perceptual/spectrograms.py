@@ -104,13 +104,20 @@ def sound_power(samples: ArrayLike, rate: int, settings: SpectrogramSettings) ->
 
 def band_power(sounds: Tensor, settings: SpectrogramSettings) -> Tensor:
     """Power (..., bands, frames) of waveforms (..., samples) at the settings' rate."""
-    filters = torch.from_numpy(filter_bank(settings)).to(sounds)
-    used = int(filters.any(dim=0).nonzero().max()) + 1
+    filters = torch.from_numpy(_used_filters(settings)).to(sounds)
+    used = filters.shape[1]
     window = torch.hann_window(settings.fft_size).to(sounds)
     padded = torch.nn.functional.pad(sounds, (settings.fft_size // 2, (settings.fft_size + 1) // 2))
     bins = torch.fft.rfft(padded.unfold(-1, settings.fft_size, settings.hop) * window)[..., :used]
     power: Tensor = bins.real.square() + bins.imag.square()
-    return filters[:, :used] @ power.mT
+    return filters @ power.mT
+
+
+@lru_cache(maxsize=8)
+def _used_filters(settings: SpectrogramSettings) -> Image:
+    """The filter bank without the bins above its top band."""
+    filters = filter_bank(settings)
+    return filters[:, : np.flatnonzero(filters.any(axis=0))[-1] + 1].copy()
 
 
 def to_levels(power: Tensor, settings: SpectrogramSettings) -> Tensor:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from analysis.behavior.psychometric import logistic
-from analysis.perceptual.adapter import Lesson, fit_adapter
+from analysis.perceptual.adapter_fit import Lesson, fit_adapter
+from analysis.perceptual.checkpoints import checkpoint_in
 from analysis.perceptual.distance import APD
 from analysis.perceptual.embedder import Embedder
 from oscine.errors import OscineError
@@ -25,10 +27,12 @@ _SURE = 0.001  # stands in for the asymptotes, since lapses are not perception
 
 
 class TuningSettings(Settings):
-    """`ridge` is the adapter's. The rest is for tuning all layers, as Chen (2022) did."""
+    """`ridge` and `strength` are the adapter's. The rest is for tuning all layers."""
 
     layers: Literal["adapter", "all"] = "adapter"
     ridge: PositiveFloat = 0.1
+    strength: float | None = Field(default=None, ge=0, le=0.5)
+    """The share of the distance that lies between choices. Validation chooses it unless given."""
     head_widths: tuple[PositiveInt, ...] = (2048, 2048, 1024)
     dropout: float = Field(default=0.2, ge=0, lt=1)
     batch: PositiveInt = 10
@@ -61,19 +65,33 @@ class Tuned:
         return vectors.cpu().numpy(), odds.double().sigmoid().cpu().numpy()
 
 
-def tune(apd: APD, lessons: Sequence[Lesson], settings: TuningSettings = DEFAULT_TUNING) -> Tuned:
-    """Tune a copy of the model on these continua."""
+def refuse_tuned(apd: APD) -> None:
     if apd.embedder.adapter is not None or "tuning" in apd.about:
         raise OscineError("This model is already tuned. Start from the pre-trained one.")
+
+
+def tune(
+    apd: APD,
+    lessons: Sequence[Lesson],
+    settings: TuningSettings = DEFAULT_TUNING,
+    checkpoints: Path | None = None,
+) -> Tuned:
+    """Tune a copy of the model on these continua. All layers can resume from `checkpoints`."""
+    refuse_tuned(apd)
     embedder = copy.deepcopy(apd.embedder)
-    if settings.layers == "all":
-        return _tune_all_layers(embedder, lessons, settings)
-    embedder.adapter = fit_adapter(lessons, apd.settings.bands, settings.ridge).to(best_device())
-    return Tuned(embedder)
+    if settings.layers == "adapter":
+        adapter = fit_adapter(lessons, apd.settings.bands, settings.ridge, settings.strength)
+        embedder.adapter = adapter.to(best_device())
+        return Tuned(embedder)
+    checkpoint = checkpoint_in(checkpoints, embedder.weights(), lessons, settings.model_dump_json())
+    tuned = _tune_all_layers(embedder, lessons, settings, checkpoint)
+    if checkpoint is not None:
+        checkpoint.unlink(missing_ok=True)  # they are large, and the cache takes over
+    return tuned
 
 
 def _tune_all_layers(
-    embedder: Embedder, lessons: Sequence[Lesson], settings: TuningSettings
+    embedder: Embedder, lessons: Sequence[Lesson], settings: TuningSettings, checkpoint: Path | None
 ) -> Tuned:
     inputs = torch.tensor(np.concatenate([each.inputs for each in lessons]), device=best_device())
     curves = [logistic(each.offsets, _SURE, 1 - _SURE, each.steepness, 0) for each in lessons]
@@ -96,6 +114,7 @@ def _tune_all_layers(
         batches=lambda random: batches(random.permutation(training)),
         loss=loss,
         validate=lambda: float(np.mean([loss(rows).item() for rows in batches(validation)])),
+        checkpoint=checkpoint,
         description="",
     )
     return Tuned(embedder, head)

@@ -3,8 +3,7 @@ import torch
 
 from analysis.perceptual import APD
 from oscine.synthetic import Singer
-
-RATE = 48_000
+from tests.analysis.perceptual.sounds import RATE
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -24,3 +23,22 @@ def motifs():
 @pytest.fixture(scope="package")
 def apd():
     return APD.untrained()
+
+
+@pytest.fixture
+def count_calls(monkeypatch):
+    """List the calls of a function, and perhaps press Ctrl-C at one. Commands need `--jobs 1`."""
+
+    def watch(owner, name, interrupt_at=None):
+        function, calls = getattr(owner, name), []
+
+        def counted(*arguments, **options):
+            calls.append(arguments)
+            if len(calls) == interrupt_at:
+                raise KeyboardInterrupt
+            return function(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, counted)
+        return calls
+
+    return watch

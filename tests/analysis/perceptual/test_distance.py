@@ -5,11 +5,11 @@ from safetensors.torch import save_file
 from scipy.spatial.distance import cdist
 
 from analysis.perceptual import APD, SpectrogramSettings, spectrogram
+from analysis.perceptual.panel import pixel_errors
 from analysis.perceptual.vgg import VGG19, load_vgg19
 from oscine.audio import write_sound
 from oscine.errors import OscineError
-
-RATE = 48_000
+from tests.analysis.perceptual.sounds import RATE
 
 
 def test_no_model_says_how_to_train_one(run_oscine, tmp_path):
@@ -95,8 +95,14 @@ def test_the_command_measures_a_folder_with_a_saved_model(apd, motifs, tmp_path,
     outcome = run_oscine(*command, "--out", tmp_path / "out", "--json")
     expected = apd.distances(motifs, RATE)
     assert np.array(outcome.json["distances"]) == pytest.approx(expected, abs=1e-6)
-    assert "Using channel 0" in outcome.err
+    assert "Used channel 0" in outcome.err
     assert "--overwrite" in run_oscine(*command, "--out", tmp_path / "out").err
+
+
+def test_pixel_errors_are_those_of_images_padded_to_one_length():
+    images = [np.random.default_rng(n).random((5, n), dtype="f4") for n in (3, 40, 8, 1, 17, 8)]
+    padded = [np.pad(image, [(0, 0), (0, 40 - image.shape[1])]).ravel() for image in images]
+    assert pixel_errors(images) == pytest.approx(cdist(padded, padded, "sqeuclidean"), abs=1e-4)
 
 
 def test_vgg19_has_the_published_layout(tmp_path):

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from analysis.perceptual import JigsawSettings, SongClips, SpectrogramSettings, jigsaw, pretrain
+from analysis.perceptual import JigsawSettings, SongClips, jigsaw, pretrain
 from oscine.errors import OscineError
-
-VIEW = SpectrogramSettings(rate=24_000, fft_size=512, bands=32)
+from tests.analysis.perceptual.sounds import VIEW
 
 
 def noise_clips(recordings):
@@ -39,18 +38,11 @@ def test_only_stretches_with_song_are_kept():
         SongClips.from_sounds([0 * sound], 24_000, VIEW, 16)
 
 
-def test_interrupted_training_resumes_to_the_same_model(tmp_path, monkeypatch):
+def test_interrupted_training_resumes_to_the_same_model(tmp_path, count_calls):
     songs, settings = noise_clips(5), JigsawSettings(clip_frames=16, epochs=4)
-    make_puzzles, calls = jigsaw.make_puzzles, []
     whole = pretrain(songs, settings)
-
-    def interrupted_once(*arguments):
-        calls.append(1)
-        if len(calls) == 5:  # an epoch is one batch to train on and one to validate
-            raise KeyboardInterrupt
-        return make_puzzles(*arguments)
-
-    monkeypatch.setattr(jigsaw, "make_puzzles", interrupted_once)
+    # An epoch is one batch to train on and one to validate.
+    calls = count_calls(jigsaw, "make_puzzles", interrupt_at=5)
     with pytest.raises(KeyboardInterrupt):
         pretrain(songs, settings, checkpoint=tmp_path / "checkpoint")
     resumed = pretrain(songs, settings, checkpoint=tmp_path / "checkpoint")

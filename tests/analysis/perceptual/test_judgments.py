@@ -2,11 +2,19 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from analysis.perceptual.comparison import BIRDS, Prediction, compare, distance_curve
+from analysis.perceptual.comparison import (
+    BIRDS,
+    OUTPUT,
+    Prediction,
+    compare,
+    distance_curve,
+    fitted_curve,
+)
 from analysis.perceptual.continua import Continuum, cohorts_for, pairs_for
-from analysis.perceptual.judgments import Judgments, bird_curves, read_judgments
+from analysis.perceptual.curves import bird_curves
+from analysis.perceptual.judgments import Judgments, read_judgments
 from analysis.perceptual.listener import FEATURES, Listener, acoustic_features
-from analysis.perceptual.study import training_curves
+from analysis.perceptual.study import TuningStudy, training_curves
 from oscine.errors import OscineError
 
 STEPS = np.arange(1, 129)
@@ -23,6 +31,10 @@ def bird(name, cohort, midpoint=64.0):
         for key, c in CONTINUA.items()
         if cohort.hears(c.start, c.end)
     ]
+
+
+def predicted(curve, method, chances):
+    return Prediction.of(curve, method, fitted_curve(method, STEPS, chances))
 
 
 def test_eight_motifs_give_the_published_design():
@@ -53,14 +65,53 @@ def test_the_mixed_model_finds_planted_errors():
     for curve in curves:
         for method, error in (("pixel RMSE", 15), ("tuned APD", 3)):
             midpoint = curve.fit.midpoint + error + rng.normal(0, 0.5)
-            predictions.append(Prediction.fitted(curve, method, expit(0.2 * (STEPS - midpoint))))
+            predictions.append(predicted(curve, method, expit(0.2 * (STEPS - midpoint))))
     birds, pixel, tuned = compare(predictions, "midpoint").scores
     assert birds.method == BIRDS and birds.errors == pytest.approx([3] * 16, abs=1e-3)
     assert 11.4 < pixel.interval[0] < 12 < pixel.interval[1] < 12.6 and pixel.p_value < 1e-6
     assert tuned.interval[0] < 0 < tuned.interval[1]
-    assert Prediction.fitted(curves[0], "flat", np.full(128, 0.5)).error(
-        "midpoint"
-    ) == pytest.approx(4.5)
+    assert predicted(curves[0], "flat", np.full(128, 0.5)).error("midpoint") == pytest.approx(4.5)
+
+
+def test_birds_with_mirrored_sides_are_one_cohort():
+    cohort = cohorts_for(8)[0]
+    curves = bird_curves(bird("x", cohort.mirrored, 60) + bird("y", cohort, 63), CONTINUA)
+    assert {(c.bird, c.cohort, c.mirrored) for c in curves} == {
+        ("x", cohort, True),
+        ("y", cohort, False),
+    }
+    predictions = [
+        predicted(curve, method, expit(0.2 * (STEPS - 40 - at)))
+        for at, curve in enumerate(curves)
+        for method in ("naive APD", OUTPUT)
+    ]
+    assert compare(predictions, "midpoint").mean_error(BIRDS) == pytest.approx(3, abs=1e-3)
+    errors = [score.errors.max() for score in compare(predictions, "steepness").scores]
+    assert errors == pytest.approx([0, 0, 0], abs=1e-3)
+
+
+def test_a_step_in_sparse_trials_does_not_swamp_the_errors_in_steepness():
+    sparse = np.arange(4.0, 128, 6)
+    step = Judgments("x", "AE", sparse, (sparse > 60).astype(float))
+    curves = bird_curves([step, *bird("x", cohorts_for(8)[0])[1:]], CONTINUA)
+    predictions = [predicted(curve, "naive APD", expit(0.3 * (STEPS - 64))) for curve in curves]
+    steepness = compare(predictions, "steepness")
+    assert steepness.scores[0].errors == pytest.approx([0.1] * 15, abs=1e-3)
+    assert "x AE" in steepness.notes[0]
+    assert len(compare(predictions, "midpoint").scores[0].errors) == 16
+
+
+@pytest.mark.parametrize(
+    ("errors", "verdict"),
+    [((3, 5), "Tuning helped"), ((0, 19), "not clearly help"), ((11, 12), "NOT help")],
+)
+def test_the_verdict_on_tuning_allows_for_chance(errors, verdict):
+    predictions = []
+    for at, curve in enumerate(bird_curves(bird("x", cohorts_for(8)[0])[:6], CONTINUA)):
+        for method, error in (("naive APD", 10), ("tuned APD", errors[at % 2])):
+            predictions.append(predicted(curve, method, expit(0.2 * (STEPS - 64 - error))))
+    study = TuningStudy(predictions, [compare(predictions, "midpoint")], {}, [], "continuum")
+    assert verdict in study.verdict
 
 
 def test_distances_become_a_curve():

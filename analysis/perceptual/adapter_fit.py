@@ -1,0 +1,111 @@
+"""Fitting an adapter to a listener's boundaries, as strongly as held-out boundaries bear out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from analysis.perceptual.adapter import Adapter, choice_points
+from analysis.perceptual.comparison import distance_curve, squares_to_ends
+
+Floats = NDArray[np.float64]
+
+# Choices lie much further apart than the trunk's vectors, so small shares already count.
+STRENGTHS = np.array([0, *(0.5 / 2.0 ** np.arange(7, -1, -1))])
+_ANCHORS_A_CONTINUUM = 32
+_REACH = 0.25  # of a continuum; further from the boundary than this, all morphs count about alike
+_CROSSING_SHARPNESS = 10
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One continuum in order, and a listener's curve on it, with its whole length as the unit.
+
+    `inputs` come from `adapter_inputs` for an adapter, and are spectrograms otherwise.
+    `offsets` say how far each morph lies beyond the boundary, towards the right-hand answer.
+    """
+
+    inputs: NDArray[np.float32]
+    offsets: Floats
+    steepness: float
+    motifs: tuple[str, ...] = ()
+
+
+def fit_adapter(
+    lessons: Sequence[Lesson], bands: int, ridge: float, strength: float | None = None
+) -> Adapter:
+    """Kernel ridge regression on the distance from the boundary.
+
+    The choices themselves are 0 or 1 along most of a continuum, and so say little about where
+    the boundary of another will lie. Without a `strength`, validation chooses it.
+    """
+    thinned = [_thinned(lesson) for lesson in lessons]
+    anchors = torch.tensor(np.concatenate([each.inputs for each in thinned]))
+    adapter = Adapter(len(anchors), anchors.shape[1] - bands, bands)
+    spread = torch.stack([part.sum() for part in torch.split(anchors.var(dim=0), adapter.parts)])
+    adapter.anchors, adapter.spread = anchors, spread.clamp(min=1e-5)
+    regression = _Regression(adapter.likeness(anchors).double(), thinned, ridge)
+    adapter.weights = regression.weights_without([]).float()
+    adapter.strength[0] = _validated_strength(regression, bands) if strength is None else strength
+    return adapter
+
+
+def _thinned(lesson: Lesson) -> Lesson:
+    count = min(len(lesson.inputs), _ANCHORS_A_CONTINUUM)
+    rows = ((np.arange(count) + 0.5) * len(lesson.inputs) / count).astype(int)
+    return Lesson(lesson.inputs[rows], lesson.offsets[rows], lesson.steepness, lesson.motifs)
+
+
+class _Regression:
+    """One inverse of the kernel serves the fit to all lessons, and every fit without some."""
+
+    def __init__(self, kernel: Tensor, lessons: Sequence[Lesson], ridge: float) -> None:
+        self.kernel, self.lessons, self._ridge = kernel, lessons, ridge
+        self.lesson_of_row = np.repeat(range(len(lessons)), [len(each.inputs) for each in lessons])
+        self._offsets = torch.tensor(np.concatenate([each.offsets for each in lessons]))
+        self._targets = (self._offsets / _REACH).tanh()
+        self._inverse = torch.linalg.inv(kernel + ridge * torch.eye(len(kernel)))
+        self._weights = self._inverse @ self._targets
+
+    def weights_without(self, left_out: Sequence[int]) -> Tensor:
+        """The anchors' weights in the log odds, as if these lessons had never been given."""
+        out = torch.from_numpy(np.isin(self.lesson_of_row, left_out))
+        columns = self._inverse[:, out]
+        weights = self._weights - columns @ torch.linalg.solve(columns[out], self._weights[out])
+        # The ridge flattens the fit, so its slope at the boundaries is brought back to the bird's.
+        offsets, fitted = self._offsets[~out], (self._targets - self._ridge * weights)[~out]
+        near = offsets.abs() <= offsets.abs().min().clamp(min=_REACH / 2)
+        slope = fitted[near] @ offsets[near] / offsets[near].square().sum()
+        steepness = [each.steepness for at, each in enumerate(self.lessons) if at not in left_out]
+        scaled: Tensor = weights * float(np.median(steepness)) / slope.nan_to_num().clamp(min=0.1)
+        return scaled
+
+
+def _validated_strength(regression: _Regression, bands: int) -> float:
+    """The strength that best places held-out boundaries.
+
+    Each lesson is held out alone, and again with all that share a motif with it, so that sounds
+    which the tuning never met count as much as those that it did. One lesson cannot be checked.
+    """
+    lessons, errors = regression.lessons, []
+    for index, held in enumerate(lessons):
+        related = [at for at, each in enumerate(lessons) if {*each.motifs} & {*held.motifs}]
+        naive = squares_to_ends(held.inputs[:, :-bands])
+        likeness = regression.kernel[regression.lesson_of_row == index]
+        for left_out in ([index], related):
+            if 0 < len(left_out) < len(lessons):
+                choices = choice_points(likeness @ regression.weights_without(left_out))
+                errors.append(_boundary_errors(held, naive, squares_to_ends(choices.numpy())))
+    return float(STRENGTHS[np.argmin(np.sum(errors, axis=0)) if errors else -1])
+
+
+def _boundary_errors(lesson: Lesson, naive: Floats, choices: Floats) -> Floats:
+    """At each strength, how far from the listener's boundary the distance's curve passes a half."""
+    shares = STRENGTHS[:, None]
+    curves = distance_curve(*((1 - shares) * naive[:, None] + shares * choices[:, None]))
+    steps_before = (0.5 - 0.5 * np.tanh(_CROSSING_SHARPNESS * (curves - 0.5))).sum(axis=1)
+    offsets = np.interp(steps_before - 0.5, range(len(lesson.offsets)), lesson.offsets)
+    return np.asarray(np.abs(offsets))

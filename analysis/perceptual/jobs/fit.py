@@ -1,0 +1,43 @@
+"""From trials to a psychometric curve for each bird and continuum."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis.behavior.psychometric import PARAMETERS
+from analysis.perceptual import plots
+from analysis.perceptual.jobs.output import Rows, columns, entries, made_by, write_results
+from analysis.perceptual.judgments import Judgments, caveats, read_judgments
+from oscine import report
+from oscine.batch import Summary
+from oscine.files import PathLike
+from oscine.results import result_folder
+
+_SHOWN = ("bird", "continuum", "midpoint", "midpoint_low", "midpoint_high", "steepness", "problem")
+
+
+def fit_curves(trials: Sequence[PathLike], out: PathLike, *, overwrite: bool = False) -> Summary:
+    """Write `curves.csv` and a page, from birds' folders or tables."""
+    with result_folder(out, entries("curves"), map(Path, trials), overwrite) as folder:
+        judgments = read_judgments(trials)
+        rows, notes = [_row(each) for each in judgments], caveats(judgments)
+        record = made_by({"confidence": judgments[0].fit.confidence}, trials) | {"notes": notes}
+        write_results(folder, {"curves": rows}, _section(judgments, rows, notes), record)
+    return {"curves": rows, **record}
+
+
+def _row(each: Judgments) -> dict[str, Any]:
+    row: dict[str, Any] = {"bird": each.bird, "continuum": each.continuum}
+    for name in PARAMETERS:
+        low, high = each.fit.intervals[name]
+        row |= {name: getattr(each.fit, name), f"{name}_low": low, f"{name}_high": high}
+    return row | {"slope": each.fit.slope, "problem": each.fit.problem, "simulated": each.simulated}
+
+
+def _section(judgments: Sequence[Judgments], rows: Rows, notes: Sequence[str]) -> report.Section:
+    parts = [
+        *map(report.warning, notes),
+        report.figure(plots.curves_figure(judgments), "Binned answers and fitted curves."),
+        report.table(columns(rows, _SHOWN), "With 95% intervals."),
+    ]
+    return report.Section("Psychometric curves", parts)

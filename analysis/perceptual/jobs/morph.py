@@ -1,0 +1,93 @@
+"""From motifs to a folder of morphs that a box can play."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from analysis.perceptual import plots
+from analysis.perceptual.checkpoints import checkpoints_until_done
+from analysis.perceptual.clips import find_clips
+from analysis.perceptual.continua import MAX_MOTIFS, MORPH_TABLE, MOTIF_TABLE, pairs_for
+from analysis.perceptual.experiments import EXPERIMENT_FILE, refuse_morphs_in_use
+from analysis.perceptual.jobs.output import entries, made_by, write_results
+from analysis.perceptual.morphs import Morpher, MorphSettings, train_morpher, write_morphs
+from oscine import report
+from oscine.batch import Summary, channel_notes
+from oscine.files import PathLike, claim_output
+from oscine.results import refuse_output_inside, result_folder
+
+_COHORT_FOLDERS = ("cohort1", "cohort2", "cohort3")
+_STEPS_SHOWN = 8
+
+
+def make_morphs(
+    motifs: Sequence[PathLike],
+    out: PathLike,
+    settings: MorphSettings | None = None,
+    *,
+    songs: Sequence[PathLike] = (),
+    channel: int = 0,
+    overwrite: bool = False,
+) -> Summary:
+    """Write the continua, their tables, each cohort's experiment file and a page."""
+    settings, out = settings or MorphSettings(), claim_output(out, overwrite)
+    refuse_morphs_in_use(out)
+    sources = [Path(source) for source in (*motifs, *songs)]
+    for source in sources:
+        refuse_output_inside(source, out)
+    clips, others = find_clips(motifs), find_clips(songs, "bouts") if songs else []
+    pairs, files = pairs_for(len(clips)), [clip.path for clip in clips + others]
+    record = made_by({"channel": channel, **dict(settings)}, sources + files)
+    record["notes"] = channel_notes(files, channel)
+    with (
+        checkpoints_until_done(out) as checkpoints,
+        result_folder(out, _entries(), dict.fromkeys(sources + files), overwrite) as folder,
+    ):
+        sounds = [clip.read(channel) for clip in clips]
+        morpher = train_morpher(sounds, settings, others, channel, checkpoints)
+        _keep_users_files(out, folder)
+        experiments = [out / path.relative_to(folder) for path in write_morphs(morpher, folder)]
+        errors = zip(morpher.names, clips, morpher.motif_errors_db(), strict=True)
+        rows = [{"motif": name, "source": clip.name, "error_db": db} for name, clip, db in errors]
+        write_results(folder, {"sources": rows}, _section(morpher, *pairs[0]), record)
+    continua = [first + last for first, last in pairs]
+    return {"motifs": rows, "continua": continua, "experiments": experiments, **record}
+
+
+def _entries() -> list[str]:
+    """All that any run makes, so that nothing of an earlier one with other motifs stays behind."""
+    continua = {a + b for count in range(2, MAX_MOTIFS + 1) for a, b in pairs_for(count)}
+    return [*continua, "motifs", MOTIF_TABLE, MORPH_TABLE, *_COHORT_FOLDERS, *entries("sources")]
+
+
+def _keep_users_files(out: Path, folder: Path) -> None:
+    """A cohort's folder may have been given more, such as a panel file."""
+    for name in _COHORT_FOLDERS:
+        if any(path.name != EXPERIMENT_FILE for path in (out / name).glob("*")):
+            skipped = shutil.ignore_patterns(EXPERIMENT_FILE)
+            shutil.copytree(out / name, folder / name, symlinks=True, ignore=skipped)
+
+
+def _section(morpher: Morpher, start: str, end: str) -> report.Section:
+    pictures = dict(zip(morpher.names, morpher.motifs.numpy(), strict=True))
+    pictures |= zip([f"{name} rebuilt" for name in morpher.names], morpher.rebuilt(), strict=True)
+    images, rate = morpher.images(start, end), morpher.settings.spectrogram.rate
+    steps = np.linspace(0, len(images) - 1, _STEPS_SHOWN).round().astype(int)
+    names = [f"{start}{end} {step + 1}" for step in steps]
+    sounds = morpher.to_sounds(images[steps])
+    return report.Section(
+        "Morphs",
+        [
+            report.figure(
+                plots.spectrograms_figure(pictures, len(morpher.names)),
+                "The motifs, and what the autoencoder makes of them. Birds hear the second row.",
+            ),
+            report.figure(
+                plots.spectrograms_figure(dict(zip(names, images[steps], strict=True))),
+                "Steps along one continuum.",
+            ),
+            *(report.audio(sound, rate, name) for sound, name in zip(sounds, names, strict=True)),
+        ],
+    )

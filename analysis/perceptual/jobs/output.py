@@ -1,0 +1,44 @@
+"""What the jobs' folders have in common: tables, a page, and the record of how they were made."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from oscine import report
+from oscine.files import PathLike, provenance, sha256_of, write_json
+from oscine.tables import write_table
+
+Rows = list[dict[str, Any]]
+
+RECORD = "provenance.json"
+_PAGE = "report.html"
+
+
+def entries(*tables: str) -> list[str]:
+    """The files that `write_results` makes."""
+    return [*(f"{name}.csv" for name in tables), _PAGE, RECORD]
+
+
+def columns(rows: Rows, names: Iterable[str] = ()) -> dict[str, list[Any]]:
+    return {name: [row[name] for row in rows] for name in names or (rows[0] if rows else ())}
+
+
+def made_by(
+    settings: Mapping[str, Any],
+    inputs: Iterable[PathLike],
+    models: Sequence[PathLike | None] = (),
+) -> dict[str, Any]:
+    """The provenance. Models of one network are all of one size, so they get a checksum too."""
+    given = [model for model in models if model is not None]
+    record = provenance(settings, dict.fromkeys(map(Path, [*given, *inputs])), settings.get("seed"))
+    return record | {"model_sha256": {str(model): sha256_of(model) for model in given}}
+
+
+def write_results(
+    folder: Path, tables: Mapping[str, Rows], section: report.Section, record: Mapping[str, Any]
+) -> None:
+    for name, rows in tables.items():
+        if rows:
+            write_table(folder / f"{name}.csv", columns(rows))
+    report.write_page(folder / _PAGE, "Auditory perceptual distance", [section], record)
+    write_json(folder / RECORD, record)

@@ -1,0 +1,38 @@
+"""From recordings to a model file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from analysis.perceptual.clips import find_clips
+from analysis.perceptual.jigsaw import JIGSAW_PRESETS, JigsawSettings, pretrain
+from analysis.perceptual.songs import SongClips
+from analysis.perceptual.spectrograms import DEFAULT_SPECTROGRAM, SpectrogramSettings
+from oscine.batch import Summary, channel_notes
+from oscine.errors import OscineError
+from oscine.files import PathLike, claim_output, provenance
+
+
+def train_model(
+    songs: Sequence[PathLike],
+    out: PathLike,
+    spectrogram: SpectrogramSettings = DEFAULT_SPECTROGRAM,
+    jigsaw: JigsawSettings = JIGSAW_PRESETS["compact"],
+    *,
+    channel: int = 0,
+    overwrite: bool = False,
+) -> Summary:
+    """Pre-train a distance on unlabelled song. An interrupted call resumes when it is repeated."""
+    if Path(out).is_dir():
+        raise OscineError(f"{out} is a folder. Give --out the name of a file.")
+    path, clips = claim_output(out, overwrite), find_clips(songs, "bouts")
+    files = list(dict.fromkeys([*map(Path, songs), *(clip.path for clip in clips)]))
+    if path.exists() and any(map(path.samefile, files)):
+        raise OscineError(f"The model would replace the input {out}. Choose another --out.")
+    checkpoint = path.with_name(f"{path.name}.checkpoint")
+    cuts = SongClips.from_files(clips, spectrogram, jigsaw.clip_frames, channel)
+    model = pretrain(cuts, jigsaw, checkpoint=checkpoint)
+    model.about |= provenance(jigsaw, files, jigsaw.seed) | {"channel": channel}
+    model.save(path)
+    checkpoint.unlink()
+    notes = channel_notes((clip.path for clip in clips), channel)
+    return {"model": path, "spectrogram": spectrogram, **model.about, "notes": notes}

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from analysis.perceptual import find_clips
+from analysis.perceptual.clips import Clip, in_batches
+from analysis.segment import segment_corpus
+from oscine.audio import read_sound, write_sound
+from oscine.errors import OscineError
+from oscine.synthetic import Singer
+
+
+@pytest.mark.parametrize("source", ["", "syllables.csv", "bouts.csv", "bouts", "bouts/007"])
+def test_cut_sounds_are_read_whole_and_know_their_recording(source, tmp_path):
+    for name in "ab":
+        write_sound(tmp_path / "raw/007" / f"{name}.wav", Singer(0).sing(2, 1).samples, 32_000)
+    segment_corpus(tmp_path / "raw", tmp_path / "cut")
+    clips = find_clips([tmp_path / "cut" / source])
+    assert len(clips) == (4 if "bouts" in source else 16)
+    assert all(np.array_equal(c.read().samples, read_sound(c.path).samples) for c in clips)
+    assert {clip.individual for clip in clips} == {"007"}
+    recordings = [clip.recording for clip in clips]
+    assert [recordings.count(each) for each in set(recordings)] == [len(clips) // 2] * 2
+
+
+def test_a_table_names_stretches_that_must_lie_in_their_files(tmp_path):
+    write_sound(tmp_path / "É 1.WAV", np.linspace(0, 1, 1000), 1000)
+    table = tmp_path / "t.csv"
+    table.write_text("File;Bird;Recording;Onset (s);Offset (s);Label\nÉ 1.WAV;NA;1;0,25;0,5;007\n")
+    (clip,) = find_clips([table])
+    assert (clip.individual, clip.label) == ("NA", "007")
+    assert clip.read().samples[[0, -1]] == pytest.approx([0.25, 0.5], abs=0.001)
+    for span in ("0.5,250", "0.5,0.4", "-0.1,0.4"):
+        table.write_text(f"path,onset_s,offset_s\nÉ 1.WAV,{span}\n")
+        with pytest.raises(OscineError, match=r"line 2.*lasts 1\.000 s"):
+            find_clips([table])
+
+
+def test_an_added_clip_leaves_the_other_batches_as_they_were(tmp_path):
+    clips = [Clip(tmp_path / "song.wav", onset, onset + 0.5) for onset in range(500)]
+    (before, _), (after, total_s) = (in_batches(c, lambda s: s / 50) for c in (clips[1:], clips))
+    assert [clip for batch in after for clip in batch] == clips and total_s == pytest.approx(5)
+    assert len(after) > 20 and sum(batch not in before for batch in after) == 1
