@@ -17,6 +17,7 @@ from oscine.console import progress
 from oscine.errors import OscineError
 from oscine.files import plain
 from oscine.model_file import load_model, save_model
+from oscine.parallel import job_limit
 from oscine.settings import Settings
 
 Batch = TypeVar("Batch")
@@ -64,6 +65,17 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def torch_threads(most: int | None) -> Iterator[None]:
+    """Limit torch's own threads inside the block. None leaves them as they are."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(most or before, before))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def fit(
     model: torch.nn.Module,
     schedule: Schedule,
@@ -91,7 +103,7 @@ def fit(
     deadline_s = time.monotonic() + (schedule.time_limit_s or math.inf)
 
     epochs = range(len(history.training_loss), schedule.epochs)
-    with progress(description, len(epochs)) as advance:
+    with torch_threads(job_limit()), progress(description, len(epochs)) as advance:
         for epoch in epochs:
             if history.epochs_since_best >= (schedule.patience or math.inf):
                 break

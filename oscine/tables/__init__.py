@@ -2,6 +2,6 @@
 
 from oscine.tables.layout import read_table
 from oscine.tables.table import Table, column_name
-from oscine.tables.writing import write_rows, write_table
+from oscine.tables.writing import write_matrix, write_rows, write_table
 
-__all__ = ["Table", "column_name", "read_table", "write_rows", "write_table"]
+__all__ = ["Table", "column_name", "read_table", "write_matrix", "write_rows", "write_table"]

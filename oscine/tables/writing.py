@@ -3,12 +3,14 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oscine.files import PathLike, atomic_path
 
@@ -22,39 +24,52 @@ _BLOCK_ROWS = 4096
 
 def write_table(path: PathLike, columns: Mapping[str, Iterable[Any]]) -> None:
     """Write equally long columns as CSV, whole or not at all. None and NaN are empty cells."""
-    _write(path, list(columns), zip(*map(_cells, columns.values()), strict=True))
+    with _started(path, list(columns)) as file:
+        csv.writer(file).writerows(zip(*map(_cells, columns.values()), strict=True))
 
 
 def write_rows(path: PathLike, names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Like `write_table`, for rows that come one at a time."""
-    _write(path, names, (map(_cell, row) for row in rows))
+    with _started(path, names) as file:
+        csv.writer(file).writerows(map(_cell, row) for row in rows)
 
 
-def _write(path: PathLike, names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+def write_matrix(path: PathLike, corner: str, names: Sequence[str], matrix: NDArray[Any]) -> None:
+    """A square of finite numbers to 7 digits, with `names` above it and down its side."""
+    numbers = "%.7g," * (len(names) - 1) + "%.7g\r\n"
+    with _started(path, [corner, *names]) as file:
+        for name, row in zip(names, matrix, strict=True):
+            quoted = _cell(name).replace('"', '""')
+            file.write(f'"{quoted}",' + numbers % tuple(row.tolist()))
+
+
+@contextmanager
+def _started(path: PathLike, names: Sequence[str]) -> Iterator[TextIO]:
     with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, names))
-        writer.writerows(rows)
+        csv.writer(file).writerow(map(_cell, names))
+        yield file
 
 
 def _cells(column: Iterable[Any]) -> Iterable[Any]:
-    """A column for `csv`. Most arrays need no look at each cell, which is four times as slow."""
+    """A column for `csv`. Arrays of numbers need no look at each cell, which is far slower."""
     # As a Python float, a 32-bit one would gain digits that mean nothing.
     if not isinstance(column, np.ndarray) or not (
-        column.dtype.kind in "biuU" or column.dtype == float
+        column.dtype.kind in "biu" or column.dtype == float
     ):
         return map(_cell, column)
     blocks = (column[start : start + _BLOCK_ROWS] for start in range(0, len(column), _BLOCK_ROWS))
-    if column.dtype.kind == "f":
-        blocks = (np.ma.masked_where(np.isnan(block), block) for block in blocks)
-    values = chain.from_iterable(block.tolist() for block in blocks)
-    return map(lru_cache(_BLOCK_ROWS)(_cell), values) if column.dtype.kind == "U" else values
+    return chain.from_iterable(np.ma.array(part, mask=np.isnan(part)).tolist() for part in blocks)
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return _as_text(value)
     if value is None or (isinstance(value, float | np.floating) and math.isnan(value)):
         return ""
-    text = str(value)
-    if isinstance(value, int | float | np.number):
-        return text
+    return str(value) if isinstance(value, int | float | np.number) else _as_text(str(value))
+
+
+@lru_cache(maxsize=_BLOCK_ROWS, typed=True)
+def _as_text(value: str) -> str:
+    text = str(value)  # Also of NumPy's strings, and of enums.
     return "'" + text if _LOOKS_LIKE_FORMULA.match(text) else text

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oscine.errors import OscineError
-from oscine.tables import layout, read_table, write_table
+from oscine.tables import layout, read_table, write_matrix, write_table
 
 
 @pytest.fixture
@@ -172,3 +172,12 @@ def test_arrays_are_written_as_their_cells_would_be(tmp_path):
     text = (tmp_path / "arrays.csv").read_text()
     assert text == (tmp_path / "cells.csv").read_text()
     assert text.splitlines()[1:3] == ["0.1,0.1,1,True,'=1", ",,-2,False,007"]
+
+
+def test_a_matrix_is_read_back_with_its_names(tmp_path):
+    names = ['=a,"b"', "007"]
+    write_matrix(tmp_path / "square.csv", "path", names, np.array([[0, 1 / 3], [2e-9, 0]]))
+    table = read_table(tmp_path / "square.csv", ["path"])
+    assert table.text("path") == names
+    assert table.numbers("007").tolist() == [0.3333333, 0]
+    assert "\n\"'=a," in (tmp_path / "square.csv").read_text()
