@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from oscine.errors import OscineError
+from oscine.paths import folded
 from oscine.settings import Settings
 from protocols.stages.base import Context
 from protocols.stages.two_choice import Order, TwoChoice, TwoChoiceSettings
@@ -36,8 +37,8 @@ class Blocks(TwoChoice):
 
     def __init__(self, settings: BlocksSettings, context: Context) -> None:
         super().__init__(settings, context)
-        names = np.array([stimulus.columns.get("block", "") for stimulus in self.stimuli])
-        self._members = {block.name: names == block.name for block in settings.blocks}
+        names = np.array([folded(stimulus.columns.get("block", "")) for stimulus in self.stimuli])
+        self._members = {block.name: names == folded(block.name) for block in settings.blocks}
         for name in (name for name, members in self._members.items() if not members.any()):
             raise OscineError(f"no stimulus has '{name}' in a column called block. Add some.")
         for block in settings.blocks:

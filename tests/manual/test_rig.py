@@ -129,7 +129,7 @@ def test_pyoperant(follow):
 
 def test_hub(follow, at_home, bird, monkeypatch):
     """Each hub is looked at and then stopped, in place of waiting for Ctrl-C."""
-    cards_seen = []
+    boxes_expected = [6, 2, 1]  # The demo, the room, and the person who is the bird.
 
     def cards(hub):
         with build_opener(ProxyHandler({})).open(f"{hub.url}/api/overview") as reply:
@@ -140,7 +140,8 @@ def test_hub(follow, at_home, bird, monkeypatch):
             add_box(hub.folder, bird, box_port=hub.exchange.port, overwrite=True)
             with linked(bird, True, print, cpu_share=100):
                 until(lambda: "complete" in [card.get("backup") for card in cards(hub)])
-        cards_seen.append(len(until(lambda: cards(hub))))
+        until(lambda: len(cards(hub)) == boxes_expected[0])
+        del boxes_expected[0]
 
     def on_loopback(words):
         words = ["127.0.0.1" if word in ("0.0.0.0", "hub.example.org") else word for word in words]
@@ -155,5 +156,5 @@ def test_hub(follow, at_home, bird, monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     steps = {"demo": ANY_PORT, "setup": on_loopback, "--host": on_loopback}
     follow("hub.md", steps | {"restore": after_losing_the_card})
-    assert cards_seen[0] == 6 and cards_seen[-1] == 1
+    assert not boxes_expected
     assert read_trials(bird)["pecks"].tolist() == read_trials("lost")["pecks"].tolist()

@@ -24,3 +24,9 @@ def test_blocks_take_turns_through_restarts_and_corrections():
 def test_a_block_without_stimuli_is_refused():
     with pytest.raises(OscineError, match="no stimulus has 'c'"):
         design(stage({"name": "c"}), sets=SETS)
+
+
+def test_a_row_typed_in_another_case_stays_in_its_block():
+    sets = {"training": sounds("a", 1, block="easy") + sounds("b", 1, block="Easy")}
+    trials = Bench(design(stage({"name": "easy", "order": "listed"}), sets=sets)).run(4)
+    assert len({trial.stimulus.name for trial in trials}) == 4

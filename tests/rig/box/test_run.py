@@ -296,6 +296,7 @@ def share(monkeypatch):
     monkeypatch.setattr("rig.loader.WAKE_S", 0.01)
     yield answers
     answers.set()
+    until(lambda: "load" not in [thread.name for thread in threading.enumerate()])
 
 
 def test_a_start_that_hangs_on_a_share_feeds_alerts_and_recovers(wired, share, monkeypatch):
