@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oscine.audio import find_sounds, is_sound_file
 from oscine.errors import OscineError, did_you_mean
-from oscine.files import PathLike
+from oscine.files import PathLike, visible_entries
 from oscine.tables import column_name, read_table
 
 MANIFEST_NAME = "manifest.csv"
@@ -78,8 +78,8 @@ def _read_folder(folder: Path) -> Corpus:
         "subfolder": ["/".join(name.parent.parts[1:]) for name in names],
     }
     columns = {level: values for level, values in levels.items() if any(values)}
-    if (folder / MANIFEST_NAME).is_file():
-        manifest = _read_manifest(folder / MANIFEST_NAME)
+    if found := [entry for entry in visible_entries(folder) if entry.name.lower() == MANIFEST_NAME]:
+        manifest = _read_manifest(found[-1])
         row_of_path = {path.resolve(): row for row, path in enumerate(manifest.paths)}
         rows = [row_of_path.get(path.resolve()) for path in paths]
         for name, listed in manifest.columns.items():

@@ -1,9 +1,8 @@
 """Speed of the call analysis against scipy, metric-learn and plain NumPy, on random data.
 
-python -m benchmarks.identity [distances] [adft] [lmnn] [paper-size] [--whole-peer]
+python -m benchmarks.identity [distances] [adft] [lmnn] [lmnn-wide] [paper-size]
 
-The default is the first three. metric-learn takes minutes to fit, so its time is that of a few
-steps, times the steps that it needs; --whole-peer runs it to the end.
+The default is the first three. In lmnn-wide, metric-learn takes several minutes.
 """
 
 import resource
@@ -60,27 +59,14 @@ def clusters(count, features, classes, spread):
     return points, labels
 
 
-def time_lmnn():
-    points, labels = clusters(300, 2000, classes=10, spread=0.15)
-    model = LMNN(init="identity")
+def time_lmnn(features):
+    points, labels = clusters(300, features, classes=10, spread=0.15)
+    model, peer = LMNN(init="identity"), metric_learn_lmnn(n_neighbors=3, init="identity")
     ours_s = median_seconds(lambda: model.fit(points, labels), 3)
-    peer = metric_learn_lmnn(n_neighbors=3, init="identity")
-    if "--whole-peer" in sys.argv:
-        peer_s = once(lambda: peer.fit(points, labels))
-    else:
-        few_s, more_s = (
-            once(partial(metric_learn_lmnn(init="identity", max_iter=steps).fit, points, labels))
-            for steps in (3, 6)
-        )
-        # In the span of the points it takes the very same steps, cheaply enough to count them.
-        points = points @ model.basis_
-        peer.fit(points, labels)
-        peer_s = few_s + (more_s - few_s) / 3 * (peer.n_iter_ - 2)
-    peer_loss, _ = loss_and_gradient(
-        peer.components_, points, labels, target_pairs(points, labels, 3)
-    )
-    how = "" if "--whole-peer" in sys.argv else " (extrapolated)"
-    print_ratio("LMNN, 300 x 2,000", ours_s, f"metric-learn, {peer.n_iter_} steps{how}", peer_s)
+    peer_s = once(lambda: peer.fit(points, labels))
+    targets = target_pairs(points, labels, 3)
+    peer_loss, _ = loss_and_gradient(peer.components_, points, labels, targets)
+    print_ratio(f"LMNN, 300 x {features:,}", ours_s, f"metric-learn, {peer.n_iter_} steps", peer_s)
     print(f"final loss: {model.loss_:.3g}; metric-learn: {peer_loss:.3g}")
 
 
@@ -98,11 +84,12 @@ def time_paper_size():
 JOBS = {
     "distances": time_distances,
     "adft": time_adft,
-    "lmnn": time_lmnn,
+    "lmnn": partial(time_lmnn, 500),
+    "lmnn-wide": partial(time_lmnn, 2000),
     "paper-size": time_paper_size,
 }
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for name in [name for name in sys.argv[1:] if name != "--whole-peer"] or list(JOBS)[:3]:
+        for name in sys.argv[1:] or list(JOBS)[:3]:
             JOBS[name]()

@@ -2,6 +2,7 @@
 
 python -m benchmarks.identity_accuracy [--strangers]
 
+--strangers tests the answer "unknown" instead.
 Real recordings are found through OSCINE_TEST_DATA. Without them only synthetic calls are run.
 """
 
@@ -82,6 +83,26 @@ def zebra_finch_rows(folder):
     ]
 
 
+def trained_on(calls, kept):
+    columns = {name: getattr(calls, name)[kept] for name in ("features", "individuals", "groups")}
+    return Identifier.train(replace(calls, **columns))
+
+
+def few_birds(calls, count, draws=25):
+    """For random sets of birds: the share of strangers that the identifier claims to refuse, the
+    share of all other birds' calls that it does, and the share of a held-back day it accepts."""
+    rng, names, days = np.random.default_rng(count), calls.individuals, calls.groups
+    birds = [name for name in np.unique(names) if len(set(days[names == name])) > 2]
+    for _ in range(draws):
+        chosen, held_back = rng.choice(birds, count, replace=False), np.zeros(len(names), bool)
+        for bird in chosen:
+            held_back |= (names == bird) & (days == rng.choice(np.unique(days[names == bird])))
+        identifier = trained_on(calls, np.isin(names, chosen) & ~held_back)
+        known = np.array([answer.known for answer in identifier.identify_features(calls.features)])
+        claimed = identifier.calibration.strangers_refused
+        yield claimed, 1 - known[~np.isin(names, chosen)].mean(), known[held_back].mean()
+
+
 def strangers(calls):
     """Each individual in turn is a stranger to an identifier that never saw it, even to calibrate.
 
@@ -100,13 +121,7 @@ def strangers(calls):
     for name in np.unique(calls.individuals):
         stranger = calls.individuals == name
         kept, known = ~stranger & ~held_back, ~stranger & held_back
-        rest = replace(
-            calls,
-            features=calls.features[kept],
-            individuals=calls.individuals[kept],
-            groups=calls.groups[kept],
-        )
-        identify = Identifier.train(rest).identify_features
+        identify = trained_on(calls, kept).identify_features
         refused += [not answer.known for answer in identify(calls.features[stranger])]
         answers = [answer.predicted for answer in identify(calls.features[known])]
         named += list(answers == calls.individuals[known])
@@ -133,6 +148,20 @@ def call_sets(data):
     yield "zebra finch syllables in simulated rooms", syllables(rows, in_rooms=True)
 
 
+def print_strangers():
+    real = load_calls(DATA / "zebra_finch_calls")
+    refused, named = strangers(real)
+    print(f"strangers called unknown: {refused:.1%}; known birds named rightly: {named:.1%}")
+    clips, birds, days = zip(*synthetic_calls(20, 4, 4, seed=11), strict=True)
+    for name, calls in (("real", real), ("synthetic", collect_calls(clips, RATE, birds, days))):
+        for count in (2, 5):
+            claimed, refused, accepted = np.transpose(list(few_birds(calls, count)))
+            print(
+                f"{count} {name} birds: claims to refuse {claimed.mean():.0%}, refuses "
+                f"{refused.mean():.0%} (least {refused.min():.0%}), accepts {accepted.mean():.0%}"
+            )
+
+
 def main():
     for name, calls in call_sets(DATA):
         ours, papers = accuracies(calls)
@@ -142,10 +171,7 @@ def main():
             f"majority {ours.majority_rate:.1%}",
             flush=True,
         )
-    if "--strangers" in sys.argv:
-        refused, named = strangers(load_calls(DATA / "zebra_finch_calls"))
-        print(f"strangers called unknown: {refused:.1%}; known birds named rightly: {named:.1%}")
 
 
 if __name__ == "__main__":
-    main()
+    print_strangers() if "--strangers" in sys.argv else main()

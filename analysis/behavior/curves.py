@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from analysis.behavior.birds import Bird
 from analysis.behavior.psychometric import PARAMETERS, Floats, PsychometricFit, fit_psychometric
 from oscine.errors import OscineError
+from oscine.tables import Table
+
+_NO_POSITION = ("", "nan", "none", "na")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +59,16 @@ def curves(bird: Bird, continuum_column: str, position_column: str) -> Iterator[
 
 
 def _numbers(column: Any, what: str) -> Floats:
+    """A lab's own column is text, which a spreadsheet may have saved with decimal commas."""
+    if column.dtype != object:
+        return np.asarray(column, float)
+    typed = [cell for cell in dict.fromkeys(column) if cell.lower() not in _NO_POSITION]
     try:
-        cells = np.where(column == "", "nan", column) if column.dtype == object else column
-        return np.asarray(cells, float)
-    except ValueError as error:
+        values = Table(Path(), {"cells": typed}, [0] * len(typed), ",").numbers("cells")
+    except OscineError as error:
+        problem = str(error).partition("'cells': ")[2]
         raise OscineError(
-            f"{what} is not all numbers ({error}). Name the stimulus axis with --position."
+            f"{what} is not all numbers: {problem} Name the stimulus axis with --position."
         ) from error
+    value_of = dict(zip(typed, values.tolist(), strict=True))
+    return np.array([value_of.get(cell, np.nan) for cell in column])

@@ -74,7 +74,10 @@ def distances(
 def _checked(spectrograms: Iterable[ArrayLike]) -> list[Floats]:
     clips = [np.asarray(clip) for clip in islice(spectrograms, MAX_SPECTROGRAMS + 1)]
     if not 0 < len(clips) <= MAX_SPECTROGRAMS:
-        raise CallError(f"Give 1 to {MAX_SPECTROGRAMS} spectrograms: all pairs are compared.")
+        given = "more" if clips else 0
+        raise CallError(
+            f"Give 1 to {MAX_SPECTROGRAMS} spectrograms, not {given}: all pairs are compared."
+        )
     if (values := sum(clip.size for clip in clips)) > MAX_VALUES:
         raise CallError(
             f"The spectrograms hold {values:,} values, and the limit is {MAX_VALUES:,}. "

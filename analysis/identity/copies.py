@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft
 
 from analysis.identity.arrays import Floats, Indices
 from analysis.identity.preparation import Call
@@ -33,8 +32,8 @@ def _same_waveform(one: Floats, other: Floats) -> bool:
         return False
     # A lag that leaves enough overlap is short, so little padding keeps it from wrapping.
     reach = max(len(one), len(other)) - int(needed)
-    size = fft.next_fast_len(max(len(one), len(other)) + reach, real=True)
-    fits = fft.irfft(fft.rfft(one, size) * fft.rfft(other, size).conj(), size)
+    size = 1 << (max(len(one), len(other)) + reach).bit_length()
+    fits = np.fft.irfft(np.fft.rfft(one, size) * np.fft.rfft(other, size).conj())
     lag = int(np.abs(np.roll(fits, reach)[: 2 * reach + 1]).argmax()) - reach
     one, other = one[max(lag, 0) :], other[max(-lag, 0) :]
     overlap = min(len(one), len(other))

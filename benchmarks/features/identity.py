@@ -9,7 +9,7 @@ from benchmarks.features.feature import Feature
 BIRDS, DAYS = 8, 4
 NEW_CALLS = 240
 TRIALS = 100_000
-BANDS, STEPS = 40, 12
+BANDS, STEPS = 32, 8  # Few enough for LDA to be refitted for every call.
 
 
 def prepare_calls(scale):

@@ -18,9 +18,10 @@ def test_sub_folders_give_individuals_and_groups(folder):
     assert corpus.columns == {"individual": ["007", "NA"], "subfolder": ["monday", "tuesday"]}
 
 
-def test_a_manifest_reads_alone_or_adds_columns_to_its_folder(folder):
-    (folder / "manifest.csv").write_text("Path;Bird;Day\n007\\monday\\a.wav;007;31.01.2024\n")
-    alone = read_corpus(folder / "manifest.csv")
+@pytest.mark.parametrize("name", ["manifest.csv", "Manifest.CSV"])
+def test_a_manifest_reads_alone_or_adds_columns_to_its_folder(folder, name):
+    (folder / name).write_text("Path;Bird;Day\n007\\monday\\a.wav;007;31.01.2024\n")
+    alone = read_corpus(folder / name)
     assert alone.paths == [folder / "007/monday/a.wav"]
     assert (alone.individuals, alone.column("DAY")) == (["007"], ["2024-01-31"])
     whole = read_corpus(folder)

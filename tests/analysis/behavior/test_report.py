@@ -122,6 +122,15 @@ def test_the_report_finds_a_planted_curve_and_shows_names_as_text(tmp_path, run_
     assert "already exists" in run_oscine(*command).err
 
 
+def test_positions_may_have_decimal_commas_unless_they_could_be_thousands(tmp_path):
+    typed = ["0,5", "1,25", "2", "NA", ""]
+    write_trials(tmp_path / "one", [trial(position=cell) for cell in typed])
+    assert analyse_behavior(tmp_path / "one").curves[0].positions.tolist() == [0.5, 1.25, 2]
+    write_trials(tmp_path / "two", [trial(position="1,250")])
+    with pytest.raises(OscineError, match="'1,250' could mark decimals or thousands"):
+        analyse_behavior(tmp_path / "two")
+
+
 def test_a_simulated_birds_curve_is_divided_by_stage(tmp_path):
     path = init_bird(tmp_path / "S1")
     stages = '[[stage]]\nkind = "two_choice"\nname = "first"\n'
