@@ -1,5 +1,7 @@
 """Mel frames to sound, one frame at a time."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -63,6 +65,7 @@ def vocode(frames: ArrayLike, mel: MelSettings) -> Floats:
     return np.concatenate([body, tail])[vocoder.delay_samples :][: len(body)]
 
 
+@lru_cache(maxsize=4)
 def _plan(mel: MelSettings, pending: int, iterations: int) -> Plan:
     size, half, stages = mel.window, mel.window // 2, mel.window.bit_length() - 2
     window = np.hanning(size + 1)[:-1]

@@ -66,8 +66,9 @@ def _waveform_locking(session: Session) -> Values:
         places = np.rint((spikes.samples[inside] / spikes.rate - start_s) * mel.rate).astype(int)
         around = signs[places[:, None] + lags]
         around -= around.mean(axis=1, keepdims=True)  # A lopsided waveform is not locking.
-        np.add.at(sums, spikes.units[inside], around)
-        np.add.at(squares, spikes.units[inside], around**2)
+        is_unit = np.eye(len(spikes.names), dtype=np.float32)[:, spikes.units[inside]]
+        sums += is_unit @ around
+        squares += is_unit @ around**2
     return sums / np.sqrt(np.maximum(squares, 1))
 
 

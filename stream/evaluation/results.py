@@ -1,10 +1,12 @@
 """A study's numbers: scores for each motif, their intervals, the tests and the verdict."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from oscine.parallel import parallel_map
 from stream.evaluation import scores
 from stream.evaluation.scores import Values
 from stream.evaluation.statistics import Comparison, Estimate, compare, estimate
@@ -19,7 +21,8 @@ from stream.evaluation.study import (
     THESIS,
     Study,
 )
-from stream.mel import Frames
+from stream.mel import Frames, MelSettings
+from stream.spans import Spans
 
 OWN, BETWEEN, UNSHUFFLED = "own variability", "between birds", "unshuffled bands"
 SIGNIFICANT = 0.05
@@ -110,12 +113,17 @@ def _motif_scores(study: Study) -> dict[str, dict[str, Values]]:
     rmse[OWN] = scores.variability(sung)
     if study.other_birds:
         rmse[BETWEEN] = scores.variability(sung, study.other_birds)
-    heard = {
-        name: scores.rmse_of_each(scores.heard_in(frames, motifs, design.mel), sung)
-        for name, frames in study.decoded.items()
-    }
+    listen = partial(_rmse_heard, sung, motifs, design.mel)
+    found = parallel_map(listen, study.decoded.values(), description="Listening", threads=True)
+    heard = {name: result["rmse"] for name, result in zip(study.decoded, found, strict=True)}
     correlation = {name: _mean_correlations(frames, sung) for name, frames in given.items()}
     return {"rmse": rmse, "rmse_heard": heard, "spectral_correlation": correlation}
+
+
+def _rmse_heard(
+    sung: list[Frames], motifs: Spans, mel: MelSettings, decoded: Frames
+) -> dict[str, Values]:
+    return {"rmse": scores.rmse_of_each(scores.heard_in(decoded, motifs, mel), sung)}
 
 
 def _mean_correlations(given: list[Frames], sung: list[Frames]) -> Values:

@@ -82,6 +82,8 @@ class RawRecording:
         streams = _child(_child(self._root, "events"), self._folder_name)
         rises = [np.empty(0, np.int64)]
         for states in sorted(streams.glob("TTL*/*states.npy")):
+            if states.name.startswith("."):  # What macOS leaves beside each file of a copy.
+                continue
             numbers, lines = _sample_numbers(states.parent), _read_npy(states)
             count = min(len(numbers), len(lines))
             rises.append(numbers[:count][lines[:count] == line])

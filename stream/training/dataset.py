@@ -137,7 +137,7 @@ def _assemble(
     no_motifs = np.empty((0, 2), np.int64)
     return Session(
         settings, counts, power, frame_numbers, sounding, bouts, no_motifs, no_motifs[:, 0],
-        song, spikes.within(runs_of(keep) * bin_s), summary,
+        song, spikes.within(runs_of(keep) * np.float64(bin_s)), summary,
     )  # fmt: skip
 
 

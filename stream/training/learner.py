@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from oscine.training import History, Schedule, best_device, fit, seeded
+from oscine.training import History, Schedule, best_device, fit, seeded, torch_threads
 from stream.mel import Frames
 from stream.model import Weights
 from stream.spans import Mask, runs_of
@@ -134,11 +134,9 @@ def _small_network_settings() -> Iterator[None]:
 
     Weights that a penalty drives towards 0 would become denormal numbers, which are very slow.
     """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
-        yield
+        with torch_threads(1):
+            yield
     finally:
         torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)

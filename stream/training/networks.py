@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from stream.model import Model, Weights
-from stream.training.window_lstm import run_windows
+from stream.training.window_lstm import FEWEST_WINDOWS, run_windows
 
 State = list[tuple[Tensor, Tensor]]
 
@@ -54,7 +54,7 @@ class LSTMNetwork(Network):
         signal = (counts - self.centre) / self.spread
         for layer in self.layers:
             assert isinstance(layer, nn.LSTM)
-            in_windows = self.window_bins and signal.is_cpu
+            in_windows = self.window_bins and signal.is_cpu and len(signal) >= FEWEST_WINDOWS
             signal = run_windows(layer, signal) if in_windows else layer(signal)[0]
             if self.window_bins and layer is self.layers[-1]:
                 signal = signal[:, -1:]

@@ -9,9 +9,11 @@ from pydantic import NonNegativeInt, PositiveInt
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance
 from oscine.settings import Settings
+from stream.detection import DetectorSettings
 from stream.evaluation.summary import score_rows
 from stream.mel import MelSettings
 from stream.model import DEFAULT_LEAD_BINS, Model, Weights
+from stream.sources.open_ephys import is_raw
 from stream.spans import mask_of
 from stream.training.dataset import load_session
 from stream.training.examples import Data
@@ -39,7 +41,7 @@ class TrainOptions(Settings):
     layers: tuple[PositiveInt, ...] | None = None
     seed: NonNegativeInt = 0
     mel: MelSettings = MelSettings()
-    detector: dict[str, Any] | None = None
+    detector: DetectorSettings | None = None
     keep_poor: bool = False
 
     def recipe(self) -> Recipe:
@@ -63,7 +65,13 @@ def train(
     """Fit a decoder. Pass `Inputs` in place of the paths to name channels and sync pulses."""
     options = options or TrainOptions()
     inputs = as_inputs(spikes, song, motifs)
-    session = load_session(inputs, options.mel, options.lead_bins, options.detector)
+    if options.detector and not is_raw(inputs.spikes):
+        raise OscineError(
+            f"{inputs.spikes} holds spikes and no raw voltage, so detector settings would change "
+            "nothing. Remove them, or give them to `oscine stream record --detector`."
+        )
+    detector = options.detector.model_dump() if options.detector else None
+    session = load_session(inputs, options.mel, options.lead_bins, detector)
     trained = train_on(session, options.recipe(), options.seed, keep_poor=options.keep_poor)
     trained.model.provenance.update(provenance([options, inputs], inputs.paths(), options.seed))
     return trained

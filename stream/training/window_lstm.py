@@ -14,6 +14,8 @@ from torch import Tensor, nn
 from stream.compiling import kernel
 from stream.lstm_kernel import Floats, tanh_in_place
 
+FEWEST_WINDOWS = 32  # For fewer at a time, torch's own is the quicker.
+
 _kernel = kernel(fastmath=True)
 _HALF, _ONE = np.float32(0.5), np.float32(1)
 

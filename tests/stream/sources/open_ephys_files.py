@@ -22,6 +22,7 @@ def write_recording(session, values, names, *, first_sample=5000, rises=(), numb
     edges = (np.array(rises, np.int64)[:, None] + [0, 3, 10]).ravel()
     np.save(events / "sample_numbers.npy", edges)
     np.save(events / "states.npy", np.tile(np.int16([2, 1, -2]), len(rises)))
+    (events / "._states.npy").write_bytes(b"\0\5\26\7")  # As a copy made on a Mac has.
     channels = [
         {"channel_name": name, "bit_volts": scale, "units": "V" if scale == VOLTS else "uV"}
         for name, scale in zip(names, scales, strict=True)

@@ -152,5 +152,5 @@ def test_a_label_picks_motifs_and_a_near_miss_is_refused(tmp_path):
     assert read_motifs(path, 10, "motif").spans_s.tolist() == [[1, 2], [5, 6]]
     with pytest.raises(OscineError, match="the labels 'Call', 'call'"):
         read_motifs(path, 10, "call")
-    with pytest.raises(OscineError, match="labels are: Call, call, motif"):
+    with pytest.raises(OscineError, match="labels are: 'Call', 'call', 'motif'"):
         read_motifs(path, 10, "song")

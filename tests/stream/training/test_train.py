@@ -173,3 +173,13 @@ def test_twins_are_the_same_moment_of_other_usable_renditions():
     assert (twins % 100 == 0).all() and (twins[10] != 0).sum() >= 4
     places = (np.arange(len(twins))[:, None] * CHUNK_BINS + twins)[twins != 0]
     assert places.min() >= 0 and places.max() + CHUNK_BINS <= 600
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("threshold_sd = 5", "no raw voltage"), ("treshold_sd = 5", "Did you")]
+)
+def test_detector_settings_are_never_ignored(bird, tmp_path, run_oscine, line, message):
+    (tmp_path / "raw.toml").write_text(f"[detector]\n{line}\n")
+    options = ["--settings", tmp_path / "raw.toml", "--out", tmp_path / "m"]
+    outcome = run_oscine("stream", "train", *flags(bird.save(tmp_path)), *options)
+    assert outcome.status == 1 and message in outcome.err
