@@ -4,118 +4,99 @@ Prints the tables of docs/performance.md, which gives the method. Run it with no
 """
 
 import argparse
-import json
 import os
-import shlex
 import statistics
 import sys
 import tempfile
-import time
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.features.feature import CACHE, clear_results
-from benchmarks.processes import run_measured
+from benchmarks.features.bench import OSCINE, prepared, run_in, warm_up
 
-ROOT = Path(__file__).parent.parent
 AREAS = ["rig", "stream", "texture", "identity", "perceptual"]
-SCALES = {"small": 1, "large": 10}
-OSCINE = [sys.executable, "-m", "oscine"]
-COLUMNS = [
-    *["Feature", "Input", "Command", "Again", "MB", "Library, cold", "warm"],
-    *["Peer, cold", "warm", "Ratio, cold", "warm", "Two cores"],
-]
+SMALL, LARGE, LONG = 1, 10, 40
 
 
-def run_in(folder, command):
-    environment = {**os.environ, "OSCINE_CACHE": str(folder / CACHE), "PYTHONPATH": str(ROOT)}
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
-    environment["BENCHMARK_START_S"] = str(time.time())
-    return run_measured(command, cwd=folder, env=environment)
+def feature_rows(chosen, scales):
+    by_command, by_library = ["Command", "Again", "MB"], ["Library, cold", "warm"]
+    by_peer = ["Peer, cold", "warm", "Ratio, cold", "warm"]
+    yield ["Feature", "Input", *by_command, *by_library, *by_peer]
+    for area, feature in chosen:
+        warm_up(area, feature)
+        for scale in scales or (SMALL, LARGE):
+            with prepared(area, feature, scale) as bench:
+                library_s, peer_s = bench.calls_s("library"), bench.calls_s("peer")
+                cold_s, by_command = library_s[0], ["", "", ""]
+                if feature.command:
+                    cold, again = bench.command(), bench.command(keep_cache=True)
+                    cold_s, by_command = cold.seconds, [cold.seconds, again.seconds, cold.peak_mb]
+            ratios = [peer_s[0] / cold_s, peer_s[1] / library_s[1]]
+            yield [feature.name, bench.inputs, *by_command, *library_s, *peer_s, *ratios]
 
 
-def run_step(folder, area, feature, step, number):
-    command = [sys.executable, "-m", "benchmarks.features._run", area, feature.name, step, number]
-    return json.loads(run_in(folder, command).out.splitlines()[-1])
+def core_rows(chosen, scales):
+    yield ["Feature", "Input", "One core", "Two cores", "Ratio", "MB"]
+    cores = sorted(os.sched_getaffinity(0))
+    for area, feature in chosen:
+        warm_up(area, feature)
+        for scale in scales or [LONG]:
+            with prepared(area, feature, scale) as bench:
+                one, two = (bench.command(cores=cores[:count]) for count in (1, 2))
+            ratio = f"{one.seconds / two.seconds:.2f}"
+            yield [feature.name, bench.inputs, one.seconds, two.seconds, ratio, two.peak_mb]
 
 
-def measure(area, feature, size, warm_up):
-    """One row of the table."""
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
+def start_up_rows():
+    def median_s(command):
+        with tempfile.TemporaryDirectory() as folder:
+            return statistics.median(run_in(Path(folder), command).seconds for _ in range(7))
 
-        def run_command(*prefix, keep_cache=False):
-            clear_results(folder, keep_cache)
-            return run_in(folder, [*prefix, *OSCINE, *shlex.split(feature.command)])
-
-        inputs = run_step(folder, area, feature, "prepare", SCALES[size])
-        if warm_up:  # Compiling happens once after an install, and is no part of a job.
-            for step in ("library", "peer"):
-                run_step(folder, area, feature, step, 1)
-        library_s = run_step(folder, area, feature, "library", 2)
-        peer_s = run_step(folder, area, feature, "peer", 2)
-        cold_s, by_command, two_cores = library_s[0], [None] * 3, None
-        if feature.command:
-            cold, again = run_command(), run_command(keep_cache=True)
-            cold_s, by_command = cold.seconds, [cold.seconds, again.seconds, cold.peak_mb]
-        if feature.parallel and size == "large":
-            one_core = run_command("taskset", "--cpu-list", min(os.sched_getaffinity(0)))
-            two_cores = one_core.seconds / cold_s
-    ratios = [peer_s[0] / cold_s, peer_s[1] / library_s[1], two_cores]
-    return [feature.name, inputs, *map(short, by_command + library_s + peer_s + ratios)]
+    yield ["Command", "Seconds", "Times `import numpy`"]
+    numpy_s = median_s([sys.executable, "-c", "import numpy"])
+    for words in ["--help", "rig --help", "stream --help", "analysis --help"]:
+        seconds = median_s([*OSCINE, *words.split()])
+        yield [f"`oscine {words}`", seconds, seconds / numpy_s]
 
 
-def short(number):
-    if number is None:
-        return ""
-    return f"{number:.0f}" if number >= 10 else f"{number:.2g}"
+def print_table(rows):
+    for number, row in enumerate(rows):
+        print("| " + " | ".join(map(cell_text, row)) + " |", flush=True)
+        if number == 0:
+            print("|---" * len(row) + "|")
+    print()
 
 
-def print_row(cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def print_start_up():
-    commands = {"numpy": [sys.executable, "-c", "import numpy"]}
-    for words in ["", "rig ", "stream ", "analysis "]:
-        commands[f"oscine {words}--help"] = [*OSCINE, *words.split(), "--help"]
-    with tempfile.TemporaryDirectory() as folder:
-        times_s = {
-            name: statistics.median(run_in(Path(folder), command).seconds for _ in range(7))
-            for name, command in commands.items()
-        }
-    numpy_s = times_s.pop("numpy")
-    for name, seconds in times_s.items():
-        print(f"`{name}`: {seconds:.2f} s, {seconds / numpy_s:.1f} times `import numpy`")
+def cell_text(cell):
+    if isinstance(cell, str):
+        return cell
+    return f"{cell:.0f}" if cell >= 10 else f"{cell:.1f}" if cell >= 1 else f"{cell:.2g}"
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"features, start-up, or any of {AREAS}")
-    parser.add_argument("--size", choices=SCALES, help="only this size")
+    parser.add_argument("names", nargs="*", help="only these features, or start-up")
+    parser.add_argument("--scale", type=int, action="append", help="in place of 1 and 10")
+    parser.add_argument("--cores", action="store_true", help="time one core against two")
     options = parser.parse_args()
     features = [
         (area, feature)
         for area in AREAS
-        if (ROOT / "benchmarks" / "features" / f"{area}.py").exists()
         for feature in import_module(f"benchmarks.features.{area}").FEATURES
     ]
-    known = {"start-up", *AREAS, *(feature.name for _, feature in features)}
+    known = {"start-up", *(feature.name for _, feature in features)}
     if unknown := set(options.names) - known:
         parser.error(f"no feature {sorted(unknown)}; choose from {sorted(known)}")
     wanted = set(options.names) or known
-    chosen = [(area, feature) for area, feature in features if {area, feature.name} & wanted]
+    chosen = [(area, feature) for area, feature in features if feature.name in wanted]
+    if options.cores:
+        print_table(core_rows([pair for pair in chosen if pair[1].parallel], options.scale))
+        return
     if chosen:
-        print_row(COLUMNS)
-        print("|---" * len(COLUMNS) + "|")
-    for area, feature in chosen:
-        for place, size in enumerate([options.size] if options.size else SCALES):
-            print_row(measure(area, feature, size, warm_up=place == 0))
-    for _, feature in chosen:
-        command = f"`oscine {feature.command}`" if feature.command else "the library alone"
-        print(f"- {feature.name}: {command}, beside {feature.peer_name}")
+        print_table(feature_rows(chosen, options.scale))
+        peers = [[feature.name, feature.peer_name] for _, feature in chosen]
+        print_table([["Feature", "Peer or baseline"], *peers])
     if "start-up" in wanted:
-        print_start_up()
+        print_table(start_up_rows())
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
-SAMPLE_EVERY_S = 0.25
+SAMPLING_SHARE = 0.02  # Of one core: adding up a large process's pages is slow.
 
 
 class Measured(NamedTuple):
@@ -27,12 +27,13 @@ def run_measured(command, *, cwd=None, env=None):
         nonlocal peak_bytes
         wait_s = 0.02
         while not ended.wait(wait_s):
-            wait_s = min(1.3 * wait_s, SAMPLE_EVERY_S)
+            began_s = time.thread_time()
             with suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # It has just ended.
                 family = [root, *root.children(recursive=True)]
                 cpu_s.update({member.pid: sum(member.cpu_times()[:2]) for member in family})
                 in_use = sum(member.memory_full_info().pss for member in family)
                 peak_bytes = max(peak_bytes, in_use)
+            wait_s = max(0.02, (time.thread_time() - began_s) / SAMPLING_SHARE)
 
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         start_s = time.perf_counter()
