@@ -32,7 +32,7 @@ def section(out: Path) -> report.Section:
     )
     _, convergence, classification = study_singers(
         out / "segments", out / "singers", small
-    ).sections()
+    ).sections
     opening = (
         f"{found['recordings']} recordings of {_SINGERS} synthetic singers were cut into "
         f"{found['syllables']} syllables and {found['clips']} clips. Each noise below matches some "

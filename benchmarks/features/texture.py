@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.features.feature import Feature
 
 SINGER_SETTINGS = {"folds": 2, "max_epochs": 20, "clustering": False}
-STIMULUS_SETTINGS = {"probes": 2, "parents": 1, "components": ["M"]}
+STIMULUS_SETTINGS = {"probes": 2, "parents": 1, "components": ["MC0PC1C2"]}
 
 
 def prepare(scale, *, singers, each, seconds, settings=None, note=""):
@@ -60,7 +60,7 @@ FEATURES = [
     ),
     Feature(
         "synthesize",
-        partial(prepare, singers=1, each=1, seconds=3),
+        partial(prepare, singers=1, each=1, seconds=2),
         "analysis synthesize songs --out out",
         partial(library, "texture", "synthesize_corpus"),
         "40 plain NumPy measurements of each song on all cores, for want of another synthesis",
@@ -91,7 +91,7 @@ FEATURES = [
             each=2,
             seconds=45,
             settings=STIMULUS_SETTINGS,
-            note="; 2 syntheses of M",
+            note="; 2 syntheses",
         ),
         "analysis stimuli songs --out out --settings settings.toml",
         make_stimuli,

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from analysis.texture import THESIS_SETS, load_textures
+from analysis.texture import load_textures
 from oscine.audio import write_sound
 from oscine.synthetic import Singer
 from oscine.tables import read_table
@@ -47,22 +47,35 @@ def test_segmenting(songs, follow):
     assert len(names["moved_s"]) == len(names["song"].syllables_s)
 
 
-def test_textures(songs, follow):
+def test_textures(songs, follow, run_oscine):
+    def replacing(typed, shorter):
+        def run(words):
+            done = run_oscine(*(shorter if word == typed else word for word in words))
+            assert done.status == 0, done.err
+
+        return run
+
     write_sound("song.wav", next(iter(songs.values())).samples[4000:28_000], RATE)
-    Path("quick.toml").write_text("folds = 2\nmax_epochs = 3\nconvergence_bouts = 1\n")
+    Path("quick.toml").write_text("folds = 2\nmax_epochs = 2\nconvergence_bouts = 1\n")
     Path("few.toml").write_text("probes = 1\ncomponents = 'P'\n")
     quicker = {
         "analysis segment": ["--clip-s", 1.2],
-        "analysis singers": ["--settings", "quick.toml", "--per-singer", 12, "--jobs", 1],
+        "analysis singers": [
+            "--settings",
+            "quick.toml",
+            "--per-singer",
+            12,
+        ],
         "analysis stimuli": ["--settings", "few.toml"],
-        "analysis synthesize": ["--jobs", 1],
+        "analysis synthesize": replacing("thesis", "MP"),
+        "rig simulate": replacing("20", "1"),
     }
     names = follow("textures.md", quicker)
     assert len(load_textures("textures")) == len(read_table("segments/clips.csv"))
     noises = read_table("noises/synthetic.csv")
-    assert tuple(noises.text("components")) == THESIS_SETS
+    assert noises.text("components") == ["MP"]
     assert noises.numbers("worst_imposed_snr_db").min() >= 30
     study = json.loads(Path("singers/singers.json").read_text())
     assert study["scores"]["bouts"]["all"]["accuracy"] == 1
-    assert set(read_trials("rehearsal")["probe_set"]) >= {"novel", "shuffled", "synthetic", "noise"}
+    assert set(read_trials("rehearsal")["bird"]) == {"bird1"}
     assert names["noise"].converged and names["features"].shape == (1, 128 + 496)

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,7 @@ class SingerStudy:
             "failed": self.failed,
         }
 
+    @cached_property
     def sections(self) -> list[Section]:
         return report.sections(self.comparisons, self.convergence, self.summary())
 
@@ -95,7 +97,7 @@ def _compare(study: SingerStudy, sample: Sample) -> None:
 def _write(study: SingerStudy, folder: Path, source: Path) -> None:
     summary = study.summary()
     made_by = provenance(study.settings, [source], study.settings.seed)
-    write_page(folder / "report.html", "Singer identity in texture", study.sections(), made_by)
+    write_page(folder / "report.html", "Singer identity in texture", study.sections, made_by)
     write_json(folder / "singers.json", {"version": VERSION, **summary, "provenance": made_by})
     measures = ["accuracy", "balanced_accuracy", "clusters", "ami"]
     scores = (

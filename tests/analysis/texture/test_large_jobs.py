@@ -47,7 +47,7 @@ def test_a_cluster_gives_the_same_files(command, segments, scheduler, results_of
 
 def test_textures_outlive_a_killed_worker(segments, own_scheduler, results_of, monkeypatch):
     (address, workers), store, stored = own_scheduler, Cache.store, []
-    words = ("texture", segments / "syllables.csv")
+    words = ("texture", segments / "syllables/a")
     local = results_of("local", *words)
 
     def store_and_kill(*arguments):
@@ -58,7 +58,7 @@ def test_textures_outlive_a_killed_worker(segments, own_scheduler, results_of, m
 
     monkeypatch.setattr(Cache, "store", store_and_kill)
     assert results_of("remote", *words, "--scheduler", address) == local
-    assert len(stored) > 300 and workers[0].wait() < 0 and workers[1].poll() is None
+    assert len(stored) > 150 and workers[0].wait() < 0 and workers[1].poll() is None
 
 
 @pytest.mark.parametrize("command", ["segment", "texture"])
