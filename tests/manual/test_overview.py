@@ -1,7 +1,8 @@
 """The pages that cross the packages."""
 
+import subprocess
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,10 +10,11 @@ from analysis.identity.synthetic import synthetic_calls, write_calls
 from oscine.audio import sound_info, write_sound
 from oscine.synthetic import Singer
 from rig import read_trials
+from stream.live.link import free_address
 from stream.simulated import simulate_hvc, write_phy
 
 
-def test_the_readme(follow):
+def test_the_readme(follow, run_oscine, jack):
     for seed, name in enumerate(["Blue", "Green"]):
         bird = Singer(seed)
         write_sound(f"songs/{name}/motif.wav", bird.motif(), bird.rate)
@@ -22,8 +24,20 @@ def test_the_readme(follow):
     write_phy("phy", simulate_hvc(song.samples, song.rate, units=16))
     write_calls(Path("calls"), synthetic_calls(individuals=3, days=2, calls=3))
 
-    real_time = "The pages on boxes and on live decoding run these in real time."
-    names = follow("README.md", dict.fromkeys(["rig run", "replay", "stream live"], real_time))
+    address, reports = free_address(), []
+    with ExitStack() as terminal:
+
+        def replay(words):
+            command = [sys.executable, "-m", "oscine", *words, "--bind", address]
+            terminal.callback(terminal.enter_context(subprocess.Popen(command)).kill)
+
+        def live(words):
+            options = ["--device", jack.device, "--seconds", 1, "--stall-s", 60, "--json"]
+            reports.append(run_oscine(*words[:-1], address, *options).json)
+
+        in_real_time = {"rig run": ["--seconds", 1.5], "replay": replay, "stream live": live}
+        names = follow("README.md", in_real_time)
+    assert reports[0]["frames"] > 0
     assert len(names["trials"]["correct"]) == len(read_trials("rehearsal")["correct"]) > 0
     assert abs(sound_info("decoded.wav").duration_s - sound_info("song.flac").duration_s) < 1
     assert len(Path("identity/predictions.csv").read_text().splitlines()) == 1 + 3 * 2 * 3
