@@ -9,8 +9,6 @@ from torch import Tensor, nn
 
 from analysis.perceptual.checkpoints import checkpoint_in
 from analysis.perceptual.songs import SongClips
-from analysis.perceptual.workers import torch_threads
-from oscine.parallel import job_limit
 from oscine.training import Schedule, best_device, fit, seeded
 
 BOTTLENECK = 64
@@ -90,15 +88,14 @@ def train_autoencoder(
         epochs=epochs, learning_rate=2e-3, cosine_decay=True, max_gradient_norm=0.05, seed=seed
     )
     checkpoint = checkpoint_in(checkpoints, motifs.numpy(), songs and songs.levels, epochs, seed)
-    with torch_threads(job_limit()):
-        fit(
-            network,
-            schedule,
-            batches=batches,
-            loss=loss,
-            checkpoint=checkpoint,
-            description="Autoencoder",
-        )
+    fit(
+        network,
+        schedule,
+        batches=batches,
+        loss=loss,
+        checkpoint=checkpoint,
+        description="Autoencoder",
+    )
     return network.cpu()
 
 

@@ -109,12 +109,21 @@ def in_batches(
 
 
 def _cells(corpus: Corpus, column: str) -> list[str]:
-    return corpus.columns.get(column, [""] * len(corpus))
+    """A column, or blanks. In a table, only labels may be given for some rows and not for all."""
+    cells = corpus.columns.get(column, [""] * len(corpus))
+    return (
+        corpus.column(column) if _is_table(corpus) and any(cells) and column != "label" else cells
+    )
+
+
+def _is_table(corpus: Corpus) -> bool:
+    return corpus.source.is_file() and not is_sound_file(corpus.source)
 
 
 def _spans(corpus: Corpus) -> list[Span]:
-    is_table = corpus.source.is_file() and not is_sound_file(corpus.source)
-    if not is_table or not {"onset_s", "offset_s"} & set(corpus.columns):
+    # A column such as `onset` or `onset_ms` is refused below, or its files would be read whole.
+    has_times = any(name.startswith(("onset", "offset")) for name in corpus.columns)
+    if not (has_times and _is_table(corpus)):
         return [_WHOLE] * len(corpus)
     table = read_table(corpus.source, required=["onset_s", "offset_s"])
     lengths_s = {path: sound_info(path).duration_s for path in dict.fromkeys(corpus.paths)}

@@ -1,13 +1,13 @@
 """The default trunk: a small network that ignores when a sound starts, but not how high it is."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 _CHANNELS = (16, 32, 48, 64)
 _REGIONS = 8
-# Silent frames added at either end: more than any unit sees, so that it meets every onset whole.
-_MARGIN_FRAMES = 32
 
 
 class _SilentConvolution(nn.Conv2d):
@@ -22,8 +22,17 @@ class _SilentConvolution(nn.Conv2d):
         self.threshold = nn.Parameter(torch.full((outputs,), 0.01))
 
     def forward(self, maps: Tensor) -> Tensor:
-        bias = -self.threshold.abs()
-        return functional.conv2d(maps, self.weight, bias, padding=self.padding).relu_()
+        return self._rectified(maps, self.padding, 1)
+
+    def widened(self, maps: Tensor, spacing: int) -> Tensor:
+        """With taps `spacing` frames apart, at every frame where one of them meets the maps."""
+        reach = self.kernel_size[0] - 1
+        return self._rectified(maps, (reach // 2, reach * spacing), (1, spacing))
+
+    def _rectified(self, maps: Tensor, padding: Any, dilation: Any) -> Tensor:
+        return functional.conv2d(
+            maps, self.weight, -self.threshold.abs(), 1, padding, dilation
+        ).relu_()
 
 
 class _SmoothHalving(nn.Module):
@@ -47,6 +56,13 @@ class _SmoothHalving(nn.Module):
         return functional.conv2d(
             maps, self.window, None, self.stride, self.padding, groups=len(self.window)
         )
+
+    def widened(self, maps: Tensor, frame_step: int) -> Tensor:
+        """At every `frame_step`th frame, counted from the first, whose window meets the maps."""
+        before, after = 2 * self.padding[1] - self.padding[1] % frame_step, 2 * self.padding[1]
+        stride, padding = (self.stride[0], frame_step), (self.padding[0], before)
+        maps = functional.pad(maps, (0, after - before)) if after > before else maps
+        return functional.conv2d(maps, self.window, None, stride, padding, groups=len(self.window))
 
 
 class CompactTrunk(nn.Module):
@@ -72,8 +88,12 @@ class CompactTrunk(nn.Module):
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, spectrograms: Tensor) -> Tensor:
-        # The layers keep one frame in four. A second pass, two frames later, fills the gaps.
-        profile = self._profile(spectrograms, delay=0) + self._profile(spectrograms, delay=2)
+        # In training the layers keep one frame in four. Here the second halving skips none, which
+        # fills the gaps, and each layer runs on into the silence as far as it sees the sound.
+        maps = spectrograms[:, None]
+        for layer, step in zip(self.layers, (2, 1, 1, 2, 1, 2, 2), strict=True):
+            maps = layer.widened(maps, step)
+        profile = maps.sum(dim=3)
         rows = torch.linspace(0, _REGIONS - 1, profile.shape[2], device=profile.device)
         centres = torch.arange(_REGIONS, device=profile.device)
         regions = (1 - (rows[:, None] - centres).abs()).clamp(min=0)
@@ -83,8 +103,3 @@ class CompactTrunk(nn.Module):
         """Each channel's mean over a jigsaw piece, which comes with no sign of its height."""
         maps: Tensor = self.layers(pieces[:, None])
         return maps.mean(dim=(2, 3))
-
-    def _profile(self, spectrograms: Tensor, delay: int) -> Tensor:
-        padded = functional.pad(spectrograms, (_MARGIN_FRAMES + delay, _MARGIN_FRAMES - delay))
-        maps: Tensor = self.layers(padded[:, None])
-        return maps.sum(dim=3)

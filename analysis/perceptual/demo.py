@@ -7,12 +7,13 @@ import numpy as np
 from analysis.perceptual import plots
 from analysis.perceptual.checks import ShiftSettings, study_shifts
 from analysis.perceptual.clips import find_clips
+from analysis.perceptual.continua import read_continua
 from analysis.perceptual.curves import bird_curves
 from analysis.perceptual.jigsaw import JigsawSettings, pretrain
 from analysis.perceptual.judgments import SIMULATED, read_judgments
 from analysis.perceptual.morphs import MorphSettings, train_morpher, write_morphs
 from analysis.perceptual.panel import contenders
-from analysis.perceptual.simulation import MorphSet
+from analysis.perceptual.simulation import make_listener
 from analysis.perceptual.songs import SongClips
 from analysis.perceptual.spectrograms import SpectrogramSettings
 from analysis.perceptual.study import study_tuning
@@ -39,11 +40,10 @@ def section(out: Path) -> report.Section:
     morpher = train_morpher(motifs, _MORPHS)
     write_morphs(morpher, out / "morphs")
     costs = study_shifts(contenders(apd), find_clips([out / "morphs" / "motifs"]), _SHIFTS)
-    morphs = MorphSet.read(out / "morphs")
     tables = [out / f"listener{seed}.csv" for seed in range(_LISTENERS)]
     for seed, table in enumerate(tables):
-        morphs.write_listener(table, cohort_number=1, seed=seed)
-    study = study_tuning(apd, bird_curves(read_judgments(tables), morphs.continua))
+        make_listener(out / "morphs", table, seed=seed, overwrite=True)
+    study = study_tuning(apd, bird_curves(read_judgments(tables), read_continua(out / "morphs")))
 
     steps = morpher.images("A", "F")[np.linspace(0, _MORPHS.steps - 1, 5).astype(int)]
     names = ["motif A", "a quarter", "half way", "three quarters", "motif F"]
@@ -67,6 +67,7 @@ def section(out: Path) -> report.Section:
                 "How far each method is from two simulated listeners, on continua held out from "
                 "tuning. Triangles are means.",
             ),
+            report.paragraph(f"{study.verdict} A real study has more continua to learn from."),
             report.warning(SIMULATED),
         ],
     )

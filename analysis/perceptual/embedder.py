@@ -56,7 +56,7 @@ class Embedder(nn.Module):
 
     def seconds_for(self, duration_s: float) -> float:
         """Roughly what one core takes to read and embed a sound, for sharing out work."""
-        return 0.4 if self.network == "vgg19" else 0.0015 + 0.006 * duration_s
+        return 0.4 if self.network == "vgg19" else 0.0015 + 0.005 * duration_s
 
     def forward(self, spectrograms: Tensor) -> Tensor:
         vectors = unit_vectors(self.trunk(spectrograms))
@@ -86,4 +86,4 @@ class Embedder(nn.Module):
     def _may_join(self, image: Image, last: Image, count: int) -> bool:
         if self.network == "vgg19":  # it stretches its input, so padding would change the result
             return image.shape == last.shape and count < _VGG_BATCH
-        return len(image) == len(last) and (count + 1) * (image.shape[1] + 64) <= _BATCH_FRAMES
+        return len(image) == len(last) and (count + 1) * (image.shape[1] + 32) <= _BATCH_FRAMES

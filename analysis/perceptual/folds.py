@@ -97,13 +97,15 @@ class Tuner:
         """For each held curve, the curves there of a model that was tuned on the kept ones."""
         tasks = [(_boundaries(kept), held.continuum.name) for held, kept in folds.items()]
         work = partial(_fold, course=self._course)
-        return list(spread(work, tasks, "Tuning folds", self._seconds_each * len(tasks)))
+        total_s = self._seconds_each * len(tasks)
+        return list(spread(work, tasks, "Tuning folds", total_s, threads=False))
 
     def whole(self, cohorts: Mapping[str, Sequence[BirdCurve]]) -> Iterator[tuple[APD, Arrays]]:
         """Each cohort's model, and its curves under the names of their continua."""
         apd, tasks = self._course.apd, [_boundaries(curves) for curves in cohorts.values()]
         work = partial(_whole, course=self._course)
-        results = list(spread(work, tasks, "Tuning cohorts", 3 * self._seconds_each * len(tasks)))
+        total_s = 3 * self._seconds_each * len(tasks)
+        results = list(spread(work, tasks, "Tuning cohorts", total_s, threads=False))
         for (cohort, curves), found in zip(cohorts.items(), results, strict=True):
             weights = {
                 name.removeprefix(_WEIGHTS): array

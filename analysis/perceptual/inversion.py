@@ -33,7 +33,6 @@ def to_sound(
     count = max(1, _BINS_AT_ONCE // (frames.shape[1] * len(bins_hz)))
     sounds = []
     for start in range(0, len(images), count):
-        # Each frame's bins lie together in memory, as the FFT gives them.
         magnitude = np.sqrt(frames[start : start + count] @ spread.T).swapaxes(1, 2)
         coarse = griffin_lim(
             magnitude,

@@ -13,10 +13,8 @@ from torch import Tensor, nn
 from analysis.perceptual.distance import APD
 from analysis.perceptual.embedder import Embedder, Network
 from analysis.perceptual.songs import Rows, SongClips
-from analysis.perceptual.workers import torch_threads
 from oscine.errors import OscineError
 from oscine.files import provenance
-from oscine.parallel import job_limit
 from oscine.settings import Settings
 from oscine.training import Schedule, best_device, fit, seeded
 
@@ -112,19 +110,16 @@ def pretrain(
             pieces, ranks = make_puzzles(songs.images(part), settings.band_share, random)
             yield pieces.to(device), ranks.to(device)
 
-    with torch_threads(job_limit()):
-        history = fit(
-            solver,
-            Schedule(**settings.model_dump(include=set(Schedule.model_fields))),
-            batches=lambda random: batches(training, random),
-            loss=solver.loss,
-            validate=lambda: float(
-                np.mean([solver.loss(each).item() for each in batches(validation)])
-            ),
-            checkpoint=checkpoint,
-            checkpoint_of=[settings, songs.settings, hashlib.sha256(songs.levels.data).hexdigest()],
-            description="Jigsaw",
-        )
+    history = fit(
+        solver,
+        Schedule(**settings.model_dump(include=set(Schedule.model_fields))),
+        batches=lambda random: batches(training, random),
+        loss=solver.loss,
+        validate=lambda: float(np.mean([solver.loss(each).item() for each in batches(validation)])),
+        checkpoint=checkpoint,
+        checkpoint_of=[settings, songs.settings, hashlib.sha256(songs.levels.data).hexdigest()],
+        description="Jigsaw",
+    )
     with torch.no_grad():
         placed = [solver(pieces).argsort().argsort() == ranks for pieces, ranks in batches(test)]
     about = {

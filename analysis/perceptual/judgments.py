@@ -20,6 +20,7 @@ Floats = NDArray[np.float64]
 
 SIMULATED = "Simulated listeners gave these answers. They say nothing about real birds."
 
+_ALIASES = {"bird": ["individual", "subject"]}
 _RIGHTNESS = {"left": 0.0, "l": 0.0, "0": 0.0, "right": 1.0, "r": 1.0, "1": 1.0}
 _UNANSWERED = {"", "none"}
 
@@ -90,9 +91,11 @@ def _of_records(folder: Path) -> list[Judgments]:
 
 
 def _of_table(source: Path) -> list[Judgments]:
-    table = read_table(source, required=["continuum", "position"])
+    table = read_table(source, required=["continuum", "position"], aliases=_ALIASES)
     if ("response" in table.columns) == ("p_right" in table.columns):
         raise OscineError(f"{source} needs one column: response (left or right), or p_right.")
+    if "response" in table.columns and "trials" in table.columns:
+        raise OscineError(f"{source}: `trials` goes with p_right. Beside `response`, rename it.")
     table = table.select(_rows_of_judgments(table))
     positions = table.numbers("position")
     right = _responses(table) if "response" in table.columns else _shares(table)

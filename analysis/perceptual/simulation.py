@@ -1,7 +1,6 @@
-"""Simulated listeners put to a folder of morphs, as tables that a box or a fit can read."""
+"""A simulated listener put to a folder of morphs, as a table that a box or a fit can read."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from analysis.perceptual.continua import (
     MORPH_TABLE,
     MOTIF_TABLE,
     Cohort,
-    Continuum,
     cohorts_for,
     read_continua,
 )
@@ -20,79 +18,49 @@ from oscine.audio import read_sound
 from oscine.errors import OscineError
 from oscine.files import PathLike, claim_output
 from oscine.parallel import parallel_map
-from oscine.tables import read_table, write_rows
-
-
-@dataclass(frozen=True)
-class MorphSet:
-    """The folder that `write_morphs` made, with the acoustic features of all its sounds."""
-
-    motifs: dict[str, Path]
-    continua: dict[str, Continuum]
-    motif_features: dict[str, Floats]
-    features: dict[str, Floats]
-
-    @staticmethod
-    def read(folder: Path) -> "MorphSet":
-        table = read_table(folder / MOTIF_TABLE, required=["path", "class"])
-        motifs = dict(zip(table.names("class"), table.paths("path"), strict=True))
-        continua = read_continua(folder)
-        groups = [list(motifs.values()), *(each.paths for each in continua.values())]
-        results = parallel_map(_features, groups, description="Listening", threads=True)
-        of_motifs, *of_continua = (result["features"] for result in results)
-        return MorphSet(
-            motifs,
-            continua,
-            dict(zip(motifs, of_motifs, strict=True)),
-            dict(zip(continua, of_continua, strict=True)),
-        )
-
-    def cohort(self, number: int) -> Cohort:
-        cohorts = cohorts_for(len(self.motifs))
-        if not 1 <= number <= len(cohorts):
-            raise OscineError(f"These morphs have cohorts 1 to {len(cohorts)}, and no {number}.")
-        return cohorts[number - 1]
-
-    def write_listener(self, path: Path, cohort_number: int, seed: int) -> None:
-        """Write one bird's chance of pecking right for each sound that its cohort hears."""
-        cohort = self.cohort(cohort_number)
-        if seed < 0 or {*cohort.left, *cohort.right} != set(self.motifs):
-            raise OscineError("A listener needs a seed of 0 or more, and motifs named A, B, C...")
-        left, right = (
-            np.array([self.motif_features[name] for name in side])
-            for side in (cohort.left, cohort.right)
-        )
-        listener = Listener(left, right, seed=[cohort_number, seed])
-        chances = listener.p_right(np.array(list(self.motif_features.values())))
-        rows: list[tuple[Path, str, int | None, float]] = [
-            (file, "", None, p) for file, p in zip(self.motifs.values(), chances, strict=True)
-        ]
-        for name, each in self.continua.items():
-            if cohort.hears(each.start, each.end):
-                steps = zip(
-                    each.paths, each.positions, listener.p_right(self.features[name]), strict=True
-                )
-                rows += [(file, name, position, p) for file, position, p in steps]
-        bird, folder = f"cohort{cohort_number}-seed{seed}", path.parent.resolve()
-        made_by = f"Oscine {__version__}: apd listen --cohort {cohort_number} --seed {seed}"
-        write_rows(
-            path,
-            ("path", "continuum", "position", "p_right", "bird", "simulated", "made_by"),
-            (
-                (os.path.relpath(file.resolve(), folder), *rest, bird, "true", made_by)
-                for file, *rest in rows
-            ),
-        )
+from oscine.tables import read_table, write_table
 
 
 def make_listener(
     morphs: PathLike, out: PathLike, cohort: int = 1, seed: int = 0, *, overwrite: bool = False
 ) -> None:
-    """Write the table of a simulated listener that has learned one cohort's sides."""
-    path = claim_output(out, overwrite)
-    if path.resolve() in (Path(morphs, name).resolve() for name in (MORPH_TABLE, MOTIF_TABLE)):
+    """Write one bird's chance of pecking right for each sound that its cohort hears."""
+    path, folder = claim_output(out, overwrite), Path(morphs).resolve()
+    if path.resolve() in (folder / MORPH_TABLE, folder / MOTIF_TABLE):
         raise OscineError(f"The listener would replace the input {out}. Choose another --out.")
-    MorphSet.read(Path(morphs)).write_listener(path, cohort, seed)
+    if seed < 0:
+        raise OscineError(f"--seed must be 0 or more, not {seed}.")
+    motifs = read_table(folder / MOTIF_TABLE, required=["path", "class"])
+    names = motifs.names("class")
+    sides = _sides(names, cohort)
+    continua = [
+        each for each in read_continua(folder).values() if sides.hears(each.start, each.end)
+    ]
+    groups = [motifs.paths("path"), *(each.paths for each in continua)]
+    found = parallel_map(_features, groups, description="Listening", threads=True)
+    features = np.concatenate([each["features"] for each in found])
+    left, right = (features[[*map(names.index, side)]] for side in (sides.left, sides.right))
+
+    start, blanks = path.parent.resolve(), [""] * len(names)
+    columns = {
+        "path": [os.path.relpath(file, start) for group in groups for file in group],
+        "continuum": blanks + [each.name for each in continua for _ in each.paths],
+        "position": blanks + [str(position) for each in continua for position in each.positions],
+        "p_right": Listener(left, right, seed=[cohort, seed]).p_right(features).tolist(),
+    }
+    made_by = f"Oscine {__version__}: apd listen --cohort {cohort} --seed {seed}"
+    constants = {"bird": f"cohort{cohort}-seed{seed}", "simulated": "true", "made_by": made_by}
+    write_table(path, columns | {name: [cell] * len(features) for name, cell in constants.items()})
+
+
+def _sides(motifs: list[str], number: int) -> Cohort:
+    cohorts = cohorts_for(len(motifs))
+    if not 1 <= number <= len(cohorts):
+        raise OscineError(f"These morphs have cohorts 1 to {len(cohorts)}, and no {number}.")
+    cohort = cohorts[number - 1]
+    if {*cohort.left, *cohort.right} != set(motifs):
+        raise OscineError("A listener needs motifs named A, B, C..., as `morph` names them.")
+    return cohort
 
 
 def _features(paths: list[Path]) -> dict[str, Floats]:

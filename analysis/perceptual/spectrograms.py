@@ -47,10 +47,6 @@ class SpectrogramSettings(Settings):
             raise ValueError("hop is longer than fft_size, so sound would be skipped")
         return self
 
-    @property
-    def frame_s(self) -> float:
-        return self.hop / self.rate
-
     def edges_hz(self) -> NDArray[np.float64]:
         """The centres of the bands, with one more edge below and one above."""
         low, high = self.scale.from_hz([self.low_hz, self.high_hz])

@@ -1,28 +1,16 @@
 """How torch work is shared out among cores."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import Any
-
-import torch
 
 from oscine.cache import Arrays
 from oscine.errors import OscineError
-from oscine.parallel import Item, parallel_outcomes
+from oscine.parallel import Item, job_limit, parallel_outcomes
+from oscine.training import torch_threads
 
 # Threads start at once, but share the interpreter. Processes must each import torch first.
-_THREADS_FROM_S, _PROCESSES_FROM_S = 0.3, 30.0
-
-
-@contextmanager
-def torch_threads(count: int | None) -> Iterator[None]:
-    """Limit torch's own threads inside the block. None leaves them as they are."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count or before)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+_THREADS_FROM_S, _PROCESSES_FROM_S = 0.3, 20.0
 
 
 def spread(
@@ -30,16 +18,20 @@ def spread(
     tasks: Sequence[Item],
     description: str,
     total_s: float,
+    threads: bool = True,
 ) -> Iterator[Arrays]:
-    """The cached results in order, on whichever workers suit about `total_s` of work."""
+    """The cached results in order, on whichever workers suit about `total_s` of work.
+
+    Turn `threads` off for work that mostly holds the interpreter.
+    """
     outcomes = parallel_outcomes(
         work,
         tasks,
         description=description,
         seconds_each=total_s / len(tasks),
-        threads=_THREADS_FROM_S < total_s < _PROCESSES_FROM_S,
+        threads=threads and _THREADS_FROM_S < total_s < _PROCESSES_FROM_S,
     )
-    with torch_threads(1), closing(outcomes):
+    with torch_threads(1 if len(tasks) > 1 else job_limit()), closing(outcomes):
         for outcome in outcomes:
             if isinstance(outcome, OscineError):
                 raise outcome

@@ -11,7 +11,7 @@ from oscine.batch import Summary, channel_notes
 from oscine.errors import OscineError
 from oscine.files import PathLike, write_json
 from oscine.results import result_folder
-from oscine.tables import write_rows
+from oscine.tables import write_matrix
 
 TABLE = "distances.csv"
 MAX_SHOWN = 1000
@@ -39,7 +39,6 @@ def measure_distances(
     with result_folder(out, [TABLE, RECORD], inputs, overwrite) if out else nullcontext() as folder:
         matrix = pairwise(apd.embed_clips(clips, channel))
         if folder is not None:
-            rows = ([name, *row] for name, row in zip(names, matrix, strict=True))
-            write_rows(folder / TABLE, ["path", *names], rows)
+            write_matrix(folder / TABLE, "path", names, matrix)
             write_json(folder / RECORD, record)
     return {"sounds": names, "distances": matrix if len(clips) <= MAX_SHOWN else None, **record}

@@ -35,6 +35,16 @@ def test_a_table_names_stretches_that_must_lie_in_their_files(tmp_path):
             find_clips([table])
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("path,onset,offset\na.wav,0,1", "onset_s"), ("path,bird\na.wav,x\nb.wav,", "no individual")],
+)
+def test_a_table_that_would_be_misread_is_refused(text, cause, tmp_path):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(OscineError, match=cause):
+        find_clips([tmp_path / "t.csv"])
+
+
 def test_an_added_clip_leaves_the_other_batches_as_they_were(tmp_path):
     clips = [Clip(tmp_path / "song.wav", onset, onset + 0.5) for onset in range(500)]
     (before, _), (after, total_s) = (in_batches(c, lambda s: s / 50) for c in (clips[1:], clips))

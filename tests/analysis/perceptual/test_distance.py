@@ -30,6 +30,17 @@ def test_distance_is_the_cosine_distance_of_the_features(apd, motifs):
     assert apd.distances(motifs, RATE) == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.parametrize("frames", [1, 2, 21, 22, 23, 24])
+def test_features_are_those_of_the_trained_layers_on_a_padded_clip(apd, frames):
+    trunk = apd.embedder.trunk
+    image = torch.rand(1, 186, frames, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        padded = [torch.nn.functional.pad(image, (40 + delay, 40)) for delay in (0, 2)]
+        expected = sum(trunk.layers(each[:, None]).sum(dim=(2, 3)) for each in padded)
+        found = trunk(image).reshape(1, 64, 8).sum(dim=2)  # the regions share each band out
+    assert found.numpy() == pytest.approx(expected.numpy(), rel=1e-4, abs=1e-5)
+
+
 def test_a_clip_embeds_the_same_alone_or_in_a_batch(apd, motifs):
     sounds = [motifs[0][:length] for length in (300, 5000, 5300, 5600)] + motifs
     alone = np.concatenate([apd.embed([sound], RATE) for sound in sounds])

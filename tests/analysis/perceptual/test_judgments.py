@@ -123,7 +123,7 @@ def test_distances_become_a_curve():
 
 def test_a_typed_table_keeps_only_answered_normal_trials(tmp_path):
     (tmp_path / "t.csv").write_text(
-        "Bird;Continuum;Position;Response;Kind\n007;AE;3;Left;\n007;AE;90;RIGHT;Normal\n\n"
+        "Subject;Continuum;Position;Response;Kind\n007;AE;3;Left;\n007;AE;90;RIGHT;Normal\n\n"
         "007;AE;5;right;correction\n007;AE;7;none;normal\n007;;;left;normal\n"
     )
     (found,) = read_judgments([tmp_path / "t.csv"])
@@ -139,6 +139,9 @@ def test_answers_that_do_not_belong_are_refused(tmp_path):
         read_judgments([tmp_path / "t.csv"])
     (tmp_path / "t.csv").write_text("continuum,position,p_right\nAE,3,0\nAE,9,95\n")
     with pytest.raises(OscineError, match=r"line 3.*0 to 1"):
+        read_judgments([tmp_path / "t.csv"])
+    (tmp_path / "t.csv").write_text("continuum,position,response,trials\nAE,3,left,17\n")
+    with pytest.raises(OscineError, match="goes with p_right"):
         read_judgments([tmp_path / "t.csv"])
     for name, positions, cause in (("XY", STEPS, "not among"), ("AE", STEPS - 1, "beyond")):
         with pytest.raises(OscineError, match=cause):
