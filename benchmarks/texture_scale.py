@@ -40,7 +40,7 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder, jobs = Path(temporary), ("--jobs", options.jobs)
         recordings = -(-options.per_singer // CLIPS_PER_RECORDING)
-        write_recordings(folder / "recordings", options.singers, recordings, seconds=53)
+        write_recordings(folder / "recordings", options.singers, recordings, seconds=56)
         (settings := folder / "singers.toml").write_text(
             f"per_singer = {options.per_singer}\nconvergence_bouts = {options.convergence_bouts}\n"
         )

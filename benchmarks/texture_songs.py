@@ -15,9 +15,11 @@ def write_recordings(folder, singers, recordings, seconds, rate=20_000):
     rng = np.random.default_rng(0)
     for seed in range(singers):
         singer = Singer(100 + seed, rate=rate)
-        motifs = [np.pad(singer.motif(), (0, rate // 4)) for _ in range(_RENDITIONS)]
+        # With equal pauses, most clips of some singers would end within a syllable.
+        pauses = rng.integers(rate // 10, rate // 3, size=_RENDITIONS)
+        motifs = [np.pad(singer.motif(), (0, pause)) for pause in pauses]
         for number in range(recordings):
-            order = rng.integers(_RENDITIONS, size=2 * int(seconds) + 1)
+            order = rng.integers(_RENDITIONS, size=3 * int(seconds) + 1)
             song = np.concatenate([motifs[index] for index in order])[: round(seconds * rate)]
             song += 2e-3 * rng.standard_normal(song.size, dtype=np.float32)
             path = Path(folder, f"singer{seed}", f"{number}.wav")

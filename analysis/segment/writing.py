@@ -86,7 +86,7 @@ def write_tables(folder: Path, corpus: Corpus, recordings: list[Recording]) -> N
         names = ["path", *carried, *(_OWN_COLUMNS if kind == "syllables" else _OWN_COLUMNS[:-1])]
         sources = [*carried.values(), corpus.names]
         write_rows(folder / f"{kind}.csv", names, _rows(kind, recordings, sources))
-    counts = {
+    counts: dict[str, list[Any]] = {
         "recording": [corpus.names[each.row] for each in recordings],
         **{kind: [len(each.intervals_s[kind]) for each in recordings] for kind in KINDS},
         "strays": [each.strays for each in recordings],

@@ -21,14 +21,14 @@ def section(out: Path) -> report.Section:
     for seed in range(_SINGERS):
         singer = Singer(seed)
         for number in range(_RECORDINGS):
-            song = singer.sing(bouts=1, motifs_per_bout=8, noise_rms=2e-3)
+            song = singer.sing(bouts=1, motifs_per_bout=8, noise_rms=6e-3)
             write_sound(
                 out / f"recordings/singer{seed + 1}/{number + 1}.wav", song.samples, song.rate
             )
     found = segment_corpus(out / "recordings", out / "segments", SegmentSettings(clip_s=_CLIP_S))
     # UMAP is left out, since its first use compiles for longer than the whole demo takes.
     small = SingerSettings(
-        folds=2, per_singer=16, convergence_bouts=1, max_epochs=4, clustering=False
+        folds=2, per_singer=16, convergence_bouts=1, max_epochs=2, clustering=False
     )
     _, convergence, classification = study_singers(
         out / "segments", out / "singers", small

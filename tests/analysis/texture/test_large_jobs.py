@@ -35,14 +35,18 @@ def results_of(tmp_path, run_oscine, monkeypatch):
 
 
 @pytest.mark.parametrize("command", ["segment", "synthesize", "singers", "stimuli"])
-def test_a_cluster_gives_the_same_files(command, segments, scheduler, results_of, tmp_path):
+def test_a_cluster_gives_the_same_files_and_a_rerun_computes_nothing(
+    command, segments, scheduler, results_of, tmp_path, monkeypatch
+):
     (tmp_path / "small.toml").write_text(SETTINGS.get(command, ""))
     words = {
         "segment": [segments.with_name("recordings")],
-        "synthesize": [segments / "clips/a/0_0001.wav", "--components", "M", "P"],
+        "synthesize": [segments / "clips/a/0_0001.wav", "--components", "P"],
     }.get(command, [segments, "--settings", tmp_path / "small.toml"])
     remote = results_of("remote", command, *words, "--scheduler", scheduler)
     assert remote == results_of("local", command, *words, "--jobs", 1)
+    monkeypatch.setattr(Cache, "store", lambda *_: pytest.fail("Finished work was done again."))
+    assert remote == results_of("remote", command, *words, "--overwrite")
 
 
 def test_textures_outlive_a_killed_worker(segments, own_scheduler, results_of, monkeypatch):
