@@ -22,7 +22,7 @@ from oscine.tables import write_rows
 
 VERSION = 1
 
-_MEASURING_S_PER_S = 0.005
+_MEASURING_S_PER_S = 0.007
 
 
 def _statistics(path: Path, channel: int, window: Window) -> dict[str, Any]:
