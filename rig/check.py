@@ -51,7 +51,7 @@ def check_folder(folder: PathLike) -> dict[str, Any]:
     if with_channels:
         notes.append(
             f"Only the first channel is played of {len(with_channels)} files that have several, "
-            f"such as {with_channels[0]}."
+            f"such as {min(with_channels)}."
         )
     return {
         "bird": plan.settings.bird_name(folder),

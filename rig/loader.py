@@ -7,8 +7,11 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from oscine.errors import OscineError
+from oscine.files import read_text
+from oscine.settings import MAX_SETTINGS_BYTES
 from rig.check import refuse_for_a_bird
 from rig.plan import Plan, load_plan
+from rig.settings import experiment_path
 
 STALL_S = 30.0
 # Well within the service's watchdog.
@@ -22,26 +25,32 @@ class Loader:
         self._folder, self._simulated = folder, simulated
         self._thread: threading.Thread | None = None
         self._progress_s = 0.0
+        self._experiment = ""
 
     def load(self, waiting: Callable[[], object] = lambda: None) -> Plan:
         """`waiting` is called about once a second until the plan is there."""
         # A read that hangs cannot be cancelled, and each retry must not leave one more behind.
-        self._wait(waiting)
+        # An edited experiment gets a fresh try, since it may no longer need that disk.
+        experiment = read_text(experiment_path(self._folder), limit_bytes=MAX_SETTINGS_BYTES)
+        if self._thread and experiment == self._experiment:
+            self._wait(self._thread, waiting)
         plan: Future[Plan] = Future()
         self._progressed()
-        self._thread = threading.Thread(target=self._read, args=(plan,), name="load", daemon=True)
-        self._thread.start()
-        self._wait(waiting)
+        thread = threading.Thread(target=self._read, args=(plan,), name="load", daemon=True)
+        thread.start()
+        self._thread, self._experiment = thread, experiment
+        self._wait(thread, waiting)
         return plan.result(0)
 
-    def _wait(self, waiting: Callable[[], object]) -> None:
-        while self._thread and self._thread.is_alive():
+    def _wait(self, thread: threading.Thread, waiting: Callable[[], object]) -> None:
+        while thread.is_alive():
             if time.monotonic() - self._progress_s > STALL_S:
                 raise OscineError(
                     f"A file that {self._folder} needs has not answered for {STALL_S:g} s. If the "
-                    "stimuli are on a network share, bring it back, or copy them to a local disk."
+                    "stimuli are on a network share, bring it back, or copy them to a local disk "
+                    "and name the copy in experiment.toml."
                 )
-            self._thread.join(WAKE_S)
+            thread.join(WAKE_S)
             waiting()
 
     def _read(self, result: Future[Plan]) -> None:

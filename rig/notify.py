@@ -81,9 +81,7 @@ class Courier:
             self._log("alert_sent", "An alert was sent.", keys=[alert.key for alert in alerts])
             return
         # Only our own messages are known to hold no address.
-        self.failed(str(error) if isinstance(error, AlertFailed) else type(error).__name__)
-
-    def failed(self, failure: str) -> None:
+        failure = str(error) if isinstance(error, AlertFailed) else type(error).__name__
         if failure != self.failure:
             self.failure = failure
             self._log("alert_failed", failure)

@@ -15,6 +15,7 @@ from oscine.settings import MAX_SETTINGS_BYTES
 from protocols.design import Design
 from protocols.stimulus import Stimulus
 from protocols.study import Study
+from rig.cores import on_all_cores
 from rig.hardware.calibration import Calibration, load_calibration
 from rig.hardware.levels import playback_gain
 from rig.pyoperant.past import follow_imported
@@ -84,7 +85,8 @@ def load_plan(
     """Refuses whatever would stop trials. Stimuli known to be good are not decoded again.
 
     `simulated` is the kind of run that is to follow, or None for whichever the folder allows.
-    `on_file` is called after each stimulus is looked at, hashed or decoded.
+    `on_file` is called after each stimulus is looked at, hashed or decoded. It and `decoded` are
+    called from several threads, in no fixed order.
     """
     settings = load_experiment(folder)
     saved = read_state(folder)
@@ -204,15 +206,18 @@ def _decode_new_stimuli(
 ) -> None:
     assert plan.design
     good = {stimulus.sha256 for stimulus in trusted.stimuli} if trusted else set()
-    problems = []
-    for stimulus in {stimulus.name: stimulus for stimulus in plan.design.stimuli}.values():
-        if stimulus.sha256 not in good:
-            try:
-                decoded(stimulus, plan.read_stimulus(stimulus))
-            except OscineError as error:
-                problems.append(str(error))
+    new = {each.name: each for each in plan.design.stimuli if each.sha256 not in good}
+
+    def problem_of(stimulus: Stimulus) -> str | None:
+        try:
+            decoded(stimulus, plan.read_stimulus(stimulus))
+        except OscineError as error:
+            return _in_words(error)
+        finally:
             on_file()
-    if problems:
+        return None
+
+    if problems := list(filter(None, on_all_cores(problem_of, list(new.values())))):
         more = len(problems) - MAX_PROBLEMS_SHOWN
         rest = [f"The same goes for {more} more."] if more > 0 else []
         raise OscineError("\n  ".join(problems[:MAX_PROBLEMS_SHOWN] + rest))

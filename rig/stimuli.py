@@ -21,6 +21,7 @@ from protocols.plan import MAX_FEED_S, MAX_TIMEOUT_S
 from protocols.settings import ByAnswer, Experiment, StimulusSource
 from protocols.stages.blocks import BlocksSettings
 from protocols.stimulus import SIDES, Answer, Stimulus
+from rig.cores import on_all_cores
 
 MAX_STIMULI = 200_000
 ANSWERS: dict[str, Answer | None] = {
@@ -140,11 +141,7 @@ class _Finder:
             raise OscineError(f"an experiment can have at most {MAX_STIMULI:,} stimuli.")
         if not found and self._named and self._classes_seen:
             self.check_sides_were_found()
-        stimuli = []
-        for each in found:
-            stimuli.append(self._hashed(*each))
-            on_file()
-        return stimuli
+        return on_all_cores(lambda each: self._hashed(*each, on_file), found)
 
     def check_sides_were_found(self) -> None:
         for label in self._named:
@@ -254,7 +251,7 @@ class _Finder:
             )
         return folded(label) in self._answers
 
-    def _hashed(self, path: Path, stimulus: Stimulus) -> Stimulus:
+    def _hashed(self, path: Path, stimulus: Stimulus, on_file: Callable[[], object]) -> Stimulus:
         name = stimulus_name(self._folder, path)
         file = self._folder / name
         try:
@@ -265,6 +262,7 @@ class _Finder:
                 self._hashes[name, stamp] = sha256_of(file)
         except OSError as error:
             raise OscineError(f"cannot read {path}: {error.strerror}.") from error
+        on_file()
         return replace(stimulus, name=name, sha256=self._hashes[name, stamp], stamp=stamp)
 
 

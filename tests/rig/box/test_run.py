@@ -1,6 +1,7 @@
 """Boxes in real time, on real threads."""
 
 import os
+import shutil
 import signal
 import threading
 import time
@@ -314,8 +315,9 @@ def test_a_start_that_hangs_on_a_share_feeds_alerts_and_recovers(wired, share, m
     assert "network share" in wired.sent[0]
 
 
-def test_retries_on_a_hung_share_leave_one_thread_behind(make_folder, share, monkeypatch):
+def test_retries_on_a_hung_share_leave_no_more_threads_behind(make_folder, share, monkeypatch):
     monkeypatch.setattr("rig.loader.STALL_S", 0.05)
+    monkeypatch.setattr("rig.cores.MAX_THREADS", 1)
     loader, before = Loader(make_folder(), simulated=True), set(threading.enumerate())
     share.clear()
     for _ in range(3):
@@ -324,7 +326,32 @@ def test_retries_on_a_hung_share_leave_one_thread_behind(make_folder, share, mon
     assert len(set(threading.enumerate()) - before) == 1
 
 
+def test_a_local_copy_brings_trials_back_while_the_share_still_hangs(
+    wired, make_folder, share, monkeypatch
+):
+    def hash_of(path):
+        if path.parent.name == "left":
+            hung.append(path)
+            share.wait()
+        return sha256_of(path)
+
+    hung = []
+    monkeypatch.setattr("rig.health.RELOAD_S", 0.05)
+    monkeypatch.setattr("rig.stimuli.sha256_of", hash_of)
+    run_box(wired.folder, seconds=0.05)
+    shutil.copytree(wired.folder / "left", wired.folder / "copy")
+    (wired.folder / "left" / "500.wav").touch()
+    share.clear()
+    hung.clear()
+    monkeypatch.setattr("rig.loader.STALL_S", 0.5)
+    with wired.running():
+        until(lambda: len(hung) >= 2)  # The start, and the running box's first retry.
+        make_folder(stimuli={"training": {"left": "copy", "right": "right"}}, **ACCEPTED)
+        until(lambda: wired.panel.outputs["centre"])
+
+
 def test_a_slow_start_that_makes_progress_is_waited_for(make_folder, monkeypatch):
+    monkeypatch.setattr("rig.cores.MAX_THREADS", 1)
     clock = SimpleNamespace(now_s=0.0, monotonic=lambda: clock.now_s)
     looks = threading.Semaphore(0)
 
