@@ -25,7 +25,7 @@ from rig.recorder import Recorder
 from rig.records import RecordsFault, create_records
 from rig.runner import Runner
 from rig.schedule import HOUR_S, Day, Schedule
-from rig.status import describe
+from rig.status import Keeping, describe
 from rig.timekeeper import Timekeeper
 from rig.welfare import Care
 
@@ -114,7 +114,9 @@ class Box:
 
     def status(self) -> dict[str, Any]:
         state = {**(self.plan.saved or {}), **self._own_state()}
-        return describe(self.plan.folder, state, self.plan.settings, running=True)
+        settings = self.plan.settings
+        keeping = Keeping(settings.bird_name(self.plan.folder), settings.day, settings.welfare)
+        return describe(state, keeping, running=True)
 
     def read_panel(self) -> None:
         try:

@@ -20,6 +20,12 @@ Rows = list[tuple[Any, ...]]
 # Few enough to stay in the processor's cache, which saves a quarter of the time.
 ROWS_AT_ONCE = 500
 _PECK_COLUMNS = {"trial": "integer", "time_s": "real", "port": "text", "phase": "text"}
+# Few trials differ in these, and sqlite3 costs by the cell, so they are fetched as one.
+_ALIKE = (
+    "bird", "cohort", "day", "stage", "visit", "kind", "schedule", "class", "answer", "novel",
+    "outcome", "response", "reward", "punish", "after_free_food", "simulated",
+    "clock_synchronised", "utc_offset_s", "settings",
+)  # fmt: skip
 _DTYPES = {"integer": np.int64, "flag": np.bool_, "real": np.float64, "time": np.float64}
 
 
@@ -30,7 +36,7 @@ def read_trials(folder: PathLike, *, pecks: bool = True) -> Columns:
     pecks as JSON; leaving it out saves most of the memory.
     """
     kinds = {name: kind for name, kind in TRIAL_COLUMNS.items() if pecks or name != "pecks"}
-    trials = _read(folder, "trials", kinds)
+    trials = _read_trials(Path(folder), kinds)
     extra = trials.pop("extra")
     trials["local_time"] = trials["time"] + trials["utc_offset_s"].astype("timedelta64[s]")
     for name, column in _unpack(extra).items():
@@ -40,17 +46,26 @@ def read_trials(folder: PathLike, *, pecks: bool = True) -> Columns:
 
 def read_pecks(folder: PathLike) -> Columns:
     """One entry a peck. `time_s` counts from the start of its `trial`."""
-    blocks = map(_pecks_of, _blocks(Path(folder), "trials", ["trial", "pecks"]))
+    blocks = map(_pecks_of, _blocks(Path(folder), "trials", "trial, pecks"))
     return _columns(blocks, _PECK_COLUMNS)
 
 
 def read_events(folder: PathLike) -> Columns:
     """All else that happened: starts, modes, alerts, edits, commands and each day's totals."""
-    return _read(folder, "events", EVENT_COLUMNS)
+    return _columns(_blocks(Path(folder), "events", _quoted(EVENT_COLUMNS)), EVENT_COLUMNS)
 
 
-def _read(folder: PathLike, table: Table, kinds: dict[str, str]) -> Columns:
-    return _columns(_blocks(Path(folder), table, kinds), kinds)
+def _read_trials(folder: Path, kinds: dict[str, str]) -> Columns:
+    own = {name: kind for name, kind in kinds.items() if name not in _ALIKE}
+    selected = f"{_quoted(own)}, json_array({_quoted(_ALIKE)})"
+    columns = _columns(_blocks(folder, "trials", selected), own | {"alike": "text"})
+    distinct, codes = _parsed_once(columns.pop("alike"))
+    alike = _columns([distinct], {name: kinds[name] for name in _ALIKE})
+    return {name: columns[name] if name in own else alike[name][codes] for name in kinds}
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
 
 
 def _pecks_of(trials: Rows) -> Rows:
@@ -72,15 +87,14 @@ def _columns(blocks: Iterable[Rows], kinds: dict[str, str]) -> Columns:
     return columns_read
 
 
-def _blocks(folder: Path, table: Table, names: Iterable[str]) -> Iterable[Rows]:
+def _blocks(folder: Path, table: Table, selected: str) -> Iterable[Rows]:
     yield []
     if not has_records(folder):
         if not (folder / "experiment.toml").is_file():
             raise OscineError(f"{folder} is not a bird's folder: it has no {RECORDS_FILE}.")
         return
-    quoted = ", ".join(f'"{name}"' for name in names)
     with closing(Records(folder)) as records:
-        rows = records.select(f"SELECT {quoted} FROM {table} ORDER BY seq")
+        rows = records.select(f"SELECT {selected} FROM {table} ORDER BY seq")
         while block := list(islice(rows, ROWS_AT_ONCE)):
             yield block
 
@@ -90,10 +104,15 @@ def _shared(values: Sequence[str], texts: dict[str, str]) -> NDArray[np.object_]
     return np.fromiter(map(texts.setdefault, values, values), object, len(values))
 
 
+def _parsed_once(texts: NDArray[np.object_]) -> tuple[list[Any], NDArray[np.intp]]:
+    """The distinct JSON values, and each text's place among them."""
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    codes = np.fromiter(map(places.__getitem__, texts), np.intp, len(texts))
+    return json.loads(f"[{','.join(places)}]"), codes
+
+
 def _unpack(extra: NDArray[np.object_]) -> Columns:
-    places: dict[str, int] = {}
-    codes = np.fromiter((places.setdefault(text, len(places)) for text in extra), np.intp)
-    distinct = [json.loads(text) for text in places]
+    distinct, codes = _parsed_once(extra)
     names = dict.fromkeys(name for fields in distinct for name in fields)
     return {name: _typed([fields.get(name) for fields in distinct])[codes] for name in names}
 

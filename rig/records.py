@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -131,11 +132,10 @@ class Records:
         if not rows:
             return
         names = COLUMNS[table]
-        values = ([row[name] for name in names] for row in rows)
-        numbered = enumerate(values, start=self.count(table) + 1)
+        numbered = enumerate(map(itemgetter(*names), rows), start=self.count(table) + 1)
         self._connection.executemany(
             f"INSERT INTO {table} VALUES (?, ?{', ?' * len(names)})",
-            [(seq, _row_id(table, seq, row), *row) for seq, row in numbered],
+            ((seq, _row_id(table, seq, list(row)), *row) for seq, row in numbered),
         )
 
     def _check_version(self) -> None:
@@ -183,6 +183,13 @@ def houses_a_bird(state: Mapping[str, str]) -> bool:
 def read_document(folder: Path, sha256: str) -> str:
     with closing(Records(folder)) as records:
         return records.document(sha256)
+
+
+def stored_settings(folder: Path, state: Mapping[str, str]) -> dict[str, Any] | None:
+    """The experiment that the box last ran with, in plain values."""
+    if "settings" not in state:
+        return None
+    return dict(json.loads(read_document(folder, state["settings"]))["settings"])
 
 
 def create_records(folder: Path) -> None:

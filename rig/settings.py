@@ -1,6 +1,5 @@
 """`experiment.toml` as a box reads it: the protocol's settings, and the box's own sections."""
 
-import json
 import os
 import time
 from collections.abc import Mapping
@@ -17,7 +16,7 @@ from oscine.settings import Settings, load_settings, parse_settings
 from protocols.settings import EXPERIMENT_VERSION, Experiment
 from rig.bird import BirdSettings
 from rig.hardware.levels import CEILING_DB_SPL
-from rig.records import read_document, read_state
+from rig.records import read_state, stored_settings
 from rig.schedule import SOLSTICES, DaySettings, Schedule
 from rig.welfare import WelfareSettings
 
@@ -146,10 +145,9 @@ def last_good_experiment(folder: Path) -> ExperimentFile:
 
 def stored_care_settings(folder: Path) -> ExperimentFile | None:
     """Without the stages, which may be what is broken: a lab's protocol can be uninstalled."""
-    settings_id = read_state(folder).get("settings")
-    if settings_id is None:
+    stored = stored_settings(folder, read_state(folder))
+    if stored is None:
         return None
-    stored = json.loads(read_document(folder, settings_id))["settings"]
     return parse_settings({key: stored[key] for key in CARE_KEYS}, ExperimentFile)
 
 

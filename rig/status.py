@@ -3,15 +3,23 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from oscine.files import PathLike
+from oscine.settings import parse_settings
 from rig.commands import Command
 from rig.inbox import NotRunning, ask
-from rig.records import read_state
-from rig.schedule import Schedule
-from rig.settings import ExperimentFile, last_good_experiment
-from rig.welfare import Care
+from rig.records import read_state, stored_settings
+from rig.schedule import DaySettings, Schedule
+from rig.welfare import Care, WelfareSettings
+
+
+class Keeping(NamedTuple):
+    """All that a status needs of an experiment."""
+
+    bird: str
+    day: DaySettings
+    welfare: WelfareSettings
 
 
 def read_status(folder: PathLike) -> dict[str, Any]:
@@ -19,12 +27,25 @@ def read_status(folder: PathLike) -> dict[str, Any]:
     try:
         return dict(ask(folder, Command(kind="status")))
     except NotRunning:
-        return describe(folder, read_state(folder), last_good_experiment(folder), running=False)
+        state = read_state(folder)
+        return describe(state, _last_keeping(folder, state), running=False)
 
 
-def describe(
-    folder: Path, state: Mapping[str, str], settings: ExperimentFile, running: bool
-) -> dict[str, Any]:
+def _last_keeping(folder: Path, state: Mapping[str, str]) -> Keeping:
+    """As the box last ran, whatever has been edited since."""
+    if stored := stored_settings(folder, state):
+        return Keeping(
+            stored["bird"] or folder.resolve().name,
+            parse_settings(stored["day"], DaySettings),
+            parse_settings(stored["welfare"], WelfareSettings),
+        )
+    from rig.settings import load_experiment  # With NumPy and every stage, it doubles the wait.
+
+    settings = load_experiment(folder)
+    return Keeping(settings.bird_name(folder), settings.day, settings.welfare)
+
+
+def describe(state: Mapping[str, str], settings: Keeping, running: bool) -> dict[str, Any]:
     """Times are local, in ISO 8601. `today` is the day of `time`, when the box last ran."""
     box = json.loads(state.get("box", "{}"))
     care = Care(settings.welfare, state.get("care"), wall=float, log=print)
@@ -38,7 +59,7 @@ def describe(
         mode = "simulation under way or cut short" if box["simulated"] else "died"
     study, today, history = box.get("study") or {}, care.today, care.history
     return {
-        "bird": settings.bird_name(folder),
+        "bird": settings.bird,
         "simulated": box.get("simulated"),
         "running": running,
         "mode": mode,

@@ -6,7 +6,7 @@ import json
 import random
 import sqlite3
 from contextlib import closing
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from benchmarks.features.feature import Feature
@@ -134,14 +134,32 @@ def decode_plainly():
 
 
 def simulate_plainly():
-    rng, skill = random.Random(1), 0.5
+    """A lab's own box loop, with the waits taken out. It has no hopper, lights or welfare."""
+    from rig.records import TRIAL_COLUMNS
+
+    rng, skill, now_s = random.Random(1), 0.5, 1.74e9
+    files = [*Path("B1").glob("*/*.wav")]
+    sounds = [(file, hashlib.sha256(file.read_bytes()).hexdigest()) for file in files]
+    blank = dict.fromkeys(TRIAL_COLUMNS, 0) | {"bird": "B1", "stage": "two_choice"}
     with closing(sqlite3.connect("out.sqlite")) as records:
-        records.execute("CREATE TABLE trials (trial, side, correct, rt_s)")
+        records.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        records.execute(f"CREATE TABLE trials {tuple(blank)}")
         for trial in range(int(Path("trials.txt").read_text())):
+            (file, sha256), rt_s = rng.choice(sounds), rng.lognormvariate(-0.7, 0.4)
             skill += 0.01 * (0.95 - skill)
-            row = (trial, rng.choice("LR"), rng.random() < skill, rng.lognormvariate(-0.7, 0.4))
-            records.execute("INSERT INTO trials VALUES (?, ?, ?, ?)", row)
-        records.commit()
+            now_s += rng.expovariate(1 / 30)
+            side, correct = file.parent.name, rng.random() < skill
+            response = side if correct else {"left": "right", "right": "left"}[side]
+            row = blank | {
+                "trial": trial, "time": now_s, "day": str(date.fromtimestamp(now_s)),
+                "stimulus": str(file), "stimulus_sha256": sha256, "class": side, "answer": side,
+                "response": response, "correct": correct, "rt_s": rt_s, "reward": correct,
+                "pecks": json.dumps([(0, "centre"), (rt_s, response)]),
+            }  # fmt: skip
+            records.execute(
+                f"INSERT INTO trials VALUES (?{', ?' * (len(row) - 1)})", [*row.values()]
+            )
+            records.commit()
 
 
 def status_by_sql():
@@ -153,10 +171,28 @@ def status_by_sql():
 def import_by_pandas():
     import pandas as pd
 
+    from rig.records import TRIAL_COLUMNS
+
     files = sorted(Path("old").glob("*.csv"))
-    trials = pd.concat(pd.read_csv(file, parse_dates=["time"]) for file in files)
+    trials = pd.concat(
+        [pd.read_csv(file, parse_dates=["time"]) for file in files], ignore_index=True
+    )
+    old = trials.drop_duplicates(["time", "session", "index"]).sort_values("time")
+    utc = old.time.dt.tz_localize("UTC")  # The benchmark's box has no summer time.
+    names = {"type_": "kind", "class_": "class", "rt": "rt_s"}
+    new = old.rename(columns=names).assign(
+        bird="B1",
+        trial=range(1, len(old) + 1),
+        time=(utc - pd.Timestamp(0, tz="UTC")).dt.total_seconds(),
+        day=old.time.to_numpy().astype("datetime64[D]").astype(str),
+        answer=old.class_.map({"L": "left", "R": "right"}),
+        novel=~old.stimulus.duplicated(),
+        outcome=(old.response == "none").map({True: "no_response", False: "answered"}),
+        extra=old[["session", "index", "response"]].to_json(orient="records", lines=True).split(),
+        id=pd.util.hash_pandas_object(old).astype(str),
+    )
     with closing(sqlite3.connect("out.sqlite")) as records:
-        trials.drop_duplicates().sort_values("time").to_sql("trials", records)
+        new.reindex(columns=["id", *TRIAL_COLUMNS]).to_sql("trials", records, index=False)
 
 
 def read_by_pandas(table="trials"):
@@ -190,7 +226,8 @@ FEATURES = [
     ),
     Feature(
         "simulate", prepare_simulation, f"rig simulate B1 --days {10 * DAYS} --seed 1 --out out",
-        simulate, "a loop that only draws as many answers into SQLite", simulate_plainly,
+        simulate, "a loop with no box that draws as many trials, in the same columns, and commits "
+        "each one to disk (`simulate` commits 500 at a time)", simulate_plainly,
     ),
     Feature(
         "status", prepare_records, "rig status B1", status,
@@ -198,7 +235,7 @@ FEATURES = [
     ),
     Feature(
         "import", prepare_pyoperant, "rig import old out", import_trials,
-        "pandas, from the CSVs to SQLite as they are", import_by_pandas,
+        "pandas, from the CSVs to a table of the same columns, with no checks", import_by_pandas,
     ),
     Feature(
         "export", prepare_records, "rig export B1 --out out", export,

@@ -22,8 +22,8 @@ TRIALS_AT_ONCE = 20_000
 # What pyoperant does not record.
 _UNKNOWN = {
     "cohort": "", "schedule": "", "stimulus_sha256": "", "pecks": "[]",
-    "onset_s": None, "offset_s": None, "duration_s": None,
-    "after_free_food": False, "clock_synchronised": False,
+    "onset_s": np.nan, "offset_s": np.nan, "duration_s": np.nan,
+    "after_free_food": 0, "clock_synchronised": 0,
 }  # fmt: skip
 
 
@@ -47,6 +47,8 @@ class Known:
 
         Times are compared on the lab's clock, so another --timezone doubles nothing.
         """
+        if not self.birds:
+            return np.ones(len(trials["kind"]), bool)
         rows = zip(
             trials["local_time"].astype(np.int64).tolist(),
             trials["source_file"],
@@ -145,18 +147,24 @@ def _keep(batch: Batch, document: Any) -> str:
 def _rows(trials: Columns) -> Iterator[Row]:
     trials["time"] = trials["time"].astype(np.int64) / 1e6
     del trials["local_time"]
-    values = {name: _with_none(column) for name, column in trials.items()}
-    further = [name for name in values if name not in TRIAL_COLUMNS]
-    extras = zip(*(values.pop(name) for name in further), strict=True)
-    encode = json.JSONEncoder().encode
-    values["extra"] = [encode(dict(zip(further, cells, strict=True))) for cells in extras]
+    further = [_members(name, trials[name]) for name in trials if name not in TRIAL_COLUMNS]
+    # sqlite3 is several times slower with None and bool. It stores NaN as NULL all the same.
+    values = {
+        name: (column.astype(int) if column.dtype == bool else column).tolist()
+        for name, column in trials.items()
+        if name in TRIAL_COLUMNS
+    }
+    values["extra"] = [f"{{{', '.join(members)}}}" for members in zip(*further, strict=True)]
     names = [*values, *_UNKNOWN]
     cells = zip(*values.values(), *map(repeat, _UNKNOWN.values()), strict=False)
     return (dict(zip(names, row, strict=True)) for row in cells)
 
 
-def _with_none(column: Any) -> list[Any]:
+def _members(name: str, column: Any) -> list[str]:
+    """Each cell as it stands in a JSON object. Equal cells are encoded once."""
     plain = column.astype(object)
     if column.dtype.kind == "f":
         plain[np.isnan(column)] = None
-    return list(plain)
+    key, cells = json.dumps(name), plain.tolist()
+    encoded = {cell: f"{key}: {json.dumps(cell)}" for cell in set(cells)}
+    return [encoded[cell] for cell in cells]

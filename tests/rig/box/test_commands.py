@@ -11,7 +11,7 @@ import pytest
 from benchmarks.box_setup import write_tone
 from oscine import __version__
 from oscine.audio import write_sound
-from rig import read_trials
+from rig import read_status, read_trials, simulate
 from rig.hardware.calibration import Calibration, save_calibration
 from rig.hardware.lock import exclusive
 from rig.hardware.wiring import load_wiring, preset_text
@@ -182,7 +182,9 @@ def lacks(*names):
 for words in ("", "import", "hub", "selftest"):
     main(["rig", *words.split(), "--help"])
 lacks("numpy", "pydantic", "sqlite3")
-assert main(["rig", "status", "."]) == main(["rig", "log", ".", "--food"]) == 0
+assert main(["rig", "status", "."]) == 0
+lacks("numpy", "protocols.stages")
+assert main(["rig", "log", ".", "--food"]) == 0
 assert main(["rig", "export", ".", "--out", "csv"]) == 0
 lacks("soundfile", "soxr", "rig.box")
 assert main(["rig", "check", "."]) == main(["rig", "simulate", "."]) == 0
@@ -190,7 +192,17 @@ lacks("sounddevice", "zmq", "fastapi", "gpiod", "astral")
 import rig.run
 lacks("torch", "numba", "scipy", "librosa", "pandas", "matplotlib", "sklearn", "apprise")
 """
-    subprocess.run([sys.executable, "-c", script], cwd=make_folder(), check=True)
+    simulate(folder := make_folder())
+    subprocess.run([sys.executable, "-c", script], cwd=folder, check=True)
+
+
+def test_a_stopped_box_shows_its_last_day_as_it_ran(make_folder):
+    folder = make_folder(welfare={"daily_food_s": 200})
+    assert read_status(folder)["today"]["daily_food_s"] == 200
+    simulate(folder)
+    before = read_status(folder)
+    make_folder(welfare={"daily_food_s": 400}, day={"timezone": "Asia/Tokyo"})
+    assert read_status(folder) == before and before["today"]["daily_food_s"] == 200
 
 
 @pytest.mark.parametrize("version", ["2", "0", "true", "1.5", "'draft'"])

@@ -212,3 +212,18 @@ def test_kills_at_random_moments_lose_at_most_the_trial_under_way():
     assert result["trials_missing_or_doubled"] == result["trials_unlike_a_run_never_killed"] == 0
     assert result["restarts_with_hopper_up_or_light_wrong"] == 0
     assert result["restarts_recorded"] >= result["kills_while_running"] > 0
+
+
+def test_every_column_is_read_as_it_was_stored(make_folder):
+    simulate(folder := make_folder(bird={"quits_after": 20}))
+    with closing(Records(folder)) as records:
+        first = records.rows_after("trials", limit=1)[0]
+    odd = ["007", "1e3", "null", '["é", \\', "two\nlines", ""]
+    store(folder, Batch(trials=[first | {"cohort": text, "class": text} for text in odd]))
+    with closing(Records(folder)) as records:
+        rows = records.rows_after("trials")
+    trials = read_trials(folder)
+    assert trials["class"][-len(odd) :].tolist() == odd
+    for name in first.keys() - {"seq", "id", "time", "extra"}:
+        stored = [np.nan if row[name] is None else row[name] for row in rows]
+        np.testing.assert_array_equal(trials[name], stored, name)
