@@ -146,6 +146,9 @@ def _on_cores(
 ) -> Iterator[Any]:
     from joblib import Parallel, delayed, parallel_config
 
+    # joblib replaces a kept worker that has grown, as by importing torch. Nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+
     backend = (
         {"backend": "threading"} if threads else {"backend": "loky", "inner_max_num_threads": 1}
     )

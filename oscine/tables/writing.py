@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TextIO
 
 import numpy as np
@@ -19,13 +19,17 @@ from oscine.files import PathLike, atomic_path
 _FORMULA = r"'*\s*(?![+-]?\d+(\.\d+)?([eE][+-]?\d+)?\Z)[=+\-@]"
 _LOOKS_LIKE_FORMULA = re.compile(_FORMULA)
 ESCAPED_FORMULA = re.compile("'" + _FORMULA)
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 _BLOCK_ROWS = 4096
 
 
 def write_table(path: PathLike, columns: Mapping[str, Iterable[Any]]) -> None:
     """Write equally long columns as CSV, whole or not at all. None and NaN are empty cells."""
     with _started(path, list(columns)) as file:
-        csv.writer(file).writerows(zip(*map(_cells, columns.values()), strict=True))
+        # Joined here, since `csv` looks at every letter of every cell.
+        lines = map(",".join, zip(*map(_fields, columns.values()), strict=True))
+        while block := [line or '""' for line in islice(lines, _BLOCK_ROWS)]:
+            file.write("\r\n".join(block) + "\r\n")
 
 
 def write_rows(path: PathLike, names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
@@ -50,15 +54,30 @@ def _started(path: PathLike, names: Sequence[str]) -> Iterator[TextIO]:
         yield file
 
 
-def _cells(column: Iterable[Any]) -> Iterable[Any]:
-    """A column for `csv`. Arrays of numbers need no look at each cell, which is far slower."""
-    # As a Python float, a 32-bit one would gain digits that mean nothing.
-    if not isinstance(column, np.ndarray) or not (
-        column.dtype.kind in "biu" or column.dtype == float
-    ):
-        return map(_cell, column)
+def _fields(column: Iterable[Any]) -> Iterable[str]:
+    """A column as it stands in the file."""
+    if type(column) is not np.ndarray or column.ndim != 1:
+        return map(_quoted, map(_cell, column))
     blocks = (column[start : start + _BLOCK_ROWS] for start in range(0, len(column), _BLOCK_ROWS))
-    return chain.from_iterable(np.ma.array(part, mask=np.isnan(part)).tolist() for part in blocks)
+    return chain.from_iterable(map(_array_fields, blocks))
+
+
+def _array_fields(block: NDArray[Any]) -> Iterable[str]:
+    """Numbers need no look at each cell, which is far slower, and equal texts need only one."""
+    cells = block.tolist()
+    # As a Python float, a 32-bit one would gain digits that mean nothing.
+    if block.dtype.kind in "biu" or block.dtype == float:
+        return ["" if text == "nan" else text for text in map(repr, cells)]
+    if set(map(type, cells)) != {str}:
+        return map(_quoted, map(_cell, block))
+    texts = set(cells)
+    if "".join(text[:1] for text in texts).isalnum() and not _NEEDS_QUOTES.search("".join(texts)):
+        return list(cells)
+    return map({text: _quoted(_as_text(text)) for text in texts}.__getitem__, cells)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _cell(value: Any) -> str:

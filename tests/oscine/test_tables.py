@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oscine.errors import OscineError
-from oscine.tables import layout, read_table, write_matrix, write_table
+from oscine.tables import layout, read_table, write_matrix, write_rows, write_table
 
 
 @pytest.fixture
@@ -181,3 +181,14 @@ def test_a_matrix_is_read_back_with_its_names(tmp_path):
     assert table.text("path") == names
     assert table.numbers("007").tolist() == [0.3333333, 0]
     assert "\n\"'=a," in (tmp_path / "square.csv").read_text()
+
+
+@given(st.lists(st.text(",\"\r\n'=- a1é", max_size=3), min_size=1, max_size=4), st.booleans())
+def test_columns_are_written_as_csv_writes_rows(tmp_path_factory, texts, alone):
+    folder = tmp_path_factory.mktemp("written")
+    columns = {"note": np.array(texts, object)}
+    if not alone:
+        columns |= {"list": texts, "fixed": np.array(texts), "nan": np.full(len(texts), np.nan)}
+    write_table(folder / "columns.csv", columns)
+    write_rows(folder / "rows.csv", list(columns), zip(*columns.values(), strict=True))
+    assert (folder / "columns.csv").read_bytes() == (folder / "rows.csv").read_bytes()
