@@ -42,7 +42,7 @@ def peer(function, *arguments):
 FEATURES = [
     Feature(
         "segment",
-        partial(prepare, singers=2, each=3, seconds=60),
+        partial(prepare, singers=2, each=3, seconds=50),
         "analysis segment songs --out out",
         partial(library, "segment", "segment_corpus"),
         "a SciPy script with one Otsu threshold, which writes the same kinds of file",
@@ -51,7 +51,7 @@ FEATURES = [
     ),
     Feature(
         "texture",
-        partial(prepare, singers=2, each=12, seconds=4.4),
+        partial(prepare, singers=2, each=10, seconds=4.4),
         "analysis texture songs --out out",
         partial(library, "texture", "measure_corpus"),
         "the plain NumPy model on all cores",
