@@ -166,11 +166,17 @@ def _check_header(file: Any, path: PathLike, channel: int) -> None:
         )
 
 
+def _read_channel(file: Any, channel: int, frames: int) -> Any:
+    if file.subtype == "PCM_16":  # NumPy scales these several times sooner, to the same values.
+        return file.read(frames, "int16", always_2d=True)[:, channel] * np.float32(2**-15)
+    return file.read(frames, "float32", always_2d=True)[:, channel]
+
+
 def _blocks(
     file: Any, path: PathLike, channel: int, frames: int, block_frames: int
 ) -> Iterator[Samples]:
     while frames > 0:
-        block = file.read(min(frames, block_frames), dtype="float32", always_2d=True)[:, channel]
+        block = _read_channel(file, channel, min(frames, block_frames))
         if len(block) == 0:
             raise OscineError(f"{path} is cut off: {frames} samples are missing. Copy it again.")
         if not np.isfinite(block).all():

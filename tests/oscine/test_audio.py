@@ -86,3 +86,11 @@ def test_a_comment_is_kept_in_the_file(tmp_path, name):
     with soundfile.SoundFile(tmp_path / name) as file:
         assert file.comment == "Made from été.model"
         np.testing.assert_allclose(file.read(), TONE, atol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", ["wav", "flac", "aiff"])
+def test_every_16_bit_value_reads_as_libsndfile_gives_it(tmp_path, suffix):
+    path, values = tmp_path / f"all.{suffix}", np.arange(-(2**15), 2**15).astype(np.int16)
+    soundfile.write(path, np.stack([values[::-1], values], axis=1), 16_000, "PCM_16")
+    expected = soundfile.read(path, dtype="float32")[0][:, 1]
+    np.testing.assert_array_equal(read_sound(path, 1).samples, expected, strict=True)
