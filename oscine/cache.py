@@ -49,9 +49,15 @@ class Cache:
         return arrays
 
     def store(self, path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
-        with atomic_path(path, durable=False) as temporary:
-            np.savez(temporary, allow_pickle=False, **arrays)
-            self._bytes_since_trim += temporary.stat().st_size
+        try:
+            with atomic_path(path, durable=False) as temporary:
+                np.savez(temporary, allow_pickle=False, **arrays)
+                self._bytes_since_trim += temporary.stat().st_size
+        except OSError as error:
+            raise OscineError(
+                f"Cannot keep finished work in {self._folder.parent}: {error.strerror}. Set "
+                "OSCINE_CACHE to a writable folder with room, or lower OSCINE_CACHE_GB."
+            ) from error
         if self._bytes_since_trim > self._limit_bytes / 10:
             self.trim()
 

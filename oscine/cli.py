@@ -2,8 +2,10 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from cyclopts import App, Parameter
@@ -11,6 +13,7 @@ from cyclopts import App, Parameter
 from oscine import __version__
 from oscine.console import say
 from oscine.errors import OscineError
+from oscine.interrupts import handling
 
 INTERRUPTED_STATUS = 130
 
@@ -61,8 +64,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A bird's name may not fit the locale.
     tokens = list(sys.argv[1:] if arguments is None else arguments)
+    # `kill`, as at the end of a batch job's time, tidies up as Ctrl-C does. A box has its own way.
+    tidy = handling(signal.SIGTERM, signal.default_int_handler)
     try:
-        return int(app(tokens))
+        with nullcontext() if tokens[:1] == ["rig"] else tidy:
+            return int(app(tokens))
     except KeyboardInterrupt:
         say("Interrupted.")
         return INTERRUPTED_STATUS

@@ -17,6 +17,7 @@ from distributed.client import ClosedClientError
 from distributed.comm.core import CommClosedError
 
 from oscine import __version__
+from oscine.console import say
 from oscine.errors import OscineError
 
 CONNECT_TIMEOUT_S = 10
@@ -43,6 +44,8 @@ class Cluster:
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         """Results as they end. The scheduler gives the items of a lost worker to the others."""
+        if not self._client.nthreads():
+            say("Waiting for a worker to join the Dask scheduler, for up to an hour.")
         try:
             self._client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
         except TimeoutError as error:

@@ -1,9 +1,7 @@
 """The one map for per-clip work and folds: all cores, progress, and a cache to resume from."""
 
 import os
-import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
@@ -137,34 +135,10 @@ def _compute(
     elif len(numbered) < 2 or jobs == 1 or is_small:
         yield from ((index, _attempt(function, item)) for index, item in numbered)
     else:
-        work = partial(_work, function, None if threads else Path.cwd())
-        yield from _on_cores(work, numbered, jobs, threads)
+        from oscine.cores import on_processes, on_threads
 
-
-def _on_cores(
-    work: Callable[[Any], Any], items: Sequence[Any], jobs: int | None, threads: bool
-) -> Iterator[Any]:
-    from joblib import Parallel, delayed, parallel_config
-
-    # joblib replaces a kept worker that has grown, as by importing torch. Nothing is lost.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-
-    backend = (
-        {"backend": "threading"} if threads else {"backend": "loky", "inner_max_num_threads": 1}
-    )
-    with parallel_config(**backend):
-        results = Parallel(jobs or -1, return_as="generator_unordered")(map(delayed(work), items))
-    try:
-        for result in results:  # noqa: UP028 - `yield from` would close it, with a warning
-            yield result
-    except BrokenExecutor as error:
-        raise OscineError(
-            "A worker was killed, perhaps for lack of memory. Finished work is kept: "
-            "run the command again with fewer --jobs."
-        ) from error
-    finally:
-        with warnings.catch_warnings(action="ignore"):  # That the rest is cancelled is meant.
-            results.close()
+        spread, folder = (on_threads, None) if threads else (on_processes, Path.cwd())
+        yield from spread(partial(_work, function, folder), numbered, jobs)
 
 
 def _connect(scheduler: str) -> "Cluster":

@@ -61,3 +61,14 @@ def scheduler_that_has_gone():
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         yield f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+
+
+def test_a_wait_for_workers_is_announced(own_scheduler, monkeypatch, capsys):
+    address, workers = own_scheduler
+    for worker in workers:
+        worker.kill()
+        worker.wait()
+    monkeypatch.setattr(cluster, "WORKER_TIMEOUT_S", 0.2)
+    with use_workers(scheduler=address), pytest.raises(OscineError, match="No worker joined"):
+        list(parallel_outcomes(dict, [[]], cached=False))
+    assert "Waiting for a worker" in capsys.readouterr().err

@@ -136,3 +136,26 @@ def test_a_small_job_goes_to_workers_that_are_running_already(files, monkeypatch
         values(scaled, files, seconds_each=60, cached=False)
         results = parallel_map(scaled, files)
     assert os.getpid() not in [result["process"] for result in results]
+
+
+def test_a_cache_that_cannot_be_written_names_its_variable(files, monkeypatch):
+    monkeypatch.setenv("OSCINE_CACHE", str(files[0]))
+    with pytest.raises(OscineError, match="Set OSCINE_CACHE"):
+        values(scaled, files)
+
+
+def fail_beside_a_slow_item(number):
+    if number == 0:
+        while not calls:
+            time.sleep(0.01)
+        raise OscineError("0 is bad.")
+    calls.append("begun")
+    time.sleep(0.2)
+    calls.append("ended")
+    return {}
+
+
+def test_no_thread_works_on_after_its_map_has_stopped(files):
+    with use_workers(jobs=2), pytest.raises(OscineError, match="0 is bad"):
+        parallel_map(fail_beside_a_slow_item, range(50), threads=True)
+    assert 0 < calls.count("begun") == calls.count("ended") < 49

@@ -1,0 +1,76 @@
+"""Work on this machine's cores, by processes or threads that never outlast the job."""
+
+import os
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ThreadPoolExecutor, wait
+from itertools import islice
+from typing import Any
+
+from joblib import Parallel, cpu_count, delayed, parallel_config
+
+from oscine.errors import OscineError
+from oscine.interrupts import handling
+
+ITEMS_A_THREAD = 4
+_LOOK_FOR_PARENT_EVERY_S = 0.5
+
+
+def on_threads(work: Callable[[Any], Any], items: Sequence[Any], jobs: int | None) -> Iterator[Any]:
+    """Results as they end. Unlike joblib's, a stopped map waits for the items that have begun.
+
+    They may be writing into a folder that is about to be removed.
+    """
+    threads = jobs or cpu_count()
+    pool = ThreadPoolExecutor(threads)
+    futures = (pool.submit(work, item) for item in items)
+    try:
+        under_way = set(islice(futures, ITEMS_A_THREAD * threads))
+        while under_way:
+            ended, under_way = wait(under_way, return_when=FIRST_COMPLETED)
+            under_way.update(islice(futures, len(ended)))
+            yield from (future.result() for future in ended)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def on_processes(
+    work: Callable[[Any], Any], items: Sequence[Any], jobs: int | None
+) -> Iterator[Any]:
+    """Results as they end. The workers stay for the next map."""
+    # joblib replaces a kept worker that has grown, as by importing torch. Nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+    parent = os.getpid(), signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    with (
+        parallel_config("loky", inner_max_num_threads=1, initializer=_follow, initargs=parent),
+        # Workers inherit this. Ctrl-C during their imports would print a traceback for each.
+        handling(signal.SIGINT, signal.SIG_IGN),
+    ):
+        results = Parallel(jobs or -1, return_as="generator_unordered")(map(delayed(work), items))
+    try:
+        for result in results:  # noqa: UP028 - `yield from` would close it, with a warning
+            yield result
+    except BrokenExecutor as error:
+        raise OscineError(
+            "A worker was killed, perhaps for lack of memory. Finished work is kept: "
+            "run the command again with fewer --jobs."
+        ) from error
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # That the rest is cancelled is meant.
+            results.close()
+
+
+def _follow(parent_id: int, parent_stops_at_ctrl_c: bool) -> None:
+    """Make this worker end without a word when its parent does, even by `kill -9`."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL if parent_stops_at_ctrl_c else signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent_id:
+            time.sleep(_LOOK_FOR_PARENT_EVERY_S)
+        os._exit(1)
+
+    if os.name == "posix":  # On Windows the parent may be a launcher, and its id never changes.
+        threading.Thread(target=watch, daemon=True).start()
