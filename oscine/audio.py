@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from oscine.errors import OscineError
 from oscine.files import PathLike, atomic_path, visible_entries
+from oscine.interrupts import uninterrupted
 
 Samples = NDArray[np.float32]
 
@@ -109,9 +110,10 @@ def write_sound(
     # In memory, since libsndfile waits for the disk on closing a file.
     content, channels = io.BytesIO(), values.shape[1] if values.ndim > 1 else 1
     kind = Path(path).suffix[1:]
-    with soundfile.SoundFile(
-        content, "w", rate, channels, subtype or "PCM_24", format=kind
-    ) as file:
+    with (
+        uninterrupted(),  # libsndfile calls back into Python, where Ctrl-C would only lose bytes.
+        soundfile.SoundFile(content, "w", rate, channels, subtype or "PCM_24", format=kind) as file,
+    ):
         if comment:
             file.comment = comment
         file.write(values)

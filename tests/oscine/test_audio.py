@@ -1,3 +1,7 @@
+import io
+import signal
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import soundfile
@@ -94,3 +98,15 @@ def test_every_16_bit_value_reads_as_libsndfile_gives_it(tmp_path, suffix):
     soundfile.write(path, np.stack([values[::-1], values], axis=1), 16_000, "PCM_16")
     expected = soundfile.read(path, dtype="float32")[0][:, 1]
     np.testing.assert_array_equal(read_sound(path, 1).samples, expected, strict=True)
+
+
+def test_ctrl_c_while_a_sound_is_encoded_is_not_lost(tmp_path, monkeypatch, ctrl_c_works):
+    class Interrupted(io.BytesIO):
+        def write(self, content):
+            signal.raise_signal(signal.SIGINT)
+            return super().write(content)
+
+    monkeypatch.setattr("oscine.audio.io", SimpleNamespace(BytesIO=Interrupted))
+    with pytest.raises(KeyboardInterrupt):
+        write_sound(tmp_path / "tone.wav", TONE, 8000)
+    assert not list(tmp_path.iterdir())
