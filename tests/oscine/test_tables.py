@@ -192,3 +192,11 @@ def test_columns_are_written_as_csv_writes_rows(tmp_path_factory, texts, alone):
     write_table(folder / "columns.csv", columns)
     write_rows(folder / "rows.csv", list(columns), zip(*columns.values(), strict=True))
     assert (folder / "columns.csv").read_bytes() == (folder / "rows.csv").read_bytes()
+
+
+def test_a_missing_file_is_not_taken_for_one_that_only_looks_like_it(tmp_path):
+    for name in ("song2.wav", "Masse.wav", "~old.wav"):
+        (tmp_path / name).touch()
+    typed = ["song².wav", "Maße.wav", "~old.wav"]
+    write_table(tmp_path / "table.csv", {"path": typed})
+    assert read_table(tmp_path / "table.csv").paths("path") == [tmp_path / name for name in typed]
