@@ -14,6 +14,7 @@ Fault = Literal[
     "not_finite",
     "late_spikes",
     "unknown_spikes",
+    "missing_units",
     "stalls",
     "underruns",
     "resyncs",

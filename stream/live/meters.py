@@ -24,19 +24,23 @@ class Meters:
         self._bouts, self._song_s = BoutTracker(), 0.0
         self.frames = 0
 
+    @property
+    def decoded_s(self) -> float:
+        return self.frames * self._bin_s
+
     def note(self, bins: Bins, frames: Frames, compute_s: float) -> None:
         spikes = bins.counts.sum(axis=0)
         self._spikes += spikes
         self._recent.append((len(bins.counts), float(spikes.sum())))
         self._compute_s.append(compute_s)
-        start_s = self.frames * self._bin_s
+        start_s = self.decoded_s
         self.frames += len(bins.counts)
-        if bout_s := self._bouts.feed(is_song(frames), start_s, self.frames * self._bin_s):
+        if bout_s := self._bouts.feed(is_song(frames), start_s, self.decoded_s):
             self._song_s += bout_s[1] - bout_s[0]
 
     def missing_spikes(self) -> dict[str, float]:
         """For each unit that has never fired, the spikes that its rates in training would give."""
-        times_s = self.frames * self._bin_s - self._song_s, self._song_s
+        times_s = self.decoded_s - self._song_s, self._song_s
         return {
             unit: float(np.dot(self._rates_hz.get(unit, (0, 0)), times_s))
             for unit in self._silent_units()
@@ -47,7 +51,7 @@ class Meters:
         compute_ms = sorted(1e3 * seconds for seconds in self._compute_s or [0.0])
         return {
             "frames": self.frames,
-            "decoded_s": self.frames * self._bin_s,
+            "decoded_s": self.decoded_s,
             "mean_rate_hz": float(spikes / max(n_bins, 1) / self._bin_s / len(self._units)),
             "silent_units": self._silent_units(),
             "compute_ms": {

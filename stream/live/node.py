@@ -67,15 +67,18 @@ class Node:
                 while listener.running:
                     if listener.report_due(self._take_messages(listener, on_sound)):
                         on_status(self._report(listener))
-                        self._source.check_silent(self._meters.missing_spikes())
+                        self._check_silent()
                 listener.require_data(self._source.hint())
                 self._source.finish()
-                self._source.check_silent(self._meters.missing_spikes())
+                self._check_silent()
             except WrongUnits:
                 if self._tape:
                     self._tape.discard()
                 raise
         return self._final_report()
+
+    def _check_silent(self) -> None:
+        self._source.check_silent(self._meters.missing_spikes(), self._meters.decoded_s)
 
     def _make_source(self) -> Source:
         settings = self.settings

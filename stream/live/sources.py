@@ -42,8 +42,8 @@ class Source(Protocol):
     def finish(self) -> None:
         """Raise what too short a run has left unsaid."""
 
-    def check_silent(self, missing_spikes: Mapping[str, float]) -> None:
-        """Raise if a unit that should have fired so many times may be coming by another name."""
+    def check_silent(self, missing_spikes: Mapping[str, float], decoded_s: float) -> None:
+        """Look for a unit that should have fired so many times, and may come by another name."""
 
 
 class OpenEphysSource:
@@ -107,8 +107,8 @@ class OpenEphysSource:
     def finish(self) -> None:
         self._matcher.finish()
 
-    def check_silent(self, missing_spikes: Mapping[str, float]) -> None:
-        self._matcher.check_silent(missing_spikes)
+    def check_silent(self, missing_spikes: Mapping[str, float], decoded_s: float) -> None:
+        self._matcher.check_silent(missing_spikes, decoded_s)
 
     def _start_run(self, block: Block) -> None:
         samples_per_bin = block.rate_hz * self._settings.mel.hop / self._settings.mel.rate
@@ -177,7 +177,7 @@ class RatesSource:
     def finish(self) -> None:
         """Every message names its units, so nothing is left to check."""
 
-    def check_silent(self, missing_spikes: Mapping[str, float]) -> None:
+    def check_silent(self, missing_spikes: Mapping[str, float], decoded_s: float) -> None:
         """Every message names its units, so a silent one is truly silent."""
 
     def _read(self, message: wire.Message) -> tuple[int, Counts]:

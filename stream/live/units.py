@@ -23,6 +23,8 @@ MOST_UNKNOWN = 10
 # A unit that has missed this many spikes is not just quiet. If some name outside the model has had
 # this share of them, the unit may be coming under that name.
 MOST_MISSING_SPIKES, STRAY_SHARE = 50, 0.25
+# Or it has died, or the bird is dozing. That must not end an experiment which has got under way.
+STARTING_S = 10
 _MOST_NAMES = 4096
 
 _comparable = lru_cache(maxsize=_MOST_NAMES)(bare_label)
@@ -75,6 +77,7 @@ class UnitMatcher:
         self._faults = faults
         self._first_names: list[str] = []
         self._any_known = False
+        self._missed: set[str] = set()
 
     def match(self, spikes: Sequence[Spike]) -> Integers:
         """A row of (sample, unit column) for each spike that the model knows."""
@@ -94,14 +97,19 @@ class UnitMatcher:
         if self._first_names and (not self._any_known or self._starts_wrong()):
             raise self._refusal()
 
-    def check_silent(self, missing_spikes: Mapping[str, float]) -> None:
-        """Refuse to go on without a unit whose spikes may be coming under another name."""
+    def check_silent(self, missing_spikes: Mapping[str, float], decoded_s: float) -> None:
+        """Refuse to start without a unit that may be coming under another name. Later, count it."""
         for name, column in self._column.items() if missing_spikes and self._strays else ():
             unit = self._units[column]
-            if (missing := missing_spikes.get(unit, 0)) < MOST_MISSING_SPIKES:
+            missing = missing_spikes.get(unit, 0)
+            if missing < MOST_MISSING_SPIKES or unit in self._missed:
                 continue
             if strays := [stray for stray, n in self._strays.items() if n >= STRAY_SHARE * missing]:
-                raise self._misnamed(unit, name, missing, strays)
+                if decoded_s <= STARTING_S:
+                    raise self._misnamed(unit, name, missing, strays)
+                self._missed.add(unit)
+                reason = f"unit {unit} has not fired as {name!r}: it is gone, or has another name"
+                self._faults.add("missing_units", reason)
 
     def _count_strays(self, names: list[str]) -> None:
         # With a map these come all the time, and must not hide the latest real fault.

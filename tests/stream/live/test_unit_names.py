@@ -53,3 +53,21 @@ def test_a_unit_that_fires_only_in_song_is_missed_only_after_song():
     hear(1, 2)
     hear(0, 1)
     assert meters.missing_spikes() == {"a": pytest.approx(60, rel=0.01)}
+
+
+def test_a_quiet_unit_never_ends_a_run_that_is_under_way(address, sender, tmp_path):
+    model, unit_map, blocks = (
+        tmp_path / "bird.model",
+        tmp_path / "map.csv",
+        round(14 * RATE / BLOCK),
+    )
+    model_of(tuple("abcd"), rates_hz=dict.fromkeys("abcd", (4, 4))).save(model)
+    unit_map.write_text(ROWS + "d,E3,2")
+    spikes = random_spikes(blocks, per_block=1)
+    with running_node(model, address, unit_map=unit_map) as node:
+        sender.await_listener()
+        sender.send(Plugin().spike_blocks(spikes, blocks))
+        node.await_sample(blocks * BLOCK)
+    assert node.result["decoded_s"] > 13.9 and node.result["silent_units"] == ["d"]
+    assert node.result["faults"]["missing_units"] == 1
+    assert "unit d has not fired as 'e3/2'" in node.result["latest_fault"]
