@@ -3,11 +3,14 @@
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 
+from oscine.console import say
 from oscine.errors import OscineError
 from oscine.files import PathLike, claim_output
+from oscine.interrupts import uninterrupted
 
 
 @contextmanager
@@ -16,10 +19,12 @@ def result_folder(
 ) -> Iterator[Path]:
     """Give a hidden folder, whose `entries` replace those of `out` if the block succeeds.
 
-    The last entry is the job's record. Only a folder that has one is known to be ours, so no
-    sub-folder is ever deleted from any other.
+    The last entry is the job's record. Only a folder that has one is known to be ours, so
+    nothing is ever deleted from any other: a file in the way is renamed, a sub-folder refused.
     """
     folder = claim_output(out, overwrite)
+    if folder.is_file():
+        raise OscineError(f"{folder} is a file. Give --out the name of a folder.")
     for target in (folder / entry for entry in entries):
         if target.is_dir() and not (folder / entries[-1]).exists():
             raise OscineError(f"{target} was not made by this command. Choose another --out.")
@@ -41,14 +46,36 @@ def result_folder(
             yield fresh
             if not mark.exists():
                 raise OscineError(f"Another run began to write {folder}, so this one is dropped.")
-            for entry in entries:
-                if (folder / entry).exists():
-                    shutil.move(folder / entry, Path(staging, entry))
-                if (fresh / entry).exists():
-                    shutil.move(fresh / entry, folder / entry)
+            _swap(entries, folder, fresh, Path(staging, "old"))
     finally:
         if is_new and not any(folder.iterdir()):
             folder.rmdir()
+
+
+def _swap(entries: Sequence[str], folder: Path, fresh: Path, old: Path) -> None:
+    """The record leaves first and comes last, so it never stands beside another run's files."""
+    old.mkdir()
+    is_ours = (folder / entries[-1]).exists()
+    moves = [
+        (folder / entry, old / entry if is_ours else _spare_name(folder / entry))
+        for entry in reversed(entries)
+        if (folder / entry).exists()
+    ]
+    kept = [] if is_ours else list(moves)
+    moves += [(fresh / entry, folder / entry) for entry in entries]
+    with uninterrupted(), ExitStack() as undo:
+        for source, target in moves:
+            if source.exists():
+                source.rename(target)
+                undo.callback(target.rename, source)
+        undo.pop_all()
+    for source, target in kept:
+        say(f"{source} was not made by this command, and is kept as {target.name}.")
+
+
+def _spare_name(path: Path) -> Path:
+    names = (path.with_name(f"{path.name}.kept-{copy}") for copy in count(1))
+    return next(name for name in names if not name.exists())
 
 
 def refuse_output_inside(source: Path, out: PathLike) -> None:

@@ -1,3 +1,6 @@
+import signal
+from pathlib import Path
+
 import pytest
 
 from oscine.errors import OscineError
@@ -24,3 +27,58 @@ def test_of_two_runs_into_one_folder_the_earlier_is_dropped_whole(tmp_path):
             write_text(second / "job.json", "second")
         write_text(first / "job.json", "first")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["second", "second"]
+
+
+def fail():
+    raise OSError("The share has gone.")
+
+
+@pytest.mark.parametrize("move", range(4))
+@pytest.mark.parametrize(
+    ("mishap", "kept"), [(fail, "old"), (lambda: signal.raise_signal(signal.SIGINT), "new")]
+)
+def test_two_runs_results_are_never_mixed(tmp_path, monkeypatch, ctrl_c_works, move, mishap, kept):
+    entries, rename, moves = ["table.csv", "job.json"], Path.rename, iter(range(9))
+
+    def unlucky_rename(source, target):
+        if next(moves) == move:
+            mishap()
+        return rename(source, target)
+
+    for entry in entries:
+        write_text(tmp_path / entry, "old")
+    monkeypatch.setattr(Path, "rename", unlucky_rename)
+    with (
+        pytest.raises((OSError, KeyboardInterrupt)),
+        result_folder(tmp_path, entries, [], overwrite=True) as fresh,
+    ):
+        for entry in entries:
+            write_text(fresh / entry, "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == [kept, kept]
+
+
+def test_a_file_is_not_taken_for_the_folder(tmp_path):
+    write_text(tmp_path / "notes", "mine")
+    with (
+        pytest.raises(OscineError, match="is a file"),
+        result_folder(tmp_path / "notes", ["job.json"], [], overwrite=True),
+    ):
+        pass
+
+
+def test_a_users_files_with_the_names_of_results_are_kept(tmp_path, capsys):
+    mine = {"birds.csv": "a", "birds.csv.kept-1": "b", "probes.csv": "c"}
+    for name, text in mine.items():
+        write_text(tmp_path / name, text)
+    for _ in range(2):
+        with result_folder(tmp_path, ["birds.csv", "probes.csv", "job.json"], [], True) as fresh:
+            write_text(fresh / "birds.csv", "new")
+            write_text(fresh / "job.json", "new")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        "birds.csv": "new",
+        "job.json": "new",
+        "birds.csv.kept-2": "a",
+        "birds.csv.kept-1": "b",
+        "probes.csv.kept-1": "c",
+    }
+    assert capsys.readouterr().err.count("is kept as") == 2
