@@ -27,6 +27,8 @@ from stream.training.splits import away_from, held_out_tenth
 OTHER_PER_SONG_WINDOW = 0.5
 # A decoder that explains less of the held-out song's variance than this has learnt nothing.
 LEAST_EXPLAINED = 0.05
+# The last tenth of a lone bout shorter than this is one sound, perhaps never sung before.
+SHORTEST_LONE_BOUT_S = 10
 
 
 class TrainOptions(Settings):
@@ -103,7 +105,9 @@ def train_on(
     decoded[held_out] = predict(network, data.inputs, held_out)
     scores = score_rows(session, mel, decoded, held_out, training)
     scores["used_for_early_stopping"] = stops_early
-    if not keep_poor:
+    song_s = np.ptp(session.song_spans) * mel.bin_s
+    scores["too_little_song"] = len(session.song_spans) == 1 and bool(song_s < SHORTEST_LONE_BOUT_S)
+    if not keep_poor and not scores["too_little_song"]:
         _refuse_if_poor(scores)
     if not stops_early:
         finish = recipe.changed(

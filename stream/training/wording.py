@@ -20,6 +20,11 @@ def training_text(record: dict[str, Any], lead_s: float) -> str:
         fates = ", ".join(f"{len(names)} {fate}" for fate, names in units.items())
         lines.append(f"Units: {fates}.")
     lines.append(f"Held-out {scores_text(held_out)}")
+    if held_out["too_little_song"]:
+        lines.append(
+            "Only the end of one short bout could be held out, so nothing shows that this model "
+            "works. Train on more song before you rely on it."
+        )
     if held_out["used_for_early_stopping"]:
         lines.append("The same song decided when to stop, so that error is a little too low.")
     return "\n".join(lines)

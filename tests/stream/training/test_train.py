@@ -95,6 +95,15 @@ def test_a_model_that_learnt_nothing_is_saved_only_on_request(bird, tmp_path, ru
     assert np.mean(rates_hz, axis=0) == pytest.approx([planted_hz] * 2, rel=0.05)
 
 
+def test_one_short_bout_gives_a_model_that_is_called_unchecked(tmp_path, run_oscine):
+    inputs = Bird.singing(bouts=1).save(tmp_path).changed(motifs=None)
+    options = ["--preset", "thesis", "--epochs", 1, "--out", tmp_path / "m"]
+    outcome = run_oscine("stream", "train", *flags(inputs), *options)
+    assert outcome.status == 0 and "nothing shows that this model works" in outcome.out
+    held_out = Model.load(tmp_path / "m").provenance["held_out"]
+    assert held_out["too_little_song"] and held_out["explained_variance"] < 0.05
+
+
 def test_adapting_to_spikes_that_carry_nothing_is_refused(trained, bird, tmp_path):
     with pytest.raises(OscineError, match="does not predict"):
         adapt(trained.model, bird.save(tmp_path, bird.meaningless_spikes()))
