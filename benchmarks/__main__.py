@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.features.bench import OSCINE, prepared, run_in, warm_up
 
 AREAS = ["rig", "stream", "texture", "identity", "perceptual"]
-SMALL, LARGE, LONG = 1, 10, 40
+SMALL, LARGE = 1, 10
 
 
 def feature_rows(chosen, scales):
@@ -39,7 +39,7 @@ def core_rows(chosen, scales):
     cores = sorted(os.sched_getaffinity(0))
     for area, feature in chosen:
         warm_up(area, feature)
-        for scale in scales or [LONG]:
+        for scale in scales or [feature.long_scale]:
             with prepared(area, feature, scale) as bench:
                 one, two = (bench.command(cores=cores[:count]) for count in (1, 2))
             ratio = f"{one.seconds / two.seconds:.2f}"
@@ -89,7 +89,7 @@ def main():
     wanted = set(options.names) or known
     chosen = [(area, feature) for area, feature in features if feature.name in wanted]
     if options.cores:
-        print_table(core_rows([pair for pair in chosen if pair[1].parallel], options.scale))
+        print_table(core_rows([pair for pair in chosen if pair[1].long_scale], options.scale))
         return
     if chosen:
         print_table(feature_rows(chosen, options.scale))

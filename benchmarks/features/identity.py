@@ -151,19 +151,19 @@ FEATURES = [
     Feature(
         "calls", prepare_calls, "analysis calls calls --out out --skip-paper", calls,
         "librosa and scikit-learn's LDA on the same folds, with no controls", calls_by_lda,
-        parallel=True,
+        long_scale=20,
     ),
     Feature(
         "identify", prepare_identifiers, "analysis identify birds.safetensors new --out out.csv",
-        identify, "librosa and a stored LDA", identify_by_lda, parallel=True,
+        identify, "librosa and a stored LDA", identify_by_lda, long_scale=40,
     ),
     Feature(
         "behavior", prepare_room, "analysis behavior room", behavior,
-        "pandas: accuracy and d' by day and block", behavior_by_pandas, parallel=True,
+        "pandas: accuracy and d' by day and block", behavior_by_pandas, long_scale=40,
     ),
     Feature(
         "behavior-report", prepare_room, "analysis behavior room --out out",
         partial(behavior, report=True), "the same pandas script, with a plot and a CSV a bird",
-        partial(behavior_by_pandas, report=True), parallel=True,
+        partial(behavior_by_pandas, report=True),
     ),
 ]  # fmt: skip

@@ -146,7 +146,6 @@ FEATURES = [
         partial(library, "measure_distances", ["syllables.csv"], "model", "out"),
         "librosa, the same network clip by clip, and SciPy",
         partial(peer, "distance"),
-        parallel=True,
     ),
     Feature(
         "apd shifts",
@@ -156,7 +155,6 @@ FEATURES = [
         shifts,
         "librosa, the same networks clip by clip, and SciPy",
         partial(peer, "shifts", MAX_SHIFT),
-        parallel=True,
     ),
     Feature(
         "apd neighbours",
@@ -165,7 +163,7 @@ FEATURES = [
         partial(library, "score_neighbours", ["syllables.csv"], "model"),
         "librosa, the same networks clip by clip, and scikit-learn",
         partial(peer, "neighbours"),
-        parallel=True,
+        long_scale=40,
     ),
     Feature(
         "morph",
@@ -174,7 +172,7 @@ FEATURES = [
         morph,
         "the same autoencoder in a plain loop, and librosa's Griffin-Lim on 1 morph in 4",
         partial(peer, "morph", 4),
-        parallel=True,
+        long_scale=25,
     ),
     Feature(
         "apd listen",
@@ -183,7 +181,6 @@ FEATURES = [
         partial(library, "make_listener", "morphs", "out.csv"),
         "the same listener in a plain loop over the files",
         partial(peer, "listen"),
-        parallel=True,
     ),
     Feature(
         "apd fit",
@@ -201,6 +198,6 @@ FEATURES = [
         "librosa, the same network, scikit-learn's kernel ridge with no inner validation, "
         "SciPy's fits and statsmodels",
         partial(peer, "tune"),
-        parallel=True,
+        long_scale=30,
     ),
 ]

@@ -47,7 +47,7 @@ FEATURES = [
         partial(library, "segment", "segment_corpus"),
         "a SciPy script with one Otsu threshold, which writes the same kinds of file",
         partial(peer, "segment"),
-        parallel=True,
+        long_scale=50,
     ),
     Feature(
         "texture",
@@ -56,7 +56,7 @@ FEATURES = [
         partial(library, "texture", "measure_corpus"),
         "the plain NumPy model on all cores",
         partial(peer, "texture"),
-        parallel=True,
+        long_scale=60,
     ),
     Feature(
         "synthesize",
@@ -65,7 +65,7 @@ FEATURES = [
         partial(library, "texture", "synthesize_corpus"),
         "40 plain NumPy measurements of each song on all cores, for want of another synthesis",
         partial(peer, "synthesize"),
-        parallel=True,
+        long_scale=8,
     ),
     Feature(
         "singers",
@@ -81,7 +81,7 @@ FEATURES = [
         study_singers,
         "the plain NumPy model and scikit-learn's network on all cores, with no report",
         partial(peer, "singers", SINGER_SETTINGS["folds"], SINGER_SETTINGS["max_epochs"]),
-        parallel=True,
+        long_scale=50,
     ),
     Feature(
         "stimuli",
@@ -97,6 +97,5 @@ FEATURES = [
         make_stimuli,
         "a SciPy script with 40 plain measurements in place of each synthesis, and no report",
         partial(peer, "stimuli", STIMULUS_SETTINGS["probes"], 2),
-        parallel=True,
     ),
 ]
