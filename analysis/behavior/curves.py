@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from analysis.behavior.birds import Bird
-from analysis.behavior.psychometric import PARAMETERS, Floats, PsychometricFit, fit_psychometric
+from analysis.behavior.psychometric import Floats, PsychometricFit, fit_psychometric
 from oscine.errors import OscineError
 from oscine.tables import Table
 
@@ -26,16 +26,14 @@ class Curve:
     fit: PsychometricFit
 
     def row(self) -> dict[str, Any]:
-        row: dict[str, Any] = {
+        return {
             "bird": self.bird,
             "kind": self.kind,
             "continuum": self.continuum,
             "answers": int(self.trials.sum()),
+            **self.fit.cells(),
+            "problem": self.fit.problem or "",
         }
-        for name in PARAMETERS:
-            low, high = self.fit.intervals[name]
-            row |= {name: getattr(self.fit, name), f"{name}_low": low, f"{name}_high": high}
-        return row | {"problem": self.fit.problem or ""}
 
 
 def curves(bird: Bird, continuum_column: str, position_column: str) -> Iterator[Curve]:

@@ -50,6 +50,14 @@ class PsychometricFit:
         """Change in probability per unit of x at the midpoint."""
         return self.steepness * (self.upper - self.lower) / 4
 
+    def cells(self) -> dict[str, float]:
+        """Each parameter and the ends of its interval, as a table names them."""
+        cells: dict[str, float] = {}
+        for name in PARAMETERS:
+            low, high = self.intervals[name]
+            cells |= {name: getattr(self, name), f"{name}_low": low, f"{name}_high": high}
+        return cells
+
     def predict(self, x: ArrayLike) -> Floats:
         """The fitted probability at each x."""
         if self.problem is not None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from analysis.behavior.psychometric import PARAMETERS
 from analysis.perceptual import plots
 from analysis.perceptual.jobs.output import Rows, columns, entries, made_by, write_results
 from analysis.perceptual.judgments import Judgments, caveats, read_judgments
@@ -27,10 +26,7 @@ def fit_curves(trials: Sequence[PathLike], out: PathLike, *, overwrite: bool = F
 
 
 def _row(each: Judgments) -> dict[str, Any]:
-    row: dict[str, Any] = {"bird": each.bird, "continuum": each.continuum}
-    for name in PARAMETERS:
-        low, high = each.fit.intervals[name]
-        row |= {name: getattr(each.fit, name), f"{name}_low": low, f"{name}_high": high}
+    row: dict[str, Any] = {"bird": each.bird, "continuum": each.continuum, **each.fit.cells()}
     return row | {"slope": each.fit.slope, "problem": each.fit.problem, "simulated": each.simulated}
 
 
