@@ -9,9 +9,9 @@ import numpy as np
 from analysis.perceptual import plots
 from analysis.perceptual.checkpoints import checkpoints_until_done
 from analysis.perceptual.clips import find_clips
-from analysis.perceptual.continua import MAX_MOTIFS, MORPH_TABLE, MOTIF_TABLE, pairs_for
+from analysis.perceptual.continua import MORPH_TABLE, MOTIF_TABLE, pairs_for
 from analysis.perceptual.experiments import EXPERIMENT_FILE, refuse_morphs_in_use
-from analysis.perceptual.jobs.output import entries, made_by, write_results
+from analysis.perceptual.jobs.output import entries, made_before, made_by, write_results
 from analysis.perceptual.morphs import Morpher, MorphSettings, train_morpher, write_morphs
 from oscine import report
 from oscine.batch import Summary, channel_notes
@@ -40,10 +40,13 @@ def make_morphs(
     clips, others = find_clips(motifs), find_clips(songs, "bouts") if songs else []
     pairs, files = pairs_for(len(clips)), [clip.path for clip in clips + others]
     record = made_by({"channel": channel, **dict(settings)}, sources + files)
-    record["notes"] = channel_notes(files, channel)
+    continua = [first + last for first, last in pairs]
+    record |= {"notes": channel_notes(files, channel), "made": continua}
     with (
         checkpoints_until_done(out) as checkpoints,
-        result_folder(out, _entries(), dict.fromkeys(sources + files), overwrite) as folder,
+        result_folder(
+            out, _entries(out, continua), dict.fromkeys(sources + files), overwrite
+        ) as folder,
     ):
         sounds = [clip.read(channel) for clip in clips]
         morpher = train_morpher(sounds, settings, others, channel, checkpoints)
@@ -52,14 +55,17 @@ def make_morphs(
         errors = zip(morpher.names, clips, morpher.motif_errors_db(), strict=True)
         rows = [{"motif": name, "source": clip.name, "error_db": db} for name, clip, db in errors]
         write_results(folder, {"sources": rows}, _section(morpher, *pairs[0]), record)
-    continua = [first + last for first, last in pairs]
     return {"motifs": rows, "continua": continua, "experiments": experiments, **record}
 
 
-def _entries() -> list[str]:
-    """All that any run makes, so that nothing of an earlier one with other motifs stays behind."""
-    continua = {a + b for count in range(2, MAX_MOTIFS + 1) for a, b in pairs_for(count)}
-    return [*continua, "motifs", MOTIF_TABLE, MORPH_TABLE, *_COHORT_FOLDERS, *entries("sources")]
+def _entries(out: Path, continua: list[str]) -> list[str]:
+    """What this run makes, and the continua of an earlier one with other motifs.
+
+    The table of morphs marks the folder as ours, since every `apd` job leaves the same record.
+    """
+    earlier = made_before(out, (path.name for path in out.glob("[A-Z][A-Z]/")))
+    folders = [*{*continua, *earlier}, "motifs", *_COHORT_FOLDERS]
+    return [*folders, MOTIF_TABLE, *entries("sources"), MORPH_TABLE]
 
 
 def _keep_users_files(out: Path, folder: Path) -> None:

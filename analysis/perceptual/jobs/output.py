@@ -1,11 +1,13 @@
 """What the jobs' folders have in common: tables, a page, and the record of how they were made."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from oscine import report
-from oscine.files import PathLike, provenance, sha256_of, write_json
+from oscine.errors import OscineError
+from oscine.files import PathLike, provenance, read_text, sha256_of, write_json
 from oscine.tables import write_table
 
 Rows = list[dict[str, Any]]
@@ -17,6 +19,17 @@ _PAGE = "report.html"
 def entries(*tables: str) -> list[str]:
     """The files that `write_results` makes."""
     return [*(f"{name}.csv" for name in tables), _PAGE, RECORD]
+
+
+def made_before(out: Path, candidates: Iterable[str]) -> list[str]:
+    """Those of these names that the run which filled `out` made. Any other is the user's."""
+    if not (out / RECORD).is_file():
+        return []
+    try:
+        made = json.loads(read_text(out / RECORD, limit_bytes=10**9)).get("made", [])
+    except (ValueError, AttributeError) as error:
+        raise OscineError(f"{out / RECORD} is damaged. Choose another --out.") from error
+    return [name for name in candidates if name in made]
 
 
 def columns(rows: Rows, names: Iterable[str] = ()) -> dict[str, list[Any]]:

@@ -13,7 +13,14 @@ from analysis.perceptual.comparison import COHORT_MODEL, NAIVE, OUTPUT, TUNED
 from analysis.perceptual.continua import read_continua
 from analysis.perceptual.curves import bird_curves
 from analysis.perceptual.distance import APD
-from analysis.perceptual.jobs.output import Rows, columns, entries, made_by, write_results
+from analysis.perceptual.jobs.output import (
+    Rows,
+    columns,
+    entries,
+    made_before,
+    made_by,
+    write_results,
+)
 from analysis.perceptual.judgments import caveats, read_judgments
 from analysis.perceptual.study import HoldOut, TuningStudy, study_tuning
 from analysis.perceptual.tuning import DEFAULT_TUNING, TuningSettings
@@ -42,7 +49,8 @@ def tune_model(
     notes = channel_notes((path for each in continua.values() for path in each.paths), channel)
     options = {"hold_out": hold_out, "channel": channel, **dict(settings)}
     record = made_by(options, [morphs, *trials], [model])
-    earlier = [path.name for path in out.glob("tuned-*.apd")]
+    record["made"] = list(files.values())
+    earlier = made_before(out, (path.name for path in out.glob("tuned-*.apd")))
     replaced = [*{*files.values(), *earlier}, *entries("scores", "cohorts", "predictions")]
     inputs = [Path(each["path"]) for each in record["inputs"]]
     with (

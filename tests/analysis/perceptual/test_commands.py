@@ -129,16 +129,22 @@ def test_folds_resume_and_the_result_says_whether_tuning_helped(run, count_calls
     result = run(f"{TUNE} --out tuned --jobs 1 --json").json
     assert len(tunings) == result["scores"][0]["curves"] + 1 + 1  # the cohort, and the cut one
 
+    Path("tuned/tuned-best.apd").write_text("the user's copy")
+    Path("tuned/tuned-AC-BD.apd").write_text("of a cohort that is now left out")
+    record = Path("tuned/provenance.json")
+    record.write_text(record.read_text().replace('"made": [', '"made": ["tuned-AC-BD.apd",'))
     untuned = run(f"{TUNE} --out tuned --overwrite --settings none.toml")
     assert "did NOT help" in untuned.out and "strength 0" in untuned.err
     assert "did NOT help" in Path("tuned/report.html").read_text()
     model, sounds = APD("tuned/tuned-AB-CD.apd"), [Singer(seed).motif() for seed in (7, 8)]
     assert model.distance(*sounds, 32_000) == pytest.approx(APD("model").distance(*sounds, 32_000))
     assert model.about["tuning"]["helped"] is False
+    assert {path.stem for path in Path("tuned").glob("*.apd")} == {"tuned-AB-CD", "tuned-best"}
 
 
 def test_new_morphs_leave_nothing_stale_and_take_nothing_of_the_users(run):
     Path("morphs/cohort1/panel.toml").write_text("# mine")
+    shutil.copytree("morphs/cohort1", "morphs/BK")  # a bird, named as a continuum could be
     assert "--overwrite" in run(f"{MORPH} --out morphs").err
     assert "replace the input" in run("morph morphs/motifs --out morphs --overwrite").err
     assert "replace the input" in run("apd listen morphs --out morphs/morphs.csv --overwrite").err
@@ -146,8 +152,14 @@ def test_new_morphs_leave_nothing_stale_and_take_nothing_of_the_users(run):
     two = "morph motifs/0.wav motifs/1.wav --settings s.toml --steps 8 --out morphs --overwrite"
     assert run(two).status == 0
     folders = {path.name: len(list(path.iterdir())) for path in Path("morphs").glob("*/")}
-    assert folders == {"AB": 8, "motifs": 2, "cohort1": 2}
+    assert folders == {"AB": 8, "motifs": 2, "cohort1": 2, "BK": 2}
     assert json.loads(Path("morphs/provenance.json").read_text())["settings"]["steps"] == 8
+
+
+def test_another_jobs_record_does_not_give_the_users_motifs_away(run):
+    assert run("apd distance motifs --model model --out . --overwrite").status == 0
+    done = run("morph morphs/motifs --settings s.toml --out . --overwrite")
+    assert "not made by this command" in done.err and Path("motifs/0.wav").exists()
 
 
 def test_the_experiment_has_the_stages_of_the_boxs_template(study):
