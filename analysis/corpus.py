@@ -1,15 +1,17 @@
 """The INPUT of every analysis command: sound files, each with its individual and its groups."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from oscine.audio import find_sounds, is_sound_file
 from oscine.errors import OscineError, did_you_mean
 from oscine.files import PathLike, visible_entries
-from oscine.tables import column_name, read_table
+from oscine.tables import Table, column_name, read_table
 
 MANIFEST_NAME = "manifest.csv"
 _ALIASES = {"path": ["file", "filename", "file_name"], "individual": ["bird", "singer", "subject"]}
+_ONSET_COLUMN = re.compile(r"(onset|start|begin_time)(s|_s|_ms|_seconds)?")
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,16 @@ class Corpus:
     paths: list[Path]
     names: list[str]
     columns: dict[str, list[str]]
+    manifest: Path | None = None
+    """The table that gave a folder its columns."""
 
     def __len__(self) -> int:
         return len(self.paths)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """All that was read: what a result names, and must not replace."""
+        return list(dict.fromkeys(filter(None, [self.source, self.manifest, *self.paths])))
 
     @property
     def individuals(self) -> list[str]:
@@ -50,27 +59,37 @@ class Corpus:
         return values
 
 
-def read_corpus(source: PathLike) -> Corpus:
+def read_corpus(
+    source: PathLike, *, stretches: bool = False, manifest: Path | None = None
+) -> Corpus:
     """List the sounds of a table, a folder or a single file, without opening them.
 
     In a folder, the first level of sub-folders gives `individual`, and a second gives `subfolder`.
-    A `manifest.csv` in the folder adds its columns to the files that it lists.
+    A `manifest`, by default the folder's `manifest.csv`, adds its columns to the files that it
+    lists. Only a caller that reads `stretches` may be given a table with several of one file.
     """
     path = Path(source)
     if not path.exists():
         raise OscineError(f"There is no file or folder {path}.")
     if path.is_dir():
-        corpus = _read_folder(path)
+        corpus = _read_folder(path, manifest or _manifest_in(path))
     elif is_sound_file(path):
         corpus = Corpus(path, [path], [path.name], {})
     else:
         corpus = _read_manifest(path)
+        if not stretches:
+            _refuse_stretches(corpus)
     if not corpus.paths:
         raise OscineError(f"{path} holds no sound files.")
     return corpus
 
 
-def _read_folder(folder: Path) -> Corpus:
+def _manifest_in(folder: Path) -> Path | None:
+    found = [entry for entry in visible_entries(folder) if entry.name.lower() == MANIFEST_NAME]
+    return found[-1] if found else None
+
+
+def _read_folder(folder: Path, table: Path | None) -> Corpus:
     paths = find_sounds(folder)
     names = [path.relative_to(folder) for path in paths]
     levels = {
@@ -78,8 +97,8 @@ def _read_folder(folder: Path) -> Corpus:
         "subfolder": ["/".join(name.parent.parts[1:]) for name in names],
     }
     columns = {level: values for level, values in levels.items() if any(values)}
-    if found := [entry for entry in visible_entries(folder) if entry.name.lower() == MANIFEST_NAME]:
-        manifest = _read_manifest(found[-1])
+    if table is not None:
+        manifest = _read_manifest(table)
         row_of_path = {path.resolve(): row for row, path in enumerate(manifest.paths)}
         rows = [row_of_path.get(path.resolve()) for path in paths]
         for name, listed in manifest.columns.items():
@@ -88,7 +107,7 @@ def _read_folder(folder: Path) -> Corpus:
                 other if row is None else listed[row]
                 for row, other in zip(rows, unlisted, strict=True)
             ]
-    return Corpus(folder, paths, [name.as_posix() for name in names], columns)
+    return Corpus(folder, paths, [name.as_posix() for name in names], columns, table)
 
 
 def _read_manifest(path: Path) -> Corpus:
@@ -98,6 +117,29 @@ def _read_manifest(path: Path) -> Corpus:
         if name == "individual":
             columns[name] = table.names(name, allow_empty=True)
         elif name != "path":
-            typed = table.text(name, allow_empty=True)
-            columns[name] = typed if "" in typed else table.labels(name)
+            columns[name] = _labels(table, name)
     return Corpus(path, table.paths("path"), table.text("path"), columns)
+
+
+def _labels(table: Table, column: str) -> list[str]:
+    """One spelling for each date, also where some cells are empty."""
+    typed = table.text(column, allow_empty=True)
+    if "" not in typed:
+        return table.labels(column)
+    filled = iter(table.select([row for row, cell in enumerate(typed) if cell]).labels(column))
+    return [cell and next(filled) for cell in typed]
+
+
+def _refuse_stretches(corpus: Corpus) -> None:
+    """Each row of a table of syllables would get the result of its whole recording."""
+    for column, cells in corpus.columns.items():
+        if not _ONSET_COLUMN.fullmatch(column):
+            continue
+        onset_of: dict[str, str] = {}
+        for name, onset in zip(corpus.names, cells, strict=True):
+            if onset and onset_of.setdefault(name, onset) != onset:
+                raise OscineError(
+                    f"{corpus.source} lists several stretches of {name} (column '{column}'), and "
+                    "this command takes whole files. Cut them out first: oscine analysis segment "
+                    f"RECORDINGS --annotations {corpus.source} --out DIR"
+                )

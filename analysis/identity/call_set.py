@@ -16,6 +16,7 @@ from analysis.identity.matcher import MAX_CALLS
 from analysis.identity.preparation import Call, prepare
 from analysis.identity.settings import DEFAULTS, CallSettings
 from oscine.errors import OscineError
+from oscine.files import provenance
 from oscine.parallel import parallel_outcomes
 
 UNKNOWN = "unknown"
@@ -27,10 +28,11 @@ _PROBLEMS_SHOWN = 5
 class Origin:
     """Where calls came from, for the report. `grouping` says what the groups are."""
 
-    paths: Sequence[Path] = ()
+    inputs: Sequence[Path] = ()
     channel: int = 0
     grouping: str = "group"
     notes: Sequence[str] = ()
+    group_pattern: str | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,16 @@ class CallSet:
     @property
     def rate(self) -> int:
         return self.calls[0].rate
+
+    def provenance(self, seed: int | None = None) -> dict[str, Any]:
+        origin = self.origin
+        settings = dict(self.settings) | {
+            "channel": origin.channel,
+            "rate": self.rate,
+            "grouped_by": None if self.groups is None else origin.grouping,
+            "group_pattern": origin.group_pattern,
+        }
+        return provenance(settings, origin.inputs, seed)
 
     @property
     def sounds(self) -> list[Floats]:

@@ -42,8 +42,8 @@ def calls(
     out
         The folder for the report, predictions.csv and the identifier.
     group_by
-        The column with each call's day or recording, or `none`. By default the first there is of
-        day, date, session, recording, group and a second level of sub-folders.
+        The column with each call's day or recording, or `none`. By default the first of day, date,
+        session, group, a second level of sub-folders and recording that divides someone's calls.
     group_pattern
         A regular expression that finds the day or recording in each file name.
     low_hz

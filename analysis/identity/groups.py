@@ -5,13 +5,9 @@ from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from analysis.corpus import Corpus
-from analysis.groups import coarsest_groups
+from analysis.groups import NO_GROUPS, coarsest_groups, divides, known_groups
 from analysis.identity.arrays import CallError
 from oscine.tables import column_name
-
-# In order of preference: the coarser the group, the more honest the test.
-GROUP_COLUMNS = ("day", "date", "session", "recording", "group", "subfolder")
-NO_GROUPS = "none"
 
 
 class Groups(NamedTuple):
@@ -22,24 +18,24 @@ class Groups(NamedTuple):
 def find_groups(
     corpus: Corpus, column: str | None = None, pattern: str | None = None
 ) -> Groups | None:
-    """The groups that were asked for, or else those of the first known column."""
+    """The groups that were asked for, or else the coarsest that divide some individual's calls."""
     if column is not None and pattern is not None:
         raise CallError("Give --group-by or --group-pattern, not both.")
     if pattern is not None:
         return Groups("part of the file name", _from_pattern(corpus, pattern))
-    if column is not None and column_name(column) == NO_GROUPS:
+    if column is None:
+        known = known_groups(corpus)
+        varied = [name for name, values in known.items() if divides(values, corpus.individuals)]
+        column = [*varied, *known, NO_GROUPS][0]
+    name, columns = column_name(column), corpus.columns
+    if name == NO_GROUPS:
         return None
-    wanted = GROUP_COLUMNS if column is None else (column_name(column),)
-    columns = corpus.columns
-    for name in wanted:
-        if any(columns.get(name, ())):
-            return Groups(name, _without_gaps(corpus, name, coarsest_groups(corpus, name)))
-    if column is not None:
+    if not any(columns.get(name, ())):
         raise CallError(
             f"{corpus.source} gives no '{column}' for its calls. It gives: {', '.join(columns)}. "
             "Name one of those, or use --group-pattern."
         )
-    return None
+    return Groups(name, _without_gaps(corpus, name, coarsest_groups(corpus, name)))
 
 
 def _from_pattern(corpus: Corpus, pattern: str) -> list[str]:

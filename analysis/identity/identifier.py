@@ -17,7 +17,7 @@ from analysis.identity.matcher import Matcher
 from analysis.identity.settings import CallSettings
 from analysis.identity.validation import OTHER_GROUPS, validations
 from oscine.audio import resample
-from oscine.files import PathLike, provenance
+from oscine.files import PathLike
 from oscine.model_file import load_model, save_model
 from oscine.settings import parse_settings
 
@@ -71,7 +71,7 @@ class Identifier:
             calls.settings,
             calibrate(known[way.scored], labels[way.scored], strangers),
             way.name,
-            provenance(calls.settings, calls.origin.paths),
+            calls.provenance(),
         )
 
     def identify(self, samples: ArrayLike, rate: int) -> Identification:

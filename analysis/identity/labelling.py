@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from analysis.corpus import read_corpus
 from analysis.identity.arrays import CallError
 from analysis.identity.call_set import SECONDS_TO_MEASURE, measure
 from analysis.identity.identifier import Identifier, check_rate, identifier_file
 from analysis.identity.loading import read_clip
 from analysis.identity.settings import CallSettings
+from analysis.segment.folder import read_sounds
 from oscine.audio import sound_info
 from oscine.batch import channel_notes, naming, refuse_if_all_failed, sort_outcomes
 from oscine.files import PathLike, claim_output, provenance, sha256_of, write_json
@@ -43,8 +43,9 @@ def label_calls(
     overwrite: bool = False,
 ) -> Labels:
     """Name the caller in each file of `source`. `out` is a CSV file for the labels."""
-    record = None if out is None else _claim(Path(out), Path(source), overwrite)
-    file, corpus = identifier_file(identifier), read_corpus(source)
+    file, corpus = identifier_file(identifier), read_sounds(source, "syllables")
+    inputs = [file, *corpus.inputs]
+    record = None if out is None else _claim(Path(out), inputs, overwrite)
     model = Identifier.load(file)
     job = partial(_measure_file, channel=channel, rate=model.rate, settings=model.settings)
     outcomes = parallel_outcomes(
@@ -59,21 +60,19 @@ def label_calls(
             used.append(corpus.paths[first + place])
     outcomes.close()
     refuse_if_all_failed(failed, len(corpus))
-    made_by = provenance(
-        {"channel": channel, "identifier_sha256": sha256_of(file)}, [file, *corpus.paths]
-    )
+    made_by = provenance({"channel": channel, "identifier_sha256": sha256_of(file)}, inputs)
     if out is not None and record is not None:
         write_table(out, {name: [row[name] for row in rows] for name in rows[0]})
         write_json(record, {**made_by, "failed": failed})
     return Labels(rows, channel_notes(used, channel) + model.notes(channel), failed, made_by)
 
 
-def _claim(out: Path, source: Path, overwrite: bool) -> Path:
+def _claim(out: Path, inputs: list[Path], overwrite: bool) -> Path:
     """Gives the path of the record that goes beside `out`."""
     if out.is_dir():
         raise CallError(f"{out} is a folder. Give a CSV file for --out.")
-    if out.resolve() == source.resolve():
-        raise CallError(f"The labels would replace the input {source}. Choose another --out.")
+    if out.exists() and out.resolve() in map(Path.resolve, inputs):
+        raise CallError(f"The labels would replace the input {out}. Choose another --out.")
     claim_output(out, overwrite)
     return claim_output(out.with_name(f"{out.stem}.provenance.json"), overwrite)
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from analysis.corpus import read_corpus
 from analysis.identity.arrays import CallError, Floats
 from analysis.identity.call_set import CallSet, Origin, check_count, collect_calls
 from analysis.identity.groups import find_groups
 from analysis.identity.preparation import MAX_CLIP_S
 from analysis.identity.settings import DEFAULTS, CallSettings
+from analysis.segment.folder import read_sounds
 from oscine.audio import read_sound, resample, sound_info
 from oscine.batch import channel_notes
 from oscine.files import PathLike
@@ -24,8 +24,8 @@ def load_calls(
     channel: int = 0,
     settings: CallSettings = DEFAULTS,
 ) -> CallSet:
-    """Read a folder with one sub-folder for each individual, or a table of paths."""
-    corpus = read_corpus(source)
+    """Read a folder with one sub-folder for each individual, a table of paths, or segments."""
+    corpus = read_sounds(source, "syllables")
     check_count(len(corpus))
     individuals, groups = corpus.individuals, find_groups(corpus, group_by, group_pattern)
     infos = [sound_info(path) for path in corpus.paths]
@@ -53,14 +53,14 @@ def load_calls(
         settings=settings,
     )
     grouping = groups.name if groups else "group"
-    return replace(calls, origin=Origin(corpus.paths, channel, grouping, notes))
+    return replace(calls, origin=Origin(corpus.inputs, channel, grouping, notes, group_pattern))
 
 
 def read_clip(path: Path, channel: int, rate: int) -> Floats:
     if (duration_s := sound_info(path).duration_s) > MAX_CLIP_S:
         raise CallError(
             f"{path} lasts {duration_s:.2f} s, and a clip may last {MAX_CLIP_S} s. "
-            "Cut it into single calls with `oscine analysis segment`."
+            "Cut it into calls with `oscine analysis segment`, with min_bout_syllables = 1."
         )
     sound = read_sound(path, channel)
     return resample(sound.samples, sound.rate, rate)

@@ -27,7 +27,7 @@ _ENTRIES = (
 def write_study(study: Study, folder: PathLike, *, overwrite: bool = False) -> Path:
     """Write the report, the tables and the identifier. Gives the report's path."""
     summary, made_by = study.summary(), study.provenance()
-    with result_folder(folder, _ENTRIES, study.calls.origin.paths, overwrite) as out:
+    with result_folder(folder, _ENTRIES, study.calls.origin.inputs, overwrite) as out:
         write_table(out / "predictions.csv", _predictions(study))
         study.identifier.save(out / FILE_NAME)
         if study.comparison is not None:

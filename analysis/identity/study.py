@@ -19,7 +19,6 @@ from analysis.identity.validation import (
     score,
     validations,
 )
-from oscine.files import provenance
 
 if TYPE_CHECKING:
     from analysis.identity.comparison import Comparison
@@ -126,9 +125,7 @@ class Study:
         ]
 
     def provenance(self) -> dict[str, Any]:
-        origin = self.calls.origin
-        settings = dict(self.calls.settings) | {"channel": origin.channel, "rate": self.calls.rate}
-        return provenance(settings, origin.paths, self.seed)
+        return self.calls.provenance(self.seed)
 
     def summary(self) -> dict[str, Any]:
         """The results as plain data. The top level is the default method, as validated."""

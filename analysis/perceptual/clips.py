@@ -1,14 +1,15 @@
 """The sounds that a command works on: files, folders, or stretches named in a table."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from analysis.corpus import Corpus, read_corpus
+from analysis.corpus import Corpus
+from analysis.groups import RECORDING_COLUMNS
 from analysis.perceptual.spectrograms import Spectrogram, SpectrogramSettings, spectrogram
-from analysis.segment.folder import KINDS, SegmentFolder, is_segment_folder
+from analysis.segment.folder import KINDS, is_segment_folder, read_sounds
 from oscine.audio import Sound, is_sound_file, read_sound, sound_info
 from oscine.batch import naming
 from oscine.errors import OscineError
@@ -74,18 +75,20 @@ def find_clips(inputs: Sequence[PathLike], kind: str = "syllables") -> list[Clip
         raise OscineError("Name at least one sound file, folder or table of sounds.")
     segmented, clips = cache(_segmented_recordings), []
     for source in inputs:
-        is_segments = is_segment_folder(source)
-        corpus = SegmentFolder(source).corpus(kind) if is_segments else read_corpus(source)
+        corpus = read_sounds(source, kind, stretches=True)
+        columns = ("label", "individual", _recording_column(corpus.columns))
         rows = zip(
             corpus.paths,
             _spans(corpus),
-            *(_cells(corpus, name) for name in ("label", "individual", "recording")),
+            *(_cells(corpus, name) for name in columns),
             strict=True,
         )
         for path, (onset_s, offset_s), label, individual, recording in rows:
-            individual = individual or path.parent.name
+            # The folder may be a syllable's type, so it must not divide a named recording.
+            owner = individual or ("" if recording else path.parent.name)
             recording = recording or segmented(path.parent).get(path.name, "")
-            cut_from = recording and f"{individual}/{recording}"
+            cut_from = recording and f"{owner}/{recording}"
+            individual = individual or path.parent.name
             clips.append(Clip(path, onset_s, offset_s, label, individual, cut_from))
     return clips
 
@@ -114,6 +117,10 @@ def _cells(corpus: Corpus, column: str) -> list[str]:
     return (
         corpus.column(column) if _is_table(corpus) and any(cells) and column != "label" else cells
     )
+
+
+def _recording_column(columns: Container[str]) -> str:
+    return next((name for name in RECORDING_COLUMNS if name in columns), "recording")
 
 
 def _is_table(corpus: Corpus) -> bool:
@@ -146,6 +153,7 @@ def _segmented_recordings(folder: Path) -> dict[str, str]:
     for of_kind in (folder, folder.parent):  # there may be a folder for each individual
         if of_kind.name in KINDS and is_segment_folder(of_kind.parent):
             table = read_table(of_kind.with_suffix(".csv"), required=["path", "recording"])
-            pieces = zip(table.paths("path"), table.text("recording"), strict=True)
+            recordings = table.text(_recording_column(table.columns), allow_empty=True)
+            pieces = zip(table.paths("path"), recordings, strict=True)
             return {path.name: recording for path, recording in pieces if path.parent == folder}
     return {}

@@ -85,7 +85,7 @@ def segment_corpus(
     """Write the syllables, bouts and clips of a folder, table or file of recordings to `out`."""
     settings, corpus = settings or SegmentSettings(), read_corpus(source)
     refuse_output_inside(corpus.source, out)
-    inputs = [*corpus.paths, corpus.source, *([Path(annotations)] if annotations else [])]
+    inputs = [*corpus.inputs, *([Path(annotations)] if annotations else [])]
     with result_folder(out, [*KINDS, *TABLES, RECORD], inputs, overwrite) as folder:
         recordings, failed = segment_recordings(corpus, settings, annotations, tier)
         work = partial(write_sounds, folder=folder, channel=settings.channel)

@@ -22,6 +22,19 @@ def is_segment_folder(path: PathLike) -> bool:
     return Path(path, RECORD).is_file()
 
 
+def read_sounds(source: PathLike, kind: str, *, stretches: bool = False) -> Corpus:
+    """Any INPUT. A segment folder stands for its sounds of one `kind`.
+
+    One of its sub-folders keeps its table's columns, or each piece would pass for a recording.
+    """
+    if is_segment_folder(source):
+        return SegmentFolder(source).corpus(kind)
+    path = Path(source).resolve()
+    is_part = path.name in KINDS and is_segment_folder(path.parent)
+    manifest = path.with_suffix(".csv") if is_part else None
+    return read_corpus(source, stretches=stretches, manifest=manifest)
+
+
 class SegmentFolder:
     """Rows that a user has deleted from the tables stay deleted: the tables are what counts."""
 

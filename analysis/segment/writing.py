@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from analysis.corpus import Corpus
+from analysis.groups import RECORDING_COLUMNS
 from analysis.segment.editing import Floats, bout_of
 from analysis.segment.folder import KINDS
 from oscine.audio import Samples, read_sound, sound_info, write_sound
@@ -82,6 +83,8 @@ def _write_pieces(samples: Samples, rate: int, spans: dict[str, slice]) -> None:
 
 def write_tables(folder: Path, corpus: Corpus, recordings: list[Recording]) -> None:
     carried = {name: cells for name, cells in corpus.columns.items() if name not in _OWN_COLUMNS}
+    if "recording" in corpus.columns:  # Files of one recording must still stay in one fold.
+        carried.setdefault(RECORDING_COLUMNS[0], corpus.columns["recording"])
     for kind in KINDS:
         names = ["path", *carried, *(_OWN_COLUMNS if kind == "syllables" else _OWN_COLUMNS[:-1])]
         sources = [*carried.values(), corpus.names]

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from analysis.corpus import Corpus
+from analysis.segment.folder import read_sounds
 from analysis.texture.components import CLASSES, COMPONENTS
 from analysis.texture.filters import BANDS, Window
-from analysis.texture.inputs import durations_s, read_clips, stack_outcomes
+from analysis.texture.inputs import durations_s, stack_outcomes
 from analysis.texture.statistics import Texture, measure
 from oscine.audio import read_sound
 from oscine.batch import Summary, channel_notes, naming
@@ -45,7 +46,7 @@ def measure_corpus(
 
     By default that is the tapered one, or the flat one if any sound is too short for it.
     """
-    corpus = read_clips(source)
+    corpus = read_sounds(source, "clips")
     entries = ["textures.npz", "textures.csv", "textures.json"]
     with result_folder(out, entries, [corpus.source], overwrite) as folder:
         lengths_s = durations_s(corpus.paths) or [0.0]
@@ -64,7 +65,7 @@ def measure_corpus(
         _write_marginals(folder / "textures.csv", corpus, rows, arrays)
         notes = channel_notes([corpus.paths[row] for row in rows], channel)
         summary = {"measured": len(rows), "window": window, "notes": notes, "failed": failed}
-        made_by = provenance({"window": window, "channel": channel}, corpus.paths)
+        made_by = provenance({"window": window, "channel": channel}, corpus.inputs)
         write_json(folder / "textures.json", {"version": VERSION, **summary, "provenance": made_by})
     return summary
 

@@ -1,25 +1,15 @@
-"""The sounds that a texture command works on, and its results gathered into arrays."""
+"""The lengths of a texture command's sounds, and its results gathered into arrays."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from analysis.corpus import Corpus, read_corpus
-from analysis.segment.folder import SegmentFolder, is_segment_folder
 from oscine.audio import sound_info
 from oscine.batch import refuse_if_all_failed
 from oscine.cache import Arrays
 from oscine.errors import OscineError
-from oscine.files import PathLike
 from oscine.parallel import parallel_outcomes
-
-
-def read_clips(source: PathLike) -> Corpus:
-    """INPUT as the sounds to work on. Of a segment folder, those are its clips."""
-    return (
-        SegmentFolder(source).corpus("clips") if is_segment_folder(source) else read_corpus(source)
-    )
 
 
 def durations_s(paths: Sequence[Path]) -> list[float]:

@@ -30,9 +30,23 @@ def test_a_manifest_reads_alone_or_adds_columns_to_its_folder(folder, name):
         whole.column("day")
 
 
+def test_a_day_has_one_spelling_though_some_files_have_none(folder):
+    (folder / "t.csv").write_text("path,day\na.wav,2024-01-31\nb.wav,\nc.wav,31.01.2024\n")
+    assert read_corpus(folder / "t.csv").columns["day"] == ["2024-01-31", "", "2024-01-31"]
+
+
 def test_unclear_individuals_are_refused(folder):
     with pytest.raises(OscineError, match="does not say who"):
         _ = read_corpus(folder / "007" / "monday").individuals
     (folder / "calls.csv").write_text("path,individual\na.wav,Blue\nb.wav,blue\n")
     with pytest.raises(OscineError, match="only in letter case"):
         read_corpus(folder / "calls.csv")
+
+
+@pytest.mark.parametrize("command", ["texture", "synthesize", "singers", "calls", "segment"])
+def test_a_table_of_syllables_is_not_taken_for_whole_files(command, folder, run_oscine):
+    rows = "".join(f"007/monday/a.wav;007;{onset},5;{onset},6\n" for onset in range(3))
+    (table := folder / "marks.csv").write_text(f"File;Bird;Onset (s);Offset (s)\n{rows}")
+    done = run_oscine("analysis", command, table, "--out", folder / "out")
+    assert done.status == 1 and "several stretches" in done.err and "--annotations" in done.err
+    assert len(read_corpus(table, stretches=True)) == 3 and not (folder / "out").exists()

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.corpus import Corpus, read_corpus
-from analysis.segment.folder import SegmentFolder, is_segment_folder
+from analysis.corpus import Corpus
+from analysis.segment.folder import SegmentFolder, is_segment_folder, read_sounds
 from analysis.texture.envelopes import SHORTEST_S
 from analysis.texture.singers.folds import assign_folds, choose_groups
 from analysis.texture.singers.settings import SingerSettings
@@ -57,7 +57,7 @@ def draw(singers: Sequence[str], candidates: Iterable[int], most: int, seed: int
 def draw_samples(source: PathLike, settings: SingerSettings) -> tuple[list[Sample], list[str]]:
     """The bouts and the syllables of a segment folder, or any other INPUT whole. Also notes."""
     if not is_segment_folder(source):
-        corpus = read_corpus(source)
+        corpus = read_sounds(source, "clips")
         note = (
             "Each file is taken as one sound. For syllables, bouts and convergence, give the "
             "folder that `oscine analysis segment` writes."

@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.corpus import Corpus
-from analysis.groups import coarsest_groups
+from analysis.groups import NO_GROUPS, coarsest_groups, known_groups
 from oscine.errors import OscineError
 from oscine.tables import column_name
 
-RANDOM = "none"
-_COLUMNS = ("day", "date", "session", "subfolder", "group", "recording")  # the coarsest first
 _NEVER_SPLIT = ("recording", "group", "subfolder")
 
 
@@ -23,25 +21,25 @@ def choose_groups(corpus: Corpus, group_by: str | None) -> tuple[list[str], dict
     all the same. With no such column, each file is taken for a recording.
     """
     singers = corpus.individuals
-    if group_by is not None and column_name(group_by) == RANDOM:
+    if group_by is not None and column_name(group_by) == NO_GROUPS:
         return list(map(str, range(len(corpus)))), dict.fromkeys(singers, "nothing")
     if group_by is not None:
         corpus.column(group_by)  # refuses a missing column or cell
         return coarsest_groups(corpus, column_name(group_by)), dict.fromkeys(singers, group_by)
-    columns = {name: coarsest_groups(corpus, name) for name in _COLUMNS if name in corpus.columns}
-    columns["file"] = list(map(str, corpus.paths))
+    known = known_groups(corpus)
+    columns = known | {"file": list(map(str, corpus.paths))}
     rows_of, groups, used = defaultdict(list), [""] * len(corpus), {}
     for row, singer in enumerate(singers):
         rows_of[singer].append(row)
     for singer, rows in rows_of.items():
-        used[singer] = _best_column(columns, rows)
+        used[singer] = _best_column(known, rows)
         for row in rows:
             groups[row] = f"{used[singer]} {columns[used[singer]][row]}"
     return groups, used
 
 
 def _best_column(columns: dict[str, list[str]], rows: list[int]) -> str:
-    values = {name: {columns[name][row] for row in rows} for name in _COLUMNS if name in columns}
+    values = {name: {cells[row] for row in rows} for name, cells in columns.items()}
     whole = [name for name in values if "" not in values[name]]
     varied = [name for name in whole if len(values[name]) > 1]
     return [*varied, *(name for name in _NEVER_SPLIT if name in whole), "file"][0]

@@ -91,7 +91,7 @@ def make_stimuli(
             "notes": _notes(planned, numbers, settings),
             "failed": failed + unreadable + unmade,
         }
-        inputs = dict.fromkeys(each.clip.path for each in planned)
+        inputs = dict.fromkeys([Path(source), *(each.clip.path for each in planned)])
         made_by = provenance(settings, inputs, settings.seed)
         write_report(folder, rows, summary, made_by)
         write_json(folder / "stimuli.json", {"version": VERSION, **summary, "provenance": made_by})

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from analysis.corpus import Corpus
+from analysis.segment.folder import read_sounds
 from analysis.texture.components import component_sets
-from analysis.texture.inputs import durations_s, read_clips
+from analysis.texture.inputs import durations_s
 from analysis.texture.synthesis.api import synthesize
 from oscine import __version__
 from oscine.audio import read_sound, write_sound
@@ -43,15 +44,15 @@ def synthesize_corpus(
 
     Seeds count up from `seed`, so that no two sounds start from the same noise.
     """
-    corpus, sets = read_clips(source), component_sets(components)
+    corpus, sets = read_sounds(source, "clips"), component_sets(components)
     refuse_output_inside(corpus.source, out)
     settings = {"channel": channel, "spectrum": spectrum, "max_evaluations": max_evaluations}
-    with result_folder(out, _ENTRIES, [corpus.source, *corpus.paths], overwrite) as folder:
+    with result_folder(out, _ENTRIES, corpus.inputs, overwrite) as folder:
         sounds, failed = _write_sounds(corpus, sets, seed, settings, folder)
         write_rows(folder / "synthetic.csv", list(sounds[0]), (each.values() for each in sounds))
         notes = channel_notes([each["parent"] for each in sounds], channel)
         summary = {"sounds": sounds, "notes": notes, "failed": list(dict.fromkeys(failed))}
-        made_by = provenance({**settings, "components": sets}, corpus.paths, seed)
+        made_by = provenance({**settings, "components": sets}, corpus.inputs, seed)
         write_json(folder / _ENTRIES[-1], {"version": VERSION, **summary, "provenance": made_by})
     return summary
 

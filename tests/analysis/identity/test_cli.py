@@ -111,6 +111,21 @@ def test_a_bad_file_is_named_and_the_rest_are_labelled(run_oscine, folder, monke
     assert "would replace the input" in outcome.err and rows_of(labels) == rows
 
 
+def test_the_result_names_its_table_and_pattern_and_replaces_neither(run_calls, run_oscine, folder):
+    manifest, out = write_manifest(folder / "manifest.csv", folder), folder.parent / "out"
+    made_by = run_calls("--group-pattern", r"(\d)\.", "--json").json["provenance"]
+    assert made_by["settings"]["group_pattern"] == r"(\d)\."
+    assert {"path": str(manifest), "bytes": manifest.stat().st_size} in made_by["inputs"]
+    assert Identifier.load(out).provenance["settings"] == made_by["settings"]
+    for kept in (manifest, out / "identifier.safetensors"):
+        done = run_oscine("analysis", "identify", out, folder, "--out", kept, "--overwrite")
+        assert "would replace the input" in done.err
+    table = out / "predictions.csv"
+    table.write_text(text := manifest.read_text().replace("\nbird", "\n../calls/bird"))
+    assert "would replace the input" in run_calls("--overwrite", source=table).err
+    assert table.read_text() == text
+
+
 def test_a_fault_in_writing_leaves_the_earlier_result_whole(run_calls, folder, monkeypatch):
     def contents():
         return {file.name: file.read_bytes() for file in (folder.parent / "out").iterdir()}

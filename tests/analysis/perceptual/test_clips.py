@@ -45,6 +45,12 @@ def test_a_table_that_would_be_misread_is_refused(text, cause, tmp_path):
         find_clips([tmp_path / "t.csv"])
 
 
+def test_folders_of_syllable_types_do_not_divide_a_recording(tmp_path):
+    (tmp_path / "t.csv").write_text("path,recording\na/1.wav,x\nb/1.wav,x\nb/2.wav,y\n")
+    first, second, third = (clip.recording for clip in find_clips([tmp_path / "t.csv"]))
+    assert first == second != third
+
+
 def test_an_added_clip_leaves_the_other_batches_as_they_were(tmp_path):
     clips = [Clip(tmp_path / "song.wav", onset, onset + 0.5) for onset in range(500)]
     (before, _), (after, total_s) = (in_batches(c, lambda s: s / 50) for c in (clips[1:], clips))

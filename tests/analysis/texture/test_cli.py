@@ -17,6 +17,7 @@ def test_texture_reads_a_segment_folder(segments, tmp_path, run_oscine):
     np.testing.assert_allclose(
         load_textures(tmp_path / "t")[-1].mod_C2, expected["mod_C2"], atol=1e-4
     )
+    assert "clips.csv" in (tmp_path / "t/textures.json").read_text()
     np.savez(tmp_path / "t/textures.npz", version=2)
     with pytest.raises(OscineError, match="version 2"):
         load_textures(tmp_path / "t")

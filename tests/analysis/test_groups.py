@@ -1,0 +1,80 @@
+"""Both validations hold out the same groups, also after the recordings have been cut."""
+
+import pytest
+
+from analysis.corpus import read_corpus
+from analysis.identity import load_calls
+from analysis.identity.groups import find_groups
+from analysis.perceptual import find_clips
+from analysis.segment import segment_corpus
+from analysis.texture.singers.drawing import draw_samples
+from analysis.texture.singers.folds import choose_groups
+from analysis.texture.singers.settings import SingerSettings
+from oscine.audio import write_sound
+from oscine.synthetic import Singer
+from oscine.tables import write_table
+
+FILES = [f"{bird}/{day}/{take}.wav" for bird in ("007", "NA") for day in "xy" for take in "pq"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "chosen"),
+    [
+        ({"subfolder": "xxyy", "recording": "pqrs"}, "subfolder"),
+        ({"subfolder": "xxxx", "recording": "ppqq"}, "recording"),
+        ({"subfolder": "xyxy", "recording": "ppqq"}, "recording"),  # folders of call types
+        ({"group": "xyxy", "recording": "ppqq"}, "recording"),
+        ({"group": "gggg", "subfolder": "xxyy", "recording": "pqrs"}, "subfolder"),
+        ({"day": "1111", "recording": "ppqq"}, "recording"),
+        ({"day": "1122", "subfolder": "xyxy"}, "day"),
+    ],
+)
+def test_the_coarsest_column_that_splits_no_recording_is_chosen(columns, chosen, tmp_path):
+    write_table(tmp_path / "t.csv", {"path": "1234", "individual": "aaaa", **columns})
+    corpus = read_corpus(tmp_path / "t.csv")
+    assert find_groups(corpus) == (chosen, list(columns[chosen]))
+    assert choose_groups(corpus, None)[1] == {"a": chosen}
+
+
+@pytest.fixture(scope="module")
+def raw(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("groups") / "raw"
+    singers = {"007": Singer(0, syllable_count=3), "NA": Singer(1, syllable_count=3)}
+    for name in FILES:
+        song = singers[name.partition("/")[0]].sing(1, 1)
+        write_sound(folder / name, song.samples, song.rate)
+    return folder
+
+
+def days_by_group(paths, groups):
+    """Of the files in `FILES`, the days that each group's pieces were cut from."""
+    found = {}
+    for path, group in zip(paths, groups, strict=True):
+        number = int(path.stem.partition("_")[0].partition("-")[2] or 1)  # p, p-2, p-3, p-4
+        found.setdefault((path.parent.name, group), set()).add(number)
+    return sorted(map(sorted, found.values()))
+
+
+@pytest.mark.parametrize("filed_as", ["subfolder", "recording"])
+def test_pieces_stay_with_the_day_or_recording_of_their_file(filed_as, raw, tmp_path):
+    source, cut = raw, tmp_path / "cut"
+    if filed_as == "recording":
+        birds, days, _ = zip(*(name.split("/") for name in FILES), strict=True)
+        paths = [raw / name for name in FILES]
+        write_table(source := tmp_path / "t.csv", {"path": paths, "bird": birds, "recording": days})
+    segment_corpus(source, cut)
+    whole_days = [[1], [2], [3], [4]]
+
+    for given in (cut, cut / "syllables.csv", cut / "syllables"):
+        calls = load_calls(given)
+        assert set(zip(calls.individuals, calls.groups, strict=True)) == {
+            (bird, day) for bird in ("007", "NA") for day in "xy"
+        }
+        assert len(calls.names) == 3 * len(FILES)
+    (sample,), _ = draw_samples(cut / "syllables", SingerSettings())
+    assert days_by_group(sample.paths, sample.folds(SingerSettings())) == whole_days
+    if filed_as == "recording":
+        for given in (cut, cut / "syllables/NA"):
+            clips = find_clips([given])
+            found = days_by_group([c.path for c in clips], [c.recording for c in clips])
+            assert found == whole_days[-len(found) :] and len(found) == len(clips) // 6
