@@ -19,14 +19,14 @@ def result_folder(
 ) -> Iterator[Path]:
     """Give a hidden folder, whose `entries` replace those of `out` if the block succeeds.
 
-    The last entry is the job's record. Only a folder that has one is known to be ours, so
-    nothing is ever deleted from any other: a file in the way is renamed, a sub-folder refused.
+    The last entry is the job's record, with its `provenance`. Nothing is ever deleted from a
+    folder without one: a file in the way is renamed, and a sub-folder refused.
     """
     folder = claim_output(out, overwrite)
     if folder.is_file():
         raise OscineError(f"{folder} is a file. Give --out the name of a folder.")
     for target in (folder / entry for entry in entries):
-        if target.is_dir() and not (folder / entries[-1]).exists():
+        if target.is_dir() and not _is_our_record(folder / entries[-1]):
             raise OscineError(f"{target} was not made by this command. Choose another --out.")
     replaced = [(folder / entry).resolve() for entry in entries]
     for source in map(Path.resolve, inputs):
@@ -52,10 +52,15 @@ def result_folder(
             folder.rmdir()
 
 
+def _is_our_record(path: Path) -> bool:
+    """Its name is not enough, since users have a `summary.json` or `settings.json` too."""
+    return path.is_file() and b'"oscine_version"' in path.read_bytes()
+
+
 def _swap(entries: Sequence[str], folder: Path, fresh: Path, old: Path) -> None:
     """The record leaves first and comes last, so it never stands beside another run's files."""
     old.mkdir()
-    is_ours = (folder / entries[-1]).exists()
+    is_ours = _is_our_record(folder / entries[-1])
     moves = [
         (folder / entry, old / entry if is_ours else _spare_name(folder / entry))
         for entry in reversed(entries)

@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 
 from oscine.errors import OscineError
-from oscine.files import write_text
+from oscine.files import json_text, provenance, write_text
 from oscine.results import result_folder
+
+RECORD = json_text(provenance({}))
 
 
 def test_what_a_killed_run_left_is_cleared_and_blocks_nothing(tmp_path):
@@ -46,15 +48,15 @@ def test_two_runs_results_are_never_mixed(tmp_path, monkeypatch, ctrl_c_works, m
         return rename(source, target)
 
     for entry in entries:
-        write_text(tmp_path / entry, "old")
+        write_text(tmp_path / entry, RECORD + "old")
     monkeypatch.setattr(Path, "rename", unlucky_rename)
     with (
         pytest.raises((OSError, KeyboardInterrupt)),
         result_folder(tmp_path, entries, [], overwrite=True) as fresh,
     ):
         for entry in entries:
-            write_text(fresh / entry, "new")
-    assert [path.read_text() for path in tmp_path.iterdir()] == [kept, kept]
+            write_text(fresh / entry, RECORD + "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == [RECORD + kept] * 2
 
 
 def test_a_file_is_not_taken_for_the_folder(tmp_path):
@@ -67,18 +69,19 @@ def test_a_file_is_not_taken_for_the_folder(tmp_path):
 
 
 def test_a_users_files_with_the_names_of_results_are_kept(tmp_path, capsys):
-    mine = {"birds.csv": "a", "birds.csv.kept-1": "b", "probes.csv": "c"}
+    mine = {"birds.csv": "a", "birds.csv.kept-1": "b", "probes.csv": "c", "job.json": "{}"}
     for name, text in mine.items():
         write_text(tmp_path / name, text)
     for _ in range(2):
         with result_folder(tmp_path, ["birds.csv", "probes.csv", "job.json"], [], True) as fresh:
             write_text(fresh / "birds.csv", "new")
-            write_text(fresh / "job.json", "new")
+            write_text(fresh / "job.json", RECORD)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
         "birds.csv": "new",
-        "job.json": "new",
+        "job.json": RECORD,
+        "job.json.kept-1": "{}",
         "birds.csv.kept-2": "a",
         "birds.csv.kept-1": "b",
         "probes.csv.kept-1": "c",
     }
-    assert capsys.readouterr().err.count("is kept as") == 2
+    assert capsys.readouterr().err.count("is kept as") == 3
