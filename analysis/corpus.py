@@ -1,10 +1,11 @@
 """The INPUT of every analysis command: sound files, each with its individual and its groups."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from oscine.audio import find_sounds, is_sound_file
+from oscine.audio import find_sounds, is_sound_file, sound_info
 from oscine.errors import OscineError, did_you_mean
 from oscine.files import PathLike, visible_entries
 from oscine.tables import Table, column_name, read_table
@@ -12,6 +13,8 @@ from oscine.tables import Table, column_name, read_table
 MANIFEST_NAME = "manifest.csv"
 _ALIASES = {"path": ["file", "filename", "file_name"], "individual": ["bird", "singer", "subject"]}
 _ONSET_COLUMN = re.compile(r"(onset|start|begin_time)(s|_s|_ms|_seconds)?")
+_ROWS_LOOKED_AT = 50
+_MARGINS_S = 0.5  # As much as a cut clip may hold around its sound.
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def read_corpus(
 
     In a folder, the first level of sub-folders gives `individual`, and a second gives `subfolder`.
     A `manifest`, by default the folder's `manifest.csv`, adds its columns to the files that it
-    lists. Only a caller that reads `stretches` may be given a table with several of one file.
+    lists. Only a caller that reads `stretches` may be given a table of them.
     """
     path = Path(source)
     if not path.exists():
@@ -76,9 +79,10 @@ def read_corpus(
     elif is_sound_file(path):
         corpus = Corpus(path, [path], [path.name], {})
     else:
-        corpus = _read_manifest(path)
+        table = _read_manifest(path)
+        corpus = _listed_in(table)
         if not stretches:
-            _refuse_stretches(corpus)
+            _refuse_stretches(table, corpus)
     if not corpus.paths:
         raise OscineError(f"{path} holds no sound files.")
     return corpus
@@ -98,7 +102,7 @@ def _read_folder(folder: Path, table: Path | None) -> Corpus:
     }
     columns = {level: values for level, values in levels.items() if any(values)}
     if table is not None:
-        manifest = _read_manifest(table)
+        manifest = _listed_in(_read_manifest(table))
         row_of_path = {path.resolve(): row for row, path in enumerate(manifest.paths)}
         rows = [row_of_path.get(path.resolve()) for path in paths]
         for name, listed in manifest.columns.items():
@@ -110,15 +114,18 @@ def _read_folder(folder: Path, table: Path | None) -> Corpus:
     return Corpus(folder, paths, [name.as_posix() for name in names], columns, table)
 
 
-def _read_manifest(path: Path) -> Corpus:
-    table = read_table(path, required=["path"], aliases=_ALIASES)
+def _read_manifest(path: Path) -> Table:
+    return read_table(path, required=["path"], aliases=_ALIASES)
+
+
+def _listed_in(table: Table) -> Corpus:
     columns = {}
     for name in table.columns:
         if name == "individual":
             columns[name] = table.names(name, allow_empty=True)
         elif name != "path":
             columns[name] = _labels(table, name)
-    return Corpus(path, table.paths("path"), table.text("path"), columns)
+    return Corpus(table.path, table.paths("path"), table.text("path"), columns)
 
 
 def _labels(table: Table, column: str) -> list[str]:
@@ -130,16 +137,34 @@ def _labels(table: Table, column: str) -> list[str]:
     return [cell and next(filled) for cell in typed]
 
 
-def _refuse_stretches(corpus: Corpus) -> None:
+def _refuse_stretches(table: Table, corpus: Corpus) -> None:
     """Each row of a table of syllables would get the result of its whole recording."""
-    for column, cells in corpus.columns.items():
-        if not _ONSET_COLUMN.fullmatch(column):
-            continue
+    name = _listed_at_several_onsets(corpus) or _far_longer_than_its_stretch(table, corpus)
+    if name:
+        raise OscineError(
+            f"{corpus.source} lists stretches of {name}, and this command takes whole files. Cut "
+            f"them out first: oscine analysis segment RECORDINGS --annotations {corpus.source} "
+            "--out DIR"
+        )
+
+
+def _listed_at_several_onsets(corpus: Corpus) -> str | None:
+    for column in filter(_ONSET_COLUMN.fullmatch, corpus.columns):
         onset_of: dict[str, str] = {}
-        for name, onset in zip(corpus.names, cells, strict=True):
+        for name, onset in zip(corpus.names, corpus.columns[column], strict=True):
             if onset and onset_of.setdefault(name, onset) != onset:
-                raise OscineError(
-                    f"{corpus.source} lists several stretches of {name} (column '{column}'), and "
-                    "this command takes whole files. Cut them out first: oscine analysis segment "
-                    f"RECORDINGS --annotations {corpus.source} --out DIR"
-                )
+                return name
+    return None
+
+
+def _far_longer_than_its_stretch(table: Table, corpus: Corpus) -> str | None:
+    """A clip that is cut already may carry its times too, but it is about as long as they say."""
+    if "onset_s" not in table or "offset_s" not in table:
+        return None
+    first = table.select(range(min(len(table), _ROWS_LOOKED_AT)))
+    times_s = (first.numbers(column, allow_empty=True) for column in ("onset_s", "offset_s"))
+    for name, path, onset_s, offset_s in zip(corpus.names, corpus.paths, *times_s, strict=False):
+        with suppress(OscineError):  # The job itself names each file that it cannot read.
+            if sound_info(path).duration_s > max(offset_s, offset_s - onset_s + _MARGINS_S):
+                return name
+    return None

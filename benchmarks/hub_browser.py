@@ -1,6 +1,5 @@
 """Headless Chromium, driven over a pipe with its own DevTools protocol."""
 
-import base64
 import itertools
 import json
 import os
@@ -70,13 +69,6 @@ class Browser:
         enabled = f"document.querySelector({json.dumps(selector + ':not(:disabled)')})"
         self.until(enabled)
         self.run(f"{enabled}.click()")
-
-    def screenshot(self, path):
-        size = self.call("Page.getLayoutMetrics")["cssContentSize"]
-        shot = self.call(
-            "Page.captureScreenshot", clip=size | {"scale": 1}, captureBeyondViewport=True
-        )
-        path.write_bytes(base64.b64decode(shot["data"]))
 
     def close(self):
         os.killpg(self.process.pid, signal.SIGKILL)

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 from analysis.corpus import read_corpus
+from oscine.audio import write_sound
 from oscine.errors import OscineError
 
 
@@ -48,5 +50,16 @@ def test_a_table_of_syllables_is_not_taken_for_whole_files(command, folder, run_
     rows = "".join(f"007/monday/a.wav;007;{onset},5;{onset},6\n" for onset in range(3))
     (table := folder / "marks.csv").write_text(f"File;Bird;Onset (s);Offset (s)\n{rows}")
     done = run_oscine("analysis", command, table, "--out", folder / "out")
-    assert done.status == 1 and "several stretches" in done.err and "--annotations" in done.err
+    assert done.status == 1 and "lists stretches" in done.err and "--annotations" in done.err
     assert len(read_corpus(table, stretches=True)) == 3 and not (folder / "out").exists()
+
+
+def test_one_stretch_of_each_recording_is_not_taken_for_the_whole(tmp_path):
+    write_sound(tmp_path / "recording.wav", np.zeros(24_000), 8000)
+    write_sound(tmp_path / "cut.wav", np.zeros(2000), 8000)
+    table = tmp_path / "calls.csv"
+    table.write_text("path;Onset (s);Offset (s)\ncut.wav;1,2;1,4\nlost.wav;0;1\nrecording.wav;;\n")
+    assert len(read_corpus(table)) == 3
+    table.write_text("path;Onset (s);Offset (s)\nrecording.wav;1,2;1,4\n")
+    with pytest.raises(OscineError, match="lists stretches of recording"):
+        read_corpus(table)
