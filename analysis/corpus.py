@@ -162,9 +162,11 @@ def _far_longer_than_its_stretch(table: Table, corpus: Corpus) -> str | None:
     if "onset_s" not in table or "offset_s" not in table:
         return None
     first = table.select(range(min(len(table), _ROWS_LOOKED_AT)))
-    times_s = (first.numbers(column, allow_empty=True) for column in ("onset_s", "offset_s"))
-    for name, path, onset_s, offset_s in zip(corpus.names, corpus.paths, *times_s, strict=False):
+    onsets_s = first.numbers("onset_s", allow_empty=True)
+    offsets_s = first.numbers("offset_s", allow_empty=True)
+    for row, (onset_s, offset_s) in enumerate(zip(onsets_s, offsets_s, strict=True)):
         with suppress(OscineError):  # The job itself names each file that it cannot read.
-            if sound_info(path).duration_s > max(offset_s, offset_s - onset_s + _MARGINS_S):
-                return name
+            length_s = sound_info(corpus.paths[row]).duration_s
+            if length_s > max(offset_s, offset_s - onset_s + _MARGINS_S):
+                return corpus.names[row]
     return None
