@@ -39,7 +39,8 @@ def run(*arguments, unless=None):
 
 
 def analyse(*arguments, out):
-    written_last = out if out.suffix else out / "provenance.json"
+    record = "morphs.json" if "morph" in arguments else "provenance.json"
+    written_last = out if out.suffix else out / record
     run("analysis", *arguments, "--out", out, "--overwrite", unless=written_last)
 
 

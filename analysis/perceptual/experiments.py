@@ -48,6 +48,6 @@ def write_experiment(morphs: Path, number: int, cohort: Cohort) -> Path:
     }
     path = morphs / f"cohort{number}" / EXPERIMENT_FILE
     write_text(
-        path, f"# Made by Oscine {__version__}: see ../provenance.json.\n{toml_text(experiment)}"
+        path, f"# Made by Oscine {__version__}: see ../morphs.json.\n{toml_text(experiment)}"
     )
     return path

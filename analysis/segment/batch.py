@@ -20,6 +20,7 @@ from oscine.files import PathLike, provenance, write_json
 from oscine.parallel import parallel_outcomes
 from oscine.results import refuse_output_inside, result_folder
 
+_WRITE_S = 5e-4  # Roughly, for a syllable and its share of bouts and clips.
 _END_SLACK_S = 0.01  # annotation programs round the end of a file
 
 
@@ -89,8 +90,10 @@ def segment_corpus(
     with result_folder(out, [*KINDS, *TABLES, RECORD], inputs, overwrite) as folder:
         recordings, failed = segment_recordings(corpus, settings, annotations, tier)
         work = partial(write_sounds, folder=folder, channel=settings.channel)
+        # Processes, since threads that write small files mostly wait for the interpreter.
+        each_s = _WRITE_S * sum(len(each.labels) for each in recordings) / max(len(recordings), 1)
         outcomes = parallel_outcomes(
-            work, recordings, description="Cutting", cached=False, threads=True, local=True
+            work, recordings, description="Cutting", seconds_each=each_s, cached=False, local=True
         )
         written, _, unreadable = sort_outcomes(outcomes)
         recordings, failed = [recordings[index] for index in written], failed + unreadable

@@ -19,6 +19,8 @@ from oscine.files import PathLike, claim_output
 from oscine.results import refuse_output_inside, result_folder
 
 _COHORT_FOLDERS = ("cohort1", "cohort2", "cohort3")
+# Not the record of the `apd` jobs, which must not give away a user's own `motifs` folder.
+_RECORD = "morphs.json"
 _STEPS_SHOWN = 8
 
 
@@ -54,18 +56,15 @@ def make_morphs(
         experiments = [out / path.relative_to(folder) for path in write_morphs(morpher, folder)]
         errors = zip(morpher.names, clips, morpher.motif_errors_db(), strict=True)
         rows = [{"motif": name, "source": clip.name, "error_db": db} for name, clip, db in errors]
-        write_results(folder, {"sources": rows}, _section(morpher, *pairs[0]), record)
+        write_results(folder, {"sources": rows}, _section(morpher, *pairs[0]), record, _RECORD)
     return {"motifs": rows, "continua": continua, "experiments": experiments, **record}
 
 
 def _entries(out: Path, continua: list[str]) -> list[str]:
-    """What this run makes, and the continua of an earlier one with other motifs.
-
-    The table of morphs marks the folder as ours, since every `apd` job leaves the same record.
-    """
-    earlier = made_before(out, (path.name for path in out.glob("[A-Z][A-Z]/")))
+    """What this run makes, and the continua of an earlier one with other motifs."""
+    earlier = made_before(out / _RECORD, (path.name for path in out.glob("[A-Z][A-Z]/")))
     folders = [*{*continua, *earlier}, "motifs", *_COHORT_FOLDERS]
-    return [*folders, MOTIF_TABLE, *entries("sources"), MORPH_TABLE]
+    return [*folders, MOTIF_TABLE, MORPH_TABLE, *entries("sources", record_name=_RECORD)]
 
 
 def _keep_users_files(out: Path, folder: Path) -> None:

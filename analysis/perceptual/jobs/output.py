@@ -16,19 +16,19 @@ RECORD = "provenance.json"
 _PAGE = "report.html"
 
 
-def entries(*tables: str) -> list[str]:
+def entries(*tables: str, record_name: str = RECORD) -> list[str]:
     """The files that `write_results` makes."""
-    return [*(f"{name}.csv" for name in tables), _PAGE, RECORD]
+    return [*(f"{name}.csv" for name in tables), _PAGE, record_name]
 
 
-def made_before(out: Path, candidates: Iterable[str]) -> list[str]:
-    """Those of these names that the run which filled `out` made. Any other is the user's."""
-    if not (out / RECORD).is_file():
+def made_before(record: Path, candidates: Iterable[str]) -> list[str]:
+    """Those of these names that the run which left `record` made. Any other is the user's."""
+    if not record.is_file():
         return []
     try:
-        made = json.loads(read_text(out / RECORD, limit_bytes=10**9)).get("made", [])
+        made = json.loads(read_text(record, limit_bytes=10**9)).get("made", [])
     except (ValueError, AttributeError) as error:
-        raise OscineError(f"{out / RECORD} is damaged. Choose another --out.") from error
+        raise OscineError(f"{record} is damaged. Choose another --out.") from error
     return [name for name in candidates if name in made]
 
 
@@ -48,10 +48,14 @@ def made_by(
 
 
 def write_results(
-    folder: Path, tables: Mapping[str, Rows], section: report.Section, record: Mapping[str, Any]
+    folder: Path,
+    tables: Mapping[str, Rows],
+    section: report.Section,
+    record: Mapping[str, Any],
+    record_name: str = RECORD,
 ) -> None:
     for name, rows in tables.items():
         if rows:
             write_table(folder / f"{name}.csv", columns(rows))
     report.write_page(folder / _PAGE, "Auditory perceptual distance", [section], record)
-    write_json(folder / RECORD, record)
+    write_json(folder / record_name, record)

@@ -14,6 +14,7 @@ from analysis.perceptual.continua import read_continua
 from analysis.perceptual.curves import bird_curves
 from analysis.perceptual.distance import APD
 from analysis.perceptual.jobs.output import (
+    RECORD,
     Rows,
     columns,
     entries,
@@ -50,7 +51,7 @@ def tune_model(
     options = {"hold_out": hold_out, "channel": channel, **dict(settings)}
     record = made_by(options, [morphs, *trials], [model])
     record["made"] = list(files.values())
-    earlier = made_before(out, (path.name for path in out.glob("tuned-*.apd")))
+    earlier = made_before(out / RECORD, (path.name for path in out.glob("tuned-*.apd")))
     replaced = [*{*files.values(), *earlier}, *entries("scores", "cohorts", "predictions")]
     inputs = [Path(each["path"]) for each in record["inputs"]]
     with (

@@ -153,7 +153,7 @@ def test_new_morphs_leave_nothing_stale_and_take_nothing_of_the_users(run):
     assert run(two).status == 0
     folders = {path.name: len(list(path.iterdir())) for path in Path("morphs").glob("*/")}
     assert folders == {"AB": 8, "motifs": 2, "cohort1": 2, "BK": 2}
-    assert json.loads(Path("morphs/provenance.json").read_text())["settings"]["steps"] == 8
+    assert json.loads(Path("morphs/morphs.json").read_text())["settings"]["steps"] == 8
 
 
 def test_another_jobs_record_does_not_give_the_users_motifs_away(run):
