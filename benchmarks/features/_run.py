@@ -1,4 +1,4 @@
-"""One step of a feature in a process of its own: `_run NAME prepare|library|peer ...`."""
+"""One step of a feature in a process of its own: `_run AREA NAME STEP SCALE_OR_CALLS`."""
 
 import json
 import os

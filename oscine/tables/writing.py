@@ -43,8 +43,7 @@ def write_matrix(path: PathLike, corner: str, names: Sequence[str], matrix: NDAr
     numbers = "%.7g," * (len(names) - 1) + "%.7g\r\n"
     with _started(path, [corner, *names]) as file:
         for name, row in zip(names, matrix, strict=True):
-            quoted = _cell(name).replace('"', '""')
-            file.write(f'"{quoted}",' + numbers % tuple(row.tolist()))
+            file.write(f"{_quoted(_cell(name))}," + numbers % tuple(row.tolist()))
 
 
 @contextmanager
