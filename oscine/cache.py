@@ -1,12 +1,16 @@
 """Finished per-clip work on disk, so that a stopped job resumes and a repeated one is instant."""
 
 import hashlib
+import io
+import math
 import os
 import pickle
 import sys
+import time
 import zipfile
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -23,6 +27,13 @@ Arrays = dict[str, NDArray[Any]]
 
 DEFAULT_LIMIT_GB = 5.0
 
+_BLOCK_BYTES = 4096
+_SHARE_KEPT = 0.9  # Of the limit, so that a full cache is not trimmed after every result.
+_ABANDONED_AFTER_S = 3600
+_NUMERICAL_LIBRARIES = (
+    "numba", "numpy", "scikit-learn", "scipy", "soundfile", "soxr", "torch", "umap-learn",
+)  # fmt: skip
+
 
 class Cache:
     """The results of one function, found by its code, its arguments and the files they name."""
@@ -31,9 +42,10 @@ class Cache:
         home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
         # A folder of our own inside the user's, so that trimming deletes nothing of theirs.
         self._folder = Path(os.environ.get("OSCINE_CACHE") or Path(home, "oscine")) / "results-1"
+        # One byte for each block stored, by any process: listing a full cache takes seconds.
+        self._tally = self._folder / ".tally"
         self._limit_bytes = _limit_gb() * 1e9
-        self._bytes_since_trim = 0
-        self._job = _digest((__version__, _code_stamp(function), function))
+        self._job = _digest((__version__, _library_versions(), _code_stamp(function), function))
 
     def path_for(self, item: Any) -> Path:
         return self._folder / f"{_digest((self._job, item))}.npz"
@@ -49,35 +61,50 @@ class Cache:
         return arrays
 
     def store(self, path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+        content = io.BytesIO()  # A zip file is written in many small steps.
+        np.savez(content, allow_pickle=False, **arrays)
         try:
-            with atomic_path(path, durable=False) as temporary:
-                np.savez(temporary, allow_pickle=False, **arrays)
-                self._bytes_since_trim += temporary.stat().st_size
+            with atomic_path(path, durable=False) as temporary, self._tally.open("ab") as tally:
+                tally.write(bytes(math.ceil(content.tell() / _BLOCK_BYTES)))
+                temporary.write_bytes(content.getbuffer())
+                tallied_bytes = tally.tell() * _BLOCK_BYTES
         except OSError as error:
             raise OscineError(
                 f"Cannot keep finished work in {self._folder.parent}: {error.strerror}. Set "
                 "OSCINE_CACHE to a writable folder with room, or lower OSCINE_CACHE_GB."
             ) from error
-        if self._bytes_since_trim > self._limit_bytes / 10:
-            self.trim()
+        if tallied_bytes > self._limit_bytes:
+            self._trim()
 
-    def trim(self) -> None:
+    def _trim(self) -> None:
         """Delete the results that were used longest ago, until the rest fit the limit."""
-        if not self._bytes_since_trim:
-            return
-        self._bytes_since_trim = kept_bytes = 0
-        for _, size, path in sorted(map(_age_and_size, self._folder.glob("[!.]*")), reverse=True):
-            kept_bytes += size
-            if kept_bytes > self._limit_bytes:
+        seen_bytes = kept_bytes = 0
+        for used_s, size, path in sorted(map(_use_and_size, self._folder.glob("*.npz")))[::-1]:
+            if path.name.startswith(".") and used_s > time.time() - _ABANDONED_AFTER_S:
+                continue  # Another process is writing it.
+            seen_bytes += size
+            if seen_bytes > _SHARE_KEPT * self._limit_bytes:
                 path.unlink(missing_ok=True)
+            else:
+                kept_bytes = seen_bytes
+        os.truncate(self._tally, math.ceil(kept_bytes / _BLOCK_BYTES))
 
 
-def _age_and_size(path: Path) -> tuple[int, int, Path]:
+def _use_and_size(path: Path) -> tuple[float, int, Path]:
     try:
         status = path.stat()
-    except FileNotFoundError:  # Another job has just trimmed it.
+    except FileNotFoundError:  # Another process has just trimmed it.
         return 0, 0, path
-    return status.st_mtime_ns, status.st_size, path
+    return status.st_mtime, status.st_size, path
+
+
+@cache
+def _library_versions() -> list[tuple[str, str]]:
+    return [
+        (name, installed.version)
+        for name in _NUMERICAL_LIBRARIES
+        for installed in metadata.distributions(name=name)
+    ]
 
 
 def _limit_gb() -> float:

@@ -1,5 +1,6 @@
 """Work on this machine's cores, by processes or threads that never outlast the job."""
 
+import math
 import os
 import signal
 import threading
@@ -11,7 +12,9 @@ from itertools import islice
 from typing import Any
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib.externals.loky import process_executor
 
+from oscine.batch_process import tune_for_batch_work
 from oscine.errors import OscineError
 from oscine.interrupts import handling
 
@@ -41,11 +44,9 @@ def on_processes(
     work: Callable[[Any], Any], items: Sequence[Any], jobs: int | None
 ) -> Iterator[Any]:
     """Results as they end. The workers stay for the next map."""
-    # joblib replaces a kept worker that has grown, as by importing torch. Nothing is lost.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     parent = os.getpid(), signal.getsignal(signal.SIGINT) is signal.default_int_handler
     with (
-        parallel_config("loky", inner_max_num_threads=1, initializer=_follow, initargs=parent),
+        parallel_config("loky", inner_max_num_threads=1, initializer=_begin, initargs=parent),
         # Workers inherit this. Ctrl-C during their imports would print a traceback for each.
         handling(signal.SIGINT, signal.SIG_IGN),
     ):
@@ -61,6 +62,13 @@ def on_processes(
     finally:
         with warnings.catch_warnings(action="ignore"):  # That the rest is cancelled is meant.
             results.close()
+
+
+def _begin(parent_id: int, parent_stops_at_ctrl_c: bool) -> None:
+    _follow(parent_id, parent_stops_at_ctrl_c)
+    tune_for_batch_work()
+    # joblib looks for leaks each second: it takes the import of torch for one, and starts afresh.
+    process_executor._MEMORY_LEAK_CHECK_DELAY = math.inf
 
 
 def _follow(parent_id: int, parent_stops_at_ctrl_c: bool) -> None:

@@ -84,83 +84,91 @@ def parallel_outcomes(
     cost, by which a small job is spared the start of workers. `threads` suits work that releases
     the interpreter lock. `local` keeps work off a cluster.
     """
-    items = list(items)
     cache = Cache(function) if cached else None
-    paths = [cache.path_for(item) for item in items] if cache else []
-    new = {index: item for index, item in enumerate(items) if not (cache and paths[index].exists())}
+    job = _Job(function, cache)
+    tasks = [_Task(n, item, cache.path_for(item) if cache else None) for n, item in enumerate(items)]
+    new = {task.number: task for task in tasks if not (task.kept_at and task.kept_at.exists())}
     waiting: dict[int, Outcome] = {}
     with (
-        closing(_compute(function, list(new.items()), seconds_each, threads, local)) as computed,
-        progress(description, len(items)) as advance,
+        closing(_compute(job, list(new.values()), seconds_each, threads, local)) as computed,
+        progress(description, len(tasks)) as advance,
     ):
-
-        def keep(index: int, outcome: Outcome) -> None:
-            # Stored as it ends, so that a slow item holds no finished one at risk.
-            if cache and not isinstance(outcome, OscineError):
-                cache.store(paths[index], outcome)
-            waiting[index] = outcome
-            advance()
-
-        for index, item in enumerate(items):
-            if index in new:
-                while index not in waiting:
-                    keep(*next(computed))
-            elif cache and (stored := cache.load(paths[index])) is not None:
-                waiting[index] = stored
+        for task in tasks:
+            while task.number not in waiting:
+                number, outcome = next(computed) if task.number in new else job.recall(task)
+                waiting[number] = outcome
                 advance()
-            else:
-                keep(index, _attempt(function, item))
-            if index == len(items) - 1:
+            if task is tasks[-1]:
                 next(computed, None)  # Lets the workers end in order, and stay for the next map.
-                if cache:
-                    cache.trim()
-            yield waiting.pop(index)
+            yield waiting.pop(task.number)
+
+
+class _Task(NamedTuple):
+    number: int
+    item: Any
+    kept_at: Path | None
+
+
+class _Job(NamedTuple):
+    function: Callable[[Any], Mapping[str, Any]]
+    cache: Cache | None
+
+    def run(self, task: _Task) -> tuple[int, Outcome]:
+        try:
+            arrays = {name: np.asarray(value) for name, value in self.function(task.item).items()}
+        except OscineError as error:
+            return task.number, error
+        self.keep(task, arrays)
+        return task.number, arrays
+
+    def run_beside_others(self, task: _Task, folder: Path | None = None) -> tuple[int, Outcome]:
+        if folder is not None:
+            os.chdir(folder)  # A worker that is kept from an earlier map may stand elsewhere.
+        before = _workers.set(_ONE_CORE)  # The other cores have work of their own.
+        try:
+            return self.run(task)
+        finally:
+            _workers.reset(before)
+
+    def keep(self, task: _Task, outcome: Outcome) -> None:
+        if self.cache and task.kept_at and not isinstance(outcome, OscineError):
+            self.cache.store(task.kept_at, outcome)
+
+    def recall(self, task: _Task) -> tuple[int, Outcome]:
+        stored = self.cache.load(task.kept_at) if self.cache and task.kept_at else None
+        return self.run(task) if stored is None else (task.number, stored)
 
 
 def _compute(
-    function: Callable[[Item], Mapping[str, Any]],
-    numbered: Sequence[tuple[int, Item]],
-    seconds_each: float,
-    threads: bool,
-    local: bool,
+    job: _Job, tasks: Sequence[_Task], seconds_each: float, threads: bool, local: bool
 ) -> Generator[tuple[int, Outcome]]:
-    """Each item's number and outcome, in the order in which they end."""
+    """Each task's number and outcome, in the order in which they end. Each is stored by then."""
     jobs, cluster = _workers.get()
     # joblib keeps its workers from one map to the next.
     are_kept = any(child.name.startswith("Loky") for child in active_children())
     start_s = 0 if threads else KEPT_WORKER_START_S if are_kept else WORKER_START_S
-    is_small = len(numbered) * seconds_each < 2 * start_s
-    if numbered and cluster is not None and not local:
-        yield from cluster.map(partial(_work, function, None), numbered)
-    elif len(numbered) < 2 or jobs == 1 or is_small:
-        yield from ((index, _attempt(function, item)) for index, item in numbered)
+    if tasks and cluster is not None and not local:
+        yield from _on_cluster(cluster, job, tasks)
+    elif len(tasks) < 2 or jobs == 1 or len(tasks) * seconds_each < 2 * start_s:
+        yield from map(job.run, tasks)
     else:
         from oscine.cores import on_processes, on_threads
 
         spread, folder = (on_threads, None) if threads else (on_processes, Path.cwd())
-        yield from spread(partial(_work, function, folder), numbered, jobs)
+        yield from spread(partial(job.run_beside_others, folder=folder), tasks, jobs)
+
+
+def _on_cluster(
+    cluster: "Cluster", job: _Job, tasks: Sequence[_Task]
+) -> Iterator[tuple[int, Outcome]]:
+    """Results are stored here, since a worker may not see this machine's cache."""
+    by_number = {task.number: task for task in tasks}
+    for number, outcome in cluster.map(job._replace(cache=None).run_beside_others, tasks):
+        job.keep(by_number[number], outcome)
+        yield number, outcome
 
 
 def _connect(scheduler: str) -> "Cluster":
     from oscine.cluster import Cluster
 
     return Cluster(scheduler)
-
-
-def _work(
-    function: Callable[[Item], Mapping[str, Any]], folder: Path | None, numbered: tuple[int, Item]
-) -> tuple[int, Outcome]:
-    if folder is not None:
-        os.chdir(folder)  # A worker that is kept from an earlier map may stand elsewhere.
-    before = _workers.set(_ONE_CORE)  # The other cores have work of their own.
-    try:
-        return numbered[0], _attempt(function, numbered[1])
-    finally:
-        _workers.reset(before)
-
-
-def _attempt(function: Callable[[Item], Mapping[str, Any]], item: Item) -> Outcome:
-    try:
-        return {name: np.asarray(value) for name, value in function(item).items()}
-    except OscineError as error:
-        return error

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
+from oscine.batch_process import tune_for_batch_work
+
 
 def with_worker_options(commands: App) -> App:
     """The same commands, each of which also takes the two options."""
@@ -19,6 +21,7 @@ def with_worker_options(commands: App) -> App:
         if jobs is not None and jobs > 0:
             # NumPy and torch size their own thread pools when they are imported.
             os.environ.setdefault("OMP_NUM_THREADS", str(jobs))
+        tune_for_batch_work()
         from oscine.parallel import use_workers
 
         with use_workers(jobs=jobs, scheduler=scheduler):

@@ -5,6 +5,7 @@ from typing import Any
 
 from cyclopts import App
 
+from oscine.batch_process import tune_for_batch_work
 from oscine.console import print_json
 from oscine.options import Json, Overwrite
 
@@ -46,6 +47,7 @@ def decode(
     stream
         Which stream of an Open Ephys recording to decode, if it has several.
     """
+    tune_for_batch_work()
     from stream.offline import decode_to_files
 
     report = decode_to_files(model, spikes, out, frames, overwrite, stream)

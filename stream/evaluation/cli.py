@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from oscine.batch_process import tune_for_batch_work
 from oscine.console import say
 from oscine.options import Json, Overwrite, Seed
 from stream.cli import show_result
@@ -54,6 +55,7 @@ def evaluate(
     scheduler
         Work on the Dask cluster at this address.
     """
+    tune_for_batch_work()
     inputs = recording.inputs()
     if model:
         from stream.evaluation.summary import score_saved_model

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from oscine.batch_process import tune_for_batch_work
 from oscine.errors import OscineError
 from oscine.files import claim_output
 from oscine.options import Json, OptionalSeed, Overwrite, Seed, SettingsFile
@@ -45,6 +46,7 @@ def train(
         Train for this long instead of the preset's.
     """
     _claim_model(out, overwrite)
+    tune_for_batch_work()
     inputs = recording.inputs()
     from oscine.settings import chosen_settings
     from stream.training.train import TrainOptions
@@ -78,6 +80,7 @@ def adapt(
         The new model file to write.
     """
     _claim_model(out, overwrite)
+    tune_for_batch_work()
     inputs = recording.inputs()
     from stream.training.adapt import adapt as fit
 
