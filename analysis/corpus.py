@@ -5,6 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from oscine.audio import find_sounds, is_sound_file, sound_info
 from oscine.errors import OscineError, did_you_mean
 from oscine.files import PathLike, visible_entries
@@ -13,7 +16,9 @@ from oscine.tables import Table, column_name, read_table
 MANIFEST_NAME = "manifest.csv"
 _ALIASES = {"path": ["file", "filename", "file_name"], "individual": ["bird", "singer", "subject"]}
 _ONSET_COLUMN = re.compile(r"(onset|start|begin_time)(s|_s|_ms|_seconds)?")
-_ROWS_LOOKED_AT = 50
+_OFFSET_COLUMN = re.compile(r"(offset|stop|end|end_time)(s|_s|_ms|_seconds)?")
+_NUMBER = re.compile(r"\d*[.,]?\d*")
+_FILES_OPENED = 50
 _MARGINS_S = 0.5  # As much as a cut clip may hold around its sound.
 
 
@@ -144,7 +149,7 @@ def _refuse_stretches(table: Table, corpus: Corpus) -> None:
         raise OscineError(
             f"{corpus.source} lists stretches of {name}, and this command takes whole files. Cut "
             f"them out first: oscine analysis segment RECORDINGS --annotations {corpus.source} "
-            "--out DIR"
+            "--out DIR (or rename the table's columns of onsets, if they mean something else)."
         )
 
 
@@ -159,14 +164,25 @@ def _listed_at_several_onsets(corpus: Corpus) -> str | None:
 
 def _far_longer_than_its_stretch(table: Table, corpus: Corpus) -> str | None:
     """A clip that is cut already may carry its times too, but it is about as long as they say."""
-    if "onset_s" not in table or "offset_s" not in table:
-        return None
-    first = table.select(range(min(len(table), _ROWS_LOOKED_AT)))
-    onsets_s = first.numbers("onset_s", allow_empty=True)
-    offsets_s = first.numbers("offset_s", allow_empty=True)
-    for row, (onset_s, offset_s) in enumerate(zip(onsets_s, offsets_s, strict=True)):
+    onsets_s, offsets_s = _times_s(table, _ONSET_COLUMN), _times_s(table, _OFFSET_COLUMN)
+    longest_s = np.maximum(offsets_s, offsets_s - onsets_s + _MARGINS_S)
+    rows = np.flatnonzero(longest_s > 0)
+    # Opening every file would take long. The largest for their stretch are the likeliest.
+    sizes = np.array([_size(corpus.paths[row]) for row in rows])
+    for row in rows[np.argsort(-sizes / longest_s[rows])[:_FILES_OPENED]]:
         with suppress(OscineError):  # The job itself names each file that it cannot read.
-            length_s = sound_info(corpus.paths[row]).duration_s
-            if length_s > max(offset_s, offset_s - onset_s + _MARGINS_S):
+            if sound_info(corpus.paths[row]).duration_s > longest_s[row]:
                 return corpus.names[row]
     return None
+
+
+def _times_s(table: Table, name: re.Pattern[str]) -> NDArray[np.float64]:
+    """NaN without such a column. One with no unit may as well hold dates or times of day."""
+    for column in filter(name.fullmatch, table.columns):
+        if column.endswith(("_s", "_ms")) or all(map(_NUMBER.fullmatch, table.cells[column])):
+            return table.numbers(column, allow_empty=True) / (1000 if "_ms" in column else 1)
+    return np.full(len(table), np.nan)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0

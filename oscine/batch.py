@@ -26,7 +26,12 @@ def naming(path: Path) -> Iterator[None]:
 
 def channel_notes(paths: Iterable[Path], channel: int) -> list[str]:
     """A line for the user if any of these readable files has several channels."""
-    count = sum(sound_info(path).channels > 1 for path in set(paths))
+    return notes_on_channels((sound_info(path).channels for path in set(paths)), channel)
+
+
+def notes_on_channels(channel_counts: Iterable[int], channel: int) -> list[str]:
+    """`channel_notes`, for files that have been opened already."""
+    count = sum(channels > 1 for channels in channel_counts)
     note = f"Used channel {channel} (counted from 0) of {count} file(s) with several channels."
     return [f"{note} --channel picks another."] if count else []
 

@@ -45,7 +45,7 @@ class Cache:
         # One byte for each block stored, by any process: listing a full cache takes seconds.
         self._tally = self._folder / ".tally"
         self._limit_bytes = _limit_gb() * 1e9
-        self._job = _digest((__version__, _library_versions(), _code_stamp(function), function))
+        self._job = fingerprint(function)
 
     def path_for(self, item: Any) -> Path:
         return self._folder / f"{_digest((self._job, item))}.npz"
@@ -88,6 +88,11 @@ class Cache:
             else:
                 kept_bytes = seen_bytes
         os.truncate(self._tally, math.ceil(kept_bytes / _BLOCK_BYTES))
+
+
+def fingerprint(function: Callable[..., Any], *items: Any) -> str:
+    """It changes with the code, the libraries, any argument, and any file named as a `Path`."""
+    return _digest((__version__, _library_versions(), _code_stamp(function), function, items))
 
 
 def _use_and_size(path: Path) -> tuple[float, int, Path]:

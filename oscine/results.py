@@ -1,6 +1,7 @@
 """A folder of results that appears whole, and safe names for the files in it."""
 
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,12 +16,15 @@ from oscine.interrupts import uninterrupted
 
 @contextmanager
 def result_folder(
-    out: PathLike, entries: Sequence[str], inputs: Iterable[Path], overwrite: bool
+    out: PathLike, entries: Sequence[str], inputs: Iterable[Path], overwrite: bool, job: str = ""
 ) -> Iterator[Path]:
     """Give a hidden folder, whose `entries` replace those of `out` if the block succeeds.
 
     The last entry is the job's record, with its `provenance`. Nothing is ever deleted from a
     folder without one: a file in the way is renamed, and a sub-folder refused.
+
+    A `job` names all that the results depend on. The folder then outlasts Ctrl-C or a crash, and
+    the same job is given it again, with files that may be cut off.
     """
     folder = claim_output(out, overwrite)
     if folder.is_file():
@@ -36,20 +40,33 @@ def result_folder(
             )
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    for leftover in folder.glob(".partial-*/"):  # Of a run that was killed.
-        shutil.rmtree(leftover)
     try:
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
-            fresh = Path(staging, "new")
-            fresh.mkdir()
-            (mark := Path(staging, "intact")).touch()
-            yield fresh
+        with _staging(folder, job) as staging:
+            (mark := staging / "intact").touch()
+            yield staging / "new"
             if not mark.exists():
                 raise OscineError(f"Another run began to write {folder}, so this one is dropped.")
-            _swap(entries, folder, fresh, Path(staging, "old"))
+            _swap(entries, folder, staging / "new", staging / "old")
     finally:
         if is_new and not any(folder.iterdir()):
             folder.rmdir()
+
+
+@contextmanager
+def _staging(folder: Path, job: str) -> Iterator[Path]:
+    leftovers = list(folder.glob(".partial-*/"))  # Of runs that were stopped.
+    staging = Path(tempfile.mkdtemp(prefix=f".partial-{job}-", dir=folder))
+    try:
+        begun = [path / "new" for path in leftovers if job and f"-{job}-" in path.name]
+        for path in list(filter(Path.is_dir, begun))[:1]:
+            path.rename(staging / "new")
+        (staging / "new").mkdir(exist_ok=True)
+        for leftover in leftovers:
+            shutil.rmtree(leftover)
+        yield staging
+    finally:
+        if staging.exists() and not (job and isinstance(sys.exception(), KeyboardInterrupt)):
+            shutil.rmtree(staging)
 
 
 def _is_our_record(path: Path) -> bool:

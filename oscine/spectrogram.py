@@ -1,5 +1,6 @@
 """Spectrograms, filter banks and their inversion, in NumPy alone. Arrays are (frequency, time)."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,13 @@ def hann(size: int) -> NDArray[np.float64]:
     return 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(size) / size)
 
 
+def rfft(values: NDArray[Any], size: int | None = None, axis: int = -1) -> NDArray[Any]:
+    """NumPy's own, which takes single precision through double unless it is asked to scale."""
+    spectrum = np.fft.rfft(values, size, axis, norm="forward")
+    spectrum *= size or values.shape[axis]
+    return spectrum
+
+
 def stft(samples: ArrayLike, *, fft_size: int, hop: int) -> NDArray[Any]:
     """The complex Hann spectrogram, in the precision of `samples`.
 
@@ -28,21 +36,24 @@ def stft(samples: ArrayLike, *, fft_size: int, hop: int) -> NDArray[Any]:
     """
     values = np.asarray(samples)
     values = values.astype(np.result_type(values.dtype, np.float32), copy=False)
-    margins = [(0, 0)] * (values.ndim - 1) + [(fft_size // 2, fft_size - fft_size // 2)]
-    frames = sliding_window_view(np.pad(values, margins), fft_size, axis=-1)[..., ::hop, :]
-    return np.fft.rfft(frames * hann(fft_size).astype(values.dtype)).swapaxes(-1, -2)
+    padded = np.zeros((*values.shape[:-1], values.shape[-1] + fft_size), values.dtype)
+    padded[..., fft_size // 2 :][..., : values.shape[-1]] = values
+    frames = sliding_window_view(padded, fft_size, axis=-1)[..., ::hop, :]
+    return rfft(frames * _window(fft_size, values.dtype)).swapaxes(-1, -2)
 
 
 def istft(spectrum: NDArray[Any], *, hop: int, length: int | None = None) -> NDArray[Any]:
     """The sound whose `stft` is nearest to `spectrum` by least squares (for even FFT sizes)."""
     frames = np.fft.irfft(spectrum.swapaxes(-1, -2))
     count, fft_size = frames.shape[-2:]
-    window = hann(fft_size).astype(frames.dtype)
-    weight = _overlap_add(np.broadcast_to(window**2, (count, fft_size)), hop)
-    samples = _overlap_add(frames * window, hop) / np.maximum(weight, 1e-8)
+    window = _window(fft_size, frames.dtype)
+    frames *= window
+    samples = _overlap_add(frames, hop)
+    samples /= np.maximum(_overlap_add(np.broadcast_to(window**2, (count, fft_size)), hop), 1e-8)
     length = (count - 1) * hop if length is None else length
     samples = samples[..., fft_size // 2 :][..., :length]
-    return np.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(0, length - samples.shape[-1])])
+    missing = length - samples.shape[-1]
+    return np.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(0, missing)]) if missing else samples
 
 
 def griffin_lim(
@@ -63,8 +74,9 @@ def griffin_lim(
     previous = np.zeros_like(spectrum)
     for _ in range(iterations):
         rebuilt = stft(istft(spectrum, hop=hop), fft_size=fft_size, hop=hop)
-        ahead = rebuilt - momentum / (1 + momentum) * previous
-        spectrum, previous = ahead * (magnitude / (np.abs(ahead) + 1e-16)), rebuilt
+        previous *= -momentum / (1 + momentum)
+        spectrum, previous = np.add(previous, rebuilt, out=previous), rebuilt
+        spectrum *= magnitude / (np.abs(spectrum) + 1e-16)
     return istft(spectrum, hop=hop, length=length)
 
 
@@ -104,6 +116,11 @@ def mel_filters(
     """Slaney's mel filter bank, as (bands, FFT bins)."""
     edges_hz = mel_to_hz(np.linspace(hz_to_mel(low_hz), hz_to_mel(high_hz), bands + 2))
     return triangle_filters(edges_hz, rate=rate, fft_size=fft_size)
+
+
+@lru_cache(maxsize=16)
+def _window(size: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return hann(size).astype(dtype)
 
 
 def _overlap_add(frames: NDArray[Any], hop: int) -> NDArray[Any]:

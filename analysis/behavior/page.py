@@ -12,7 +12,7 @@ from oscine.files import PathLike, write_json
 from oscine.parallel import parallel_map
 from oscine.report import Html, Section, figure, paragraph, table, warning, write_page
 from oscine.results import result_folder
-from oscine.tables import write_table
+from oscine.tables import as_columns, write_table
 
 CURVES_IN_A_FIGURE = 16
 _ENTRIES = (*(f"{name}.csv" for name in TABLES), "report.html", "summary.json")
@@ -25,7 +25,7 @@ def write_behavior(result: Behavior, out: PathLike, *, overwrite: bool = False) 
     with result_folder(out, _ENTRIES, inputs, overwrite) as folder:
         for name, rows in result.tables.items():
             if rows:
-                write_table(folder / f"{name}.csv", {k: [row[k] for row in rows] for k in rows[0]})
+                write_table(folder / f"{name}.csv", as_columns(rows))
         write_page(folder / "report.html", "Behaviour", list(sections(result)), result.provenance)
         summary = {"birds": result.tables["birds"], "warnings": result.warnings}
         write_json(folder / "summary.json", summary | result.provenance)

@@ -20,7 +20,7 @@ from oscine.files import provenance
 from oscine.parallel import parallel_outcomes
 
 UNKNOWN = "unknown"
-SECONDS_TO_MEASURE = 0.02  # Four times the truth, since these workers start that much sooner.
+SECONDS_TO_MEASURE = 0.005
 _PROBLEMS_SHOWN = 5
 
 

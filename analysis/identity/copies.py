@@ -6,6 +6,7 @@ import numpy as np
 
 from analysis.identity.arrays import Floats, Indices
 from analysis.identity.preparation import Call
+from oscine.spectrogram import rfft
 
 _CANDIDATES = 3
 # Two renditions never agree to 50 dB, sample by sample; a rescaled or re-saved file does.
@@ -33,7 +34,7 @@ def _same_waveform(one: Floats, other: Floats) -> bool:
     # A lag that leaves enough overlap is short, so little padding keeps it from wrapping.
     reach = max(len(one), len(other)) - int(needed)
     size = 1 << (max(len(one), len(other)) + reach).bit_length()
-    fits = np.fft.irfft(np.fft.rfft(one, size) * np.fft.rfft(other, size).conj())
+    fits = np.fft.irfft(rfft(one, size) * rfft(other, size).conj())
     lag = int(np.abs(np.roll(fits, reach)[: 2 * reach + 1]).argmax()) - reach
     one, other = one[max(lag, 0) :], other[max(-lag, 0) :]
     overlap = min(len(one), len(other))

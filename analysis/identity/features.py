@@ -13,7 +13,7 @@ from analysis.identity.arrays import Floats
 from analysis.identity.preparation import Call
 from analysis.identity.representations import magnitudes
 from analysis.identity.settings import DEFAULTS, CallSettings
-from oscine.spectrogram import mel_filters
+from oscine.spectrogram import mel_filters, rfft
 
 _BANDS, _STEPS = 40, 12
 _RIPPLES, _RIPPLE_STEPS = 100, 8
@@ -35,6 +35,10 @@ _MODULATION_FRAMES = 16
 _GLIDE_FRAMES = 3
 _LOG_ROWS = 400
 _FINE_FFT = 8192
+# The tapered Fourier transform of a stretch of frames, at the rates that are kept.
+_TO_RATES = np.fft.fft(np.diag(np.hanning(_MODULATION_FRAMES))).astype(np.complex64)[
+    :, np.arange(-_RATES, _RATES + 1)
+]
 
 
 def call_features(call: Call, settings: CallSettings = DEFAULTS) -> Floats:
@@ -47,14 +51,15 @@ def call_features(call: Call, settings: CallSettings = DEFAULTS) -> Floats:
 
     power, hz = _power(call.samples, call.rate, _LONG_WINDOW_S, _LONG_HOP_S)
     inside = (hz >= band_hz[0]) & (hz <= band_hz[1])
-    fine = np.log(power[inside] / power[inside].mean() + _FLOOR)
-    harmonics = fine - _smoothing(len(fine)) @ fine
+    # In double precision, or rounding would leave a silent frame with harmonics to follow.
+    fine = np.log(power[inside] / power[inside].mean() + _FLOOR, dtype=np.float64)
+    harmonics = (fine - _smoothing(len(fine)) @ fine).astype(np.float32)
     views = (
         shape,
         shape - shape.mean(axis=1, keepdims=True),  # A fixed filter, such as a room, drops out.
         _stretch(opening**0.25, _STEPS),  # In true time, so it also tells a short call's length.
         _stretch(np.abs(_ripples(harmonics)), _RIPPLE_STEPS),
-        _modulation(fine),
+        _modulation(fine.astype(np.float32)),
         _glides(harmonics, hz[inside]),
     )
     return np.concatenate([view.ravel() for view in views], dtype=np.float32)
@@ -69,7 +74,7 @@ def background_features(samples: Floats, rate: int, settings: CallSettings = DEF
 def _power(samples: Floats, rate: int, window_s: float, hop_s: float) -> tuple[Floats, Floats]:
     window = 2 * round(window_s * rate / 2)
     power = magnitudes(samples, window, round(hop_s * rate)) ** 2
-    return power.astype(np.float64) + 1e-30, np.fft.rfftfreq(window, 1 / rate)
+    return power + np.float32(1e-30), np.fft.rfftfreq(window, 1 / rate)
 
 
 def _band_power(samples: Floats, rate: int, band_hz: tuple[float, float]) -> Floats:
@@ -84,13 +89,14 @@ def _mel_averages(rate: int, rows: int, band_hz: tuple[float, float]) -> Floats:
         rate=rate, fft_size=_FINE_FFT, bands=_BANDS, low_hz=band_hz[0], high_hz=band_hz[1]
     )
     weights = filters @ _interpolation(np.linspace(0, rows - 1, filters.shape[1]), rows)
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
 @lru_cache(maxsize=8)
 def _log_axis(low_hz: float, high_hz: float, rows: int) -> Floats:
+    """The matrix that reads rows on a log axis, tapered."""
     shares = (np.geomspace(low_hz, high_hz, _LOG_ROWS) - low_hz) / (high_hz - low_hz)
-    return _interpolation(shares * (rows - 1), rows)
+    return (_interpolation(shares * (rows - 1), rows) * _taper(_LOG_ROWS)).astype(np.float32)
 
 
 def _interpolation(places: Floats, rows: int) -> Floats:
@@ -100,10 +106,14 @@ def _interpolation(places: Floats, rows: int) -> Floats:
 
 def _stretch(frames: Floats, steps: int) -> Floats:
     """Averages at `steps` places from the start to the end, however long the call is."""
-    count = frames.shape[1]
+    return np.asarray(frames @ _stretching(frames.shape[1], steps))
+
+
+@lru_cache(maxsize=1024)
+def _stretching(count: int, steps: int) -> Floats:
     gaps = (np.arange(count)[:, None] + 0.5) / count - (np.arange(steps) + 0.5) / steps
     weights = np.exp(-2 * (gaps * min(count, steps)) ** 2)
-    return np.asarray(frames @ (weights / weights.sum(axis=0)))
+    return np.asarray(weights / weights.sum(axis=0), np.float32)
 
 
 @lru_cache(maxsize=8)
@@ -112,14 +122,15 @@ def _smoothing(rows: int) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
+@lru_cache(maxsize=8)
 def _taper(rows: int) -> Floats:
-    return np.sqrt(np.hanning(rows))[:, None]
+    return np.sqrt(np.hanning(rows), dtype=np.float32)[:, None]
 
 
 def _ripples(log_power: Floats) -> Floats:
     """The Fourier transform across frequency. Its magnitude gives the spacing of harmonics,
     and ignores where the high ones fall, which a small change of pitch moves a long way."""
-    spectrum = np.fft.rfft(log_power * _taper(len(log_power)), max(len(log_power), 256), axis=0)
+    spectrum = rfft(log_power * _taper(len(log_power)), max(len(log_power), 256), axis=0)
     return np.asarray(spectrum[:_RIPPLES])
 
 
@@ -128,15 +139,14 @@ def _modulation(log_power: Floats) -> Floats:
     half = _MODULATION_FRAMES // 2
     ripples = np.pad(_ripples(log_power - log_power.mean()), ((0, 0), (half, half)))
     stretches = sliding_window_view(ripples, _MODULATION_FRAMES, axis=1)[:, :: half // 2]
-    spectra = np.fft.fft(stretches * np.hanning(_MODULATION_FRAMES))
-    power = np.abs(spectra[:, :, np.arange(-_RATES, _RATES + 1)]) ** 2
+    spectra = stretches.reshape(-1, _MODULATION_FRAMES) @ _TO_RATES
+    power = (spectra.real**2 + spectra.imag**2).reshape(*stretches.shape[:2], -1)
     return np.asarray(power.mean(axis=1) ** 0.25)
 
 
 def _glides(harmonics: Floats, hz: Floats) -> Floats:
     """How the pitch moves, whatever it is: frames correlated with later ones on a log axis."""
-    on_log_axis = _log_axis(hz[0], hz[-1], len(hz)) @ harmonics
-    spectra = np.fft.rfft(on_log_axis * _taper(_LOG_ROWS), axis=0)
+    spectra = rfft(_log_axis(hz[0], hz[-1], len(hz)) @ harmonics, axis=0)
     lag = min(_GLIDE_FRAMES, spectra.shape[1] - 1)
     products = spectra[:, lag:] * spectra[:, : spectra.shape[1] - lag].conj()
     fits = np.fft.irfft(products, 2 * _LOG_ROWS, axis=0)[np.arange(-_GLIDES, _GLIDES + 1)]

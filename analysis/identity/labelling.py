@@ -16,10 +16,10 @@ from analysis.identity.loading import read_clip
 from analysis.identity.settings import CallSettings
 from analysis.segment.folder import read_sounds
 from oscine.audio import sound_info
-from oscine.batch import channel_notes, naming, refuse_if_all_failed, sort_outcomes
+from oscine.batch import naming, notes_on_channels, refuse_if_all_failed, sort_outcomes
 from oscine.files import PathLike, claim_output, provenance, sha256_of, write_json
 from oscine.parallel import parallel_outcomes
-from oscine.tables import write_table
+from oscine.tables import as_columns, write_table
 
 _CALLS_AT_ONCE = 1000
 
@@ -51,20 +51,21 @@ def label_calls(
     outcomes = parallel_outcomes(
         job, corpus.paths, description="Measuring calls", seconds_each=SECONDS_TO_MEASURE
     )
-    rows, used, failed = [], [], []
+    rows, channel_counts, failed = [], [], []
     for first in range(0, len(corpus), _CALLS_AT_ONCE):
         places, measured, problems = sort_outcomes(islice(outcomes, _CALLS_AT_ONCE))
         failed += problems
+        channel_counts += [int(each["channels"]) for each in measured]
         for place, answer in zip(places, _answers(model, measured), strict=True):
             rows.append({"path": corpus.names[first + place], **answer})
-            used.append(corpus.paths[first + place])
     outcomes.close()
     refuse_if_all_failed(failed, len(corpus))
     made_by = provenance({"channel": channel, "identifier_sha256": sha256_of(file)}, inputs)
     if out is not None and record is not None:
-        write_table(out, {name: [row[name] for row in rows] for name in rows[0]})
+        write_table(out, as_columns(rows))
         write_json(record, {**made_by, "failed": failed})
-    return Labels(rows, channel_notes(used, channel) + model.notes(channel), failed, made_by)
+    notes = notes_on_channels(channel_counts, channel) + model.notes(channel)
+    return Labels(rows, notes, failed, made_by)
 
 
 def _claim(out: Path, inputs: list[Path], overwrite: bool) -> Path:
@@ -85,5 +86,7 @@ def _answers(model: Identifier, measured: list[dict[str, Any]]) -> Iterator[dict
 
 def _measure_file(path: Path, channel: int, rate: int, settings: CallSettings) -> dict[str, Any]:
     with naming(path):
-        check_rate(sound_info(path).rate, rate, settings)
-        return measure(read_clip(path, channel, rate), rate, settings)
+        info = sound_info(path)
+        check_rate(info.rate, rate, settings)
+        clip = read_clip(path, info, channel, rate)
+        return measure(clip, rate, settings) | {"channels": info.channels}

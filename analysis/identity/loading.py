@@ -9,8 +9,8 @@ from analysis.identity.groups import find_groups
 from analysis.identity.preparation import MAX_CLIP_S
 from analysis.identity.settings import DEFAULTS, CallSettings
 from analysis.segment.folder import read_sounds
-from oscine.audio import read_sound, resample, sound_info
-from oscine.batch import channel_notes
+from oscine.audio import SoundInfo, read_sound, resample, sound_info
+from oscine.batch import notes_on_channels
 from oscine.files import PathLike
 
 MAX_TOTAL_SAMPLES = 250_000_000  # 1 GB, and over an hour and a half at 44.1 kHz.
@@ -29,7 +29,7 @@ def load_calls(
     check_count(len(corpus))
     individuals, groups = corpus.individuals, find_groups(corpus, group_by, group_pattern)
     infos = [sound_info(path) for path in corpus.paths]
-    notes = channel_notes(corpus.paths, channel)
+    notes = notes_on_channels((info.channels for info in infos), channel)
     others = [name for name in corpus.columns if name != "individual"]
     if groups is None and group_by is None and others:
         notes.append(
@@ -45,7 +45,7 @@ def load_calls(
             "Cut them closer to their calls, or use fewer."
         )
     calls = collect_calls(
-        [read_clip(path, channel, rate) for path in corpus.paths],
+        [read_clip(*file, channel, rate) for file in zip(corpus.paths, infos, strict=True)],
         rate,
         individuals,
         groups.values if groups else None,
@@ -56,10 +56,10 @@ def load_calls(
     return replace(calls, origin=Origin(corpus.inputs, channel, grouping, notes, group_pattern))
 
 
-def read_clip(path: Path, channel: int, rate: int) -> Floats:
-    if (duration_s := sound_info(path).duration_s) > MAX_CLIP_S:
+def read_clip(path: Path, info: SoundInfo, channel: int, rate: int) -> Floats:
+    if info.duration_s > MAX_CLIP_S:
         raise CallError(
-            f"{path} lasts {duration_s:.2f} s, and a clip may last {MAX_CLIP_S} s. "
+            f"{path} lasts {info.duration_s:.2f} s, and a clip may last {MAX_CLIP_S} s. "
             "Cut it into calls with `oscine analysis segment`, with min_bout_syllables = 1."
         )
     sound = read_sound(path, channel)

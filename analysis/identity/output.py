@@ -15,7 +15,7 @@ from analysis.identity.validation import LEAVE_ONE_OUT
 from oscine.files import PathLike, write_json
 from oscine.report import write_page
 from oscine.results import result_folder
-from oscine.tables import write_table
+from oscine.tables import as_columns, write_table
 
 FORMAT_VERSION = 1
 _ENTRIES = (
@@ -31,10 +31,7 @@ def write_study(study: Study, folder: PathLike, *, overwrite: bool = False) -> P
         write_table(out / "predictions.csv", _predictions(study))
         study.identifier.save(out / FILE_NAME)
         if study.comparison is not None:
-            rows = summary["paper"]["scores"]
-            write_table(
-                out / "comparison.csv", {key: [row[key] for row in rows] for key in rows[0]}
-            )
+            write_table(out / "comparison.csv", as_columns(summary["paper"]["scores"]))
             np.savez(out / "maps.npz", **_named_maps(study.comparison.maps, study.calls.call_names))
         cuts, report = [cuts_section(study.calls)], report_sections(study)
         write_page(out / "cuts.html", "Where each call was cut", cuts, made_by)

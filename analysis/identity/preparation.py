@@ -1,6 +1,7 @@
 """Find the call in a clip, cut it at its onset and offset, and set its level."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -96,8 +97,7 @@ def _in_band(clip: Floats, rate: int, settings: CallSettings) -> Floats:
     margin = min(round(4 * rate / low_hz), len(clip) - 1)
     padded = np.pad(centred, margin, mode="reflect", reflect_type="odd")
     size = 1 << len(padded).bit_length()
-    hz = np.fft.rfftfreq(size, 1 / rate)
-    gains = (1 - 1 / (1 + (hz / low_hz) ** 8)) / (1 + (hz / high_hz) ** 24)
+    gains = _band_gains(size, rate, low_hz, high_hz)
     filtered = np.fft.irfft(np.fft.rfft(padded, size) * gains)[margin : margin + len(clip)]
     if filtered @ filtered < _LEAST_SHARE_IN_BAND * (centred @ centred):
         raise CallError(
@@ -105,6 +105,12 @@ def _in_band(clip: Floats, rate: int, settings: CallSettings) -> Floats:
             "Set low_hz and high_hz to the band of the calls."
         )
     return filtered
+
+
+@lru_cache(maxsize=8)
+def _band_gains(size: int, rate: int, low_hz: float, high_hz: float) -> Floats:
+    hz = np.fft.rfftfreq(size, 1 / rate)
+    return np.asarray((1 - 1 / (1 + (hz / low_hz) ** 8)) / (1 + (hz / high_hz) ** 24))
 
 
 def _noise_threshold(power: Floats, rate: int, peak: float) -> float:

@@ -173,6 +173,7 @@ def _mixed_model(
     unit = error.std() or 1.0  # the optimiser's tolerances are absolute
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        warnings.simplefilter("ignore", ResourceWarning)  # Of whatever is collected meanwhile.
         try:
             result = MixedLM(error / unit, design, groups).fit(method="powell")
         except np.linalg.LinAlgError:

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.behavior.psychometric import PsychometricFit, fit_psychometric
+from analysis.behavior.psychometric import PARAMETERS, PsychometricFit, fit_psychometric
 from oscine.errors import OscineError
 from oscine.files import PathLike
+from oscine.parallel import parallel_map
 from oscine.tables import Table, read_table
 from protocols.trial import Kind
 
@@ -60,6 +61,26 @@ def read_judgments(sources: Sequence[PathLike]) -> list[Judgments]:
             "its own name, or join its trials in one table."
         )
     return judgments
+
+
+def fit_all(judgments: Sequence[Judgments]) -> None:
+    """Work out each one's `fit` now, on all cores."""
+    found = parallel_map(_fit, judgments, description="Fitting curves", seconds_each=0.025)
+    for each, arrays in zip(judgments, found, strict=True):
+        intervals = dict(zip(PARAMETERS, map(tuple, arrays["intervals"].tolist()), strict=True))
+        lower, upper, steepness, midpoint, confidence = arrays["values"].tolist()
+        problem = arrays["problem"].item() or None
+        fit = PsychometricFit(lower, upper, steepness, midpoint, intervals, confidence, problem)
+        vars(each)["fit"] = fit  # Where `cached_property` keeps it.
+
+
+def _fit(judgments: Judgments) -> dict[str, Any]:
+    fit = judgments.fit
+    return {
+        "values": [fit.lower, fit.upper, fit.steepness, fit.midpoint, fit.confidence],
+        "intervals": [fit.intervals[name] for name in PARAMETERS],
+        "problem": fit.problem or "",
+    }
 
 
 def caveats(judgments: Sequence[Judgments]) -> list[str]:

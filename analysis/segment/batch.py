@@ -15,11 +15,14 @@ from analysis.segment.settings import SegmentSettings
 from analysis.segment.writing import TABLES, Recording, stems_of, write_sounds, write_tables
 from oscine.audio import sound_info
 from oscine.batch import Summary, channel_notes, refuse_if_all_failed, sort_outcomes
+from oscine.cache import fingerprint
 from oscine.errors import OscineError
-from oscine.files import PathLike, provenance, write_json
+from oscine.files import PathLike, claim_output, provenance, write_json
 from oscine.parallel import parallel_outcomes
 from oscine.results import refuse_output_inside, result_folder
 
+_FIND_S_A_BYTE = 1e-8
+_PROCESSES_FROM_S = 3  # Threads start at once, but wait for each other a quarter of the time.
 _WRITE_S = 5e-4  # Roughly, for a syllable and its share of bouts and clips.
 _END_SLACK_S = 0.01  # annotation programs round the end of a file
 
@@ -39,7 +42,14 @@ def segment_recordings(
         if not isinstance(mark, OscineError)
     }
     work = partial(_find, settings=settings)
-    outcomes = parallel_outcomes(work, jobs.values(), description="Segmenting", threads=True)
+    total_s = _FIND_S_A_BYTE * sum(path.stat().st_size for path in corpus.paths if path.is_file())
+    outcomes = parallel_outcomes(
+        work,
+        jobs.values(),
+        description="Segmenting",
+        seconds_each=total_s / len(corpus),
+        threads=total_s < _PROCESSES_FROM_S,
+    )
     recordings, stems = [], stems_of(corpus)
     for (row, (path, mark)), found in zip(jobs.items(), outcomes, strict=True):
         if isinstance(found, OscineError):
@@ -87,8 +97,10 @@ def segment_corpus(
     settings, corpus = settings or SegmentSettings(), read_corpus(source)
     refuse_output_inside(corpus.source, out)
     inputs = [*corpus.inputs, *([Path(annotations)] if annotations else [])]
-    with result_folder(out, [*KINDS, *TABLES, RECORD], inputs, overwrite) as folder:
-        recordings, failed = segment_recordings(corpus, settings, annotations, tier)
+    claim_output(out, overwrite)
+    recordings, failed = segment_recordings(corpus, settings, annotations, tier)
+    job = fingerprint(write_sounds, recordings, settings.channel)
+    with result_folder(out, [*KINDS, *TABLES, RECORD], inputs, overwrite, job) as folder:
         work = partial(write_sounds, folder=folder, channel=settings.channel)
         # Processes, since threads that write small files mostly wait for the interpreter.
         each_s = _WRITE_S * sum(len(each.labels) for each in recordings) / max(len(recordings), 1)

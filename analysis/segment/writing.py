@@ -20,7 +20,7 @@ from oscine.tables import write_rows, write_table
 TABLES = (*(f"{kind}.csv" for kind in KINDS), "recordings.csv")
 
 _OWN_COLUMNS = ("recording", "bout", "onset_s", "offset_s", "label")
-_SAMPLE_BYTES, _FULL_SCALE = 3, 2**23
+_HEADER_BYTES, _SAMPLE_BYTES, _FULL_SCALE = 44, 3, 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +61,17 @@ def write_sounds(recording: Recording, folder: Path, channel: int) -> dict[str, 
             path = f"{folder}/{recording.sound_name(kind, index)}"
             pieces[bout].append((int(starts[index]), int(stops[index]), path))
     for of_bout in pieces.values():
+        if all(_is_whole(path, stop - start) for start, stop, path in of_bout):
+            continue  # A run that was stopped has cut it.
         first, last = min(piece[0] for piece in of_bout), max(piece[1] for piece in of_bout)
         samples = read_sound(recording.path, channel, start=first, stop=last).samples
         _write_pieces(samples, rate, {path: slice(a - first, b - first) for a, b, path in of_bout})
     return {}
+
+
+def _is_whole(path: str, frames: int) -> bool:
+    file = Path(path)
+    return file.exists() and file.stat().st_size == _HEADER_BYTES + frames * _SAMPLE_BYTES
 
 
 def _write_pieces(samples: Samples, rate: int, spans: dict[str, slice]) -> None:

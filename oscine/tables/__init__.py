@@ -2,6 +2,14 @@
 
 from oscine.tables.layout import read_table
 from oscine.tables.table import Table, column_name
-from oscine.tables.writing import write_matrix, write_rows, write_table
+from oscine.tables.writing import as_columns, write_matrix, write_rows, write_table
 
-__all__ = ["Table", "column_name", "read_table", "write_matrix", "write_rows", "write_table"]
+__all__ = [
+    "Table",
+    "as_columns",
+    "column_name",
+    "read_table",
+    "write_matrix",
+    "write_rows",
+    "write_table",
+]

@@ -23,6 +23,13 @@ _NEEDS_QUOTES = re.compile('[,"\r\n]')
 _BLOCK_ROWS = 4096
 
 
+def as_columns(
+    rows: Sequence[Mapping[str, Any]], names: Sequence[str] = ()
+) -> dict[str, list[Any]]:
+    """The named columns of these rows, or all."""
+    return {name: [row[name] for row in rows] for name in names or (rows[0] if rows else ())}
+
+
 def write_table(path: PathLike, columns: Mapping[str, Iterable[Any]]) -> None:
     """Write equally long columns as CSV, whole or not at all. None and NaN are empty cells."""
     with _started(path, list(columns)) as file:

@@ -7,7 +7,8 @@ cycles of its waveform. A leak does one or both of the opposite.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import special
 from scipy.ndimage import uniform_filter1d
 
 from stream.evaluation.scores import Values
@@ -41,14 +42,13 @@ def check_leakage(session: Session, warped_rows: Indices) -> Leakage:
     """`warped_rows` puts the session's motifs on one time axis."""
     units = session.settings.units
     locking = _waveform_locking(session)
+    loudness_tests = len(units) * (2 * _INSTANT_BINS + 1)
     return Leakage(
         units,
         np.abs(locking).max(axis=1),
-        float(stats.norm.isf(FALSE_ALARMS / (2 * locking.size))),
+        -float(special.ndtri(FALSE_ALARMS / (2 * locking.size))),
         _instant_loudness(session, warped_rows),
-        float(
-            stats.t.isf(FALSE_ALARMS / (len(units) * (2 * _INSTANT_BINS + 1)), len(warped_rows) - 1)
-        ),
+        -float(special.stdtrit(len(warped_rows) - 1, FALSE_ALARMS / loudness_tests)),
     )
 
 
@@ -64,9 +64,9 @@ def _waveform_locking(session: Session) -> Values:
         span_s = start_s + np.array([1 - lags[0], len(signs) - lags[-1] - 2]) / mel.rate
         inside = slice(*np.searchsorted(spikes.samples, np.rint(span_s * spikes.rate).astype(int)))
         places = np.rint((spikes.samples[inside] / spikes.rate - start_s) * mel.rate).astype(int)
-        around = signs[places[:, None] + lags]
+        around = sliding_window_view(signs, len(lags))[places + lags[0]]
         around -= around.mean(axis=1, keepdims=True)  # A lopsided waveform is not locking.
-        is_unit = np.eye(len(spikes.names), dtype=np.float32)[:, spikes.units[inside]]
+        is_unit = (np.arange(len(spikes.names))[:, None] == spikes.units[inside]).astype(np.float32)
         sums += is_unit @ around
         squares += is_unit @ around**2
     return sums / np.sqrt(np.maximum(squares, 1))

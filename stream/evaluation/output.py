@@ -10,8 +10,7 @@ from oscine.report import write_page
 from oscine.results import result_folder
 from oscine.tables import write_table
 from stream.evaluation.page import sections
-from stream.evaluation.results import Results, as_columns, per_motif, score_study
-from stream.evaluation.statistics import Comparison
+from stream.evaluation.results import Results, per_motif, score_study
 from stream.evaluation.study import Study, StudyOptions, run_study
 from stream.training.inputs import Inputs
 
@@ -65,7 +64,7 @@ def _tables(study: Study, results: Results) -> dict[str, dict[str, Any]]:
     return {
         "motifs": motifs,
         "summary": results.summary_table(),
-        "tests": as_columns(Comparison._fields, results.tests),
+        "tests": results.tests_table(),
         "correlation": times | results.correlation_over_time,
         "leakage": {
             "unit": leakage.units,

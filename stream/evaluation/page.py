@@ -7,7 +7,7 @@ import numpy as np
 from oscine.report import Html, Section, audio, figure, paragraph, table, warning
 from stream.evaluation import figures, scores
 from stream.evaluation.inversion import invert
-from stream.evaluation.results import BETWEEN, OWN, UNSHUFFLED, Results, as_columns
+from stream.evaluation.results import BETWEEN, OWN, UNSHUFFLED, Results
 from stream.evaluation.study import (
     DEFAULT,
     FEEDFORWARD,
@@ -152,7 +152,7 @@ def _numbers(results: Results) -> Section:
                 "from motifs alone, as in the thesis."
             ),
             table(
-                as_columns(titles, results.tests),
+                dict(zip(titles, results.tests_table().values(), strict=True)),
                 "Differences in RMSE. The t-test is the thesis's; the paired test allows for "
                 "motifs of one bout being alike. Neither is corrected for their number.",
             ),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oscine.parallel import parallel_map
+from oscine.tables import as_columns
 from stream.evaluation import scores
 from stream.evaluation.scores import Values
 from stream.evaluation.statistics import Comparison, Estimate, compare, estimate
@@ -54,15 +55,14 @@ class Results:
 
     def summary_table(self) -> dict[str, list[Any]]:
         rows = [
-            (measure, name, *values)
+            {"measure": measure, "condition": name, **estimate._asdict()}
             for measure, by_name in self.estimates.items()
-            for name, values in by_name.items()
+            for name, estimate in by_name.items()
         ]
-        return as_columns(("measure", "condition", *Estimate._fields), rows)
+        return as_columns(rows)
 
-
-def as_columns(names: tuple[str, ...], rows: Any) -> dict[str, list[Any]]:
-    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+    def tests_table(self) -> dict[str, list[Any]]:
+        return as_columns([test._asdict() for test in self.tests])
 
 
 def score_study(study: Study) -> Results:

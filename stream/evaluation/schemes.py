@@ -11,7 +11,6 @@ from stream.evaluation.warping import Indices, ShuffleMask
 from stream.mel import Frames, MelSettings
 from stream.spans import Mask, mask_of
 from stream.training.examples import Data, windows_before
-from stream.training.learner import fit_network, predict
 from stream.training.recipe import Recipe
 from stream.training.session import Session
 from stream.training.splits import VALIDATION_FOLDS, away_from, deal, fold_of_rows
@@ -92,8 +91,14 @@ def decode_fold(design: Design, fold: Fold) -> dict[str, Frames]:
     if fold.scheme == "shuffled":
         frames = _decode_shuffled(design, fold.recipe, data, split.test)
     else:
-        frames = predict(fit_network(data, fold.recipe, design.seed).network, counts, split.test)
+        frames = _decode(data, fold.recipe, design.seed, split.test)
     return {"frames": design.mel.from_power(mel.to_power(frames))}
+
+
+def _decode(data: Data, recipe: Recipe, seed: int, test: Mask) -> Frames:
+    from stream.training.learner import fit_network, predict  # Only the workers need torch.
+
+    return predict(fit_network(data, recipe, seed).network, data.inputs, test)
 
 
 def _shift_rows(design: Design) -> int:
@@ -116,5 +121,5 @@ def _decode_shuffled(design: Design, recipe: Recipe, data: Data, test: Mask) -> 
 
     targets = np.repeat(shuffled, bins, axis=0)
     laid = Data(inputs, targets, laid_out(data.training), laid_out(data.validation))
-    frames = predict(fit_network(laid, recipe, design.seed).network, inputs, laid_out(test))
+    frames = _decode(laid, recipe, design.seed, laid_out(test))
     return design.mask.revert(frames.reshape(-1, *design.mask.order.shape))

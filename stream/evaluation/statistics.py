@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special
 
 from stream.evaluation.scores import Values
 
@@ -48,9 +48,19 @@ def compare(
     """Compare two scores of the same motifs."""
     gap = estimate(first - second, bouts, seed)
     sums, sizes = _by_bout(first - second, bouts)
-    paired = stats.ttest_1samp(sums / sizes, 0).pvalue if len(sums) > 1 and sums.any() else np.nan
-    plain = stats.ttest_ind(first, second).pvalue
-    return Comparison(*names, gap.mean, gap.low, gap.high, float(plain), float(paired))
+    gaps = sums / sizes
+    paired = np.nan
+    if len(gaps) > 1 and gaps.any():
+        paired = _p_value(gaps.mean(), gaps.var(ddof=1) / len(gaps), len(gaps) - 1)
+    variance = (first.var(ddof=1) + second.var(ddof=1)) / len(first)
+    plain = _p_value(gap.mean, variance, 2 * len(first) - 2)
+    return Comparison(*names, gap.mean, gap.low, gap.high, plain, paired)
+
+
+def _p_value(mean: float, variance: float, freedom: int) -> float:
+    """Of Student's t. Importing `scipy.stats` for it would take most of a second."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(2 * special.stdtr(freedom, -abs(mean) / np.sqrt(variance)))
 
 
 def _by_bout(values: Values, bouts: NDArray[np.int64]) -> tuple[Values, NDArray[np.intp]]:

@@ -63,3 +63,26 @@ def test_one_stretch_of_each_recording_is_not_taken_for_the_whole(tmp_path):
     table.write_text("path;Onset (s);Offset (s)\nrecording.wav;1,2;1,4\n")
     with pytest.raises(OscineError, match="lists stretches of recording"):
         read_corpus(table)
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [("onset_s,offset_s", "1.2,1.4"), ("Start,End", "1.2,1.4"), ("onset_ms,offset_ms", "20,220")],
+)
+def test_one_uncut_recording_is_found_behind_many_clips(tmp_path, header, times):
+    write_sound(tmp_path / "recording.wav", np.zeros(24_000), 8000)
+    names = [f"cut{number}.wav" for number in range(80)]
+    for name in names:
+        write_sound(tmp_path / name, np.zeros(2000), 8000, durable=False)
+    table = tmp_path / "calls.csv"
+    table.write_text(f"path,{header}\n" + "".join(f"{name},{times}\n" for name in names))
+    assert len(read_corpus(table)) == 80
+    table.write_text(f"{table.read_text()}recording.wav,{times}\n")
+    with pytest.raises(OscineError, match="lists stretches of recording"):
+        read_corpus(table)
+
+
+def test_times_of_day_are_no_stretch(tmp_path):
+    write_sound(tmp_path / "recording.wav", np.zeros(24_000), 8000)
+    (table := tmp_path / "days.csv").write_text("path,start,end\nrecording.wav,08:00,08:01\n")
+    assert read_corpus(table).columns["start"] == ["08:00"]

@@ -7,12 +7,13 @@ from pathlib import Path
 from analysis.perceptual.checks import ShiftCosts, ShiftSettings, study_neighbours, study_shifts
 from analysis.perceptual.clips import find_clips
 from analysis.perceptual.distance import APD
-from analysis.perceptual.jobs.output import Rows, columns, entries, made_by, write_results
+from analysis.perceptual.jobs.output import Rows, entries, made_by, write_results
 from analysis.perceptual.panel import contenders
 from oscine import report
 from oscine.batch import Summary, channel_notes
 from oscine.files import PathLike
 from oscine.results import result_folder
+from oscine.tables import as_columns
 
 
 def measure_shifts(
@@ -70,5 +71,5 @@ def _shift_section(costs: Mapping[str, ShiftCosts]) -> report.Section:
 
     caption = "Mean cost of a shift, as a share of the median distance between different syllables."
     of_one_line = [row for row in _shift_rows(costs) if row["shift"] == 1]
-    parts = [report.figure(shift_figure(costs), caption), report.table(columns(of_one_line))]
+    parts = [report.figure(shift_figure(costs), caption), report.table(as_columns(of_one_line))]
     return report.Section("What a shift costs", parts)

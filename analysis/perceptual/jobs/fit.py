@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from analysis.perceptual import plots
-from analysis.perceptual.jobs.output import Rows, columns, entries, made_by, write_results
-from analysis.perceptual.judgments import Judgments, caveats, read_judgments
+from analysis.perceptual.jobs.output import Rows, entries, made_by, write_results
+from analysis.perceptual.judgments import Judgments, caveats, fit_all, read_judgments
 from oscine import report
 from oscine.batch import Summary
 from oscine.files import PathLike
 from oscine.results import result_folder
+from oscine.tables import as_columns
 
 _SHOWN = ("bird", "continuum", "midpoint", "midpoint_low", "midpoint_high", "steepness", "problem")
 
@@ -19,6 +20,7 @@ def fit_curves(trials: Sequence[PathLike], out: PathLike, *, overwrite: bool = F
     """Write `curves.csv` and a page, from birds' folders or tables."""
     with result_folder(out, entries("curves"), map(Path, trials), overwrite) as folder:
         judgments = read_judgments(trials)
+        fit_all(judgments)
         rows, notes = [_row(each) for each in judgments], caveats(judgments)
         record = made_by({"confidence": judgments[0].fit.confidence}, trials) | {"notes": notes}
         write_results(folder, {"curves": rows}, _section(judgments, rows, notes), record)
@@ -34,6 +36,6 @@ def _section(judgments: Sequence[Judgments], rows: Rows, notes: Sequence[str]) -
     parts = [
         *map(report.warning, notes),
         report.figure(plots.curves_figure(judgments), "Binned answers and fitted curves."),
-        report.table(columns(rows, _SHOWN), "With 95% intervals."),
+        report.table(as_columns(rows, _SHOWN), "With 95% intervals."),
     ]
     return report.Section("Psychometric curves", parts)

@@ -8,7 +8,7 @@ from typing import Any
 from oscine import report
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance, read_text, sha256_of, write_json
-from oscine.tables import write_table
+from oscine.tables import as_columns, write_table
 
 Rows = list[dict[str, Any]]
 
@@ -32,10 +32,6 @@ def made_before(record: Path, candidates: Iterable[str]) -> list[str]:
     return [name for name in candidates if name in made]
 
 
-def columns(rows: Rows, names: Iterable[str] = ()) -> dict[str, list[Any]]:
-    return {name: [row[name] for row in rows] for name in names or (rows[0] if rows else ())}
-
-
 def made_by(
     settings: Mapping[str, Any],
     inputs: Iterable[PathLike],
@@ -56,6 +52,6 @@ def write_results(
 ) -> None:
     for name, rows in tables.items():
         if rows:
-            write_table(folder / f"{name}.csv", columns(rows))
+            write_table(folder / f"{name}.csv", as_columns(rows))
     report.write_page(folder / _PAGE, "Auditory perceptual distance", [section], record)
     write_json(folder / record_name, record)

@@ -16,19 +16,19 @@ from analysis.perceptual.distance import APD
 from analysis.perceptual.jobs.output import (
     RECORD,
     Rows,
-    columns,
     entries,
     made_before,
     made_by,
     write_results,
 )
-from analysis.perceptual.judgments import caveats, read_judgments
+from analysis.perceptual.judgments import caveats, fit_all, read_judgments
 from analysis.perceptual.study import HoldOut, TuningStudy, study_tuning
 from analysis.perceptual.tuning import DEFAULT_TUNING, TuningSettings
 from oscine import report
 from oscine.batch import Summary, channel_notes
 from oscine.files import PathLike, claim_output
 from oscine.results import file_name, result_folder, unique_names
+from oscine.tables import as_columns
 
 
 def tune_model(
@@ -45,6 +45,7 @@ def tune_model(
     """Write a model for each cohort, such as `tuned-ABCD-EFGH.apd`, the scores and a page."""
     out, apd, judgments = claim_output(out, overwrite), APD(model), read_judgments(trials)
     continua = read_continua(morphs)
+    fit_all(judgments)
     curves = bird_curves(judgments, continua)
     files = _model_files([curve.cohort.name for curve in curves])
     notes = channel_notes((path for each in continua.values() for path in each.paths), channel)
@@ -147,7 +148,7 @@ def _section(study: TuningStudy, notes: Sequence[str]) -> report.Section:
             plots.errors_figure(study.comparisons), "Absolute errors; triangles are means."
         ),
         report.table(
-            columns(_score_rows(study)),
+            as_columns(_score_rows(study)),
             f"Excess is the error beyond '{study.comparisons[0].yardstick}', with 95% limits, "
             "from a mixed model with a random intercept for each continuum.",
         ),
@@ -162,7 +163,7 @@ def _section(study: TuningStudy, notes: Sequence[str]) -> report.Section:
                 "The continuum on which the birds of two cohorts differ most.",
             ),
             report.table(
-                columns(shared),
+                as_columns(shared),
                 "Differences in midpoint between cohorts, in steps. Nothing was held out from the "
                 "cohort models.",
             ),

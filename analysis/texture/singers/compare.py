@@ -41,16 +41,20 @@ class Comparison:
         return {feature: self._scores(feature) for feature in self.predicted}
 
     def _scores(self, feature: str) -> dict[str, Any]:
-        from sklearn.metrics import adjusted_mutual_info_score, balanced_accuracy_score
-
         correct, clusters = self.predicted[feature] == self.singers, self.clusters.get(feature)
+        by_singer = [correct[self.singers == singer].mean() for singer in np.unique(self.singers)]
         return {
             "accuracy": float(correct.mean()),
-            "balanced_accuracy": balanced_accuracy_score(self.singers, self.predicted[feature]),
+            "balanced_accuracy": float(np.mean(by_singer)),
             "fold_accuracies": [correct[self.folds == k].mean() for k in np.unique(self.folds)],
             "clusters": None if clusters is None else len(set(clusters)),
-            "ami": None if clusters is None else adjusted_mutual_info_score(self.singers, clusters),
+            "ami": None if clusters is None else self._agreement(clusters),
         }
+
+    def _agreement(self, clusters: NDArray[np.int32]) -> float:
+        from sklearn.metrics import adjusted_mutual_info_score
+
+        return float(adjusted_mutual_info_score(self.singers, clusters))
 
 
 class _Job(NamedTuple):

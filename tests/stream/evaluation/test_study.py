@@ -108,7 +108,7 @@ def test_a_stopped_study_resumes_and_a_cluster_gives_the_same(
         brief = ["--folds", 2, "--parts", 2, "--epochs", 1, "--json"]
         return run_oscine("stream", "evaluate", *flags(inputs), *brief, "--out", out, *options)
 
-    monkeypatch.setattr("stream.evaluation.schemes.fit_network", counted)
+    monkeypatch.setattr("stream.training.learner.fit_network", counted)
     monkeypatch.setattr("stream.evaluation.output.sections", lambda *_: [])  # Drawing is slow.
     monkeypatch.chdir(tmp_path)
     assert run("local").status == 130 and not (tmp_path / "local").exists()
