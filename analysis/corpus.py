@@ -172,7 +172,7 @@ def _far_longer_than_its_stretch(table: Table, corpus: Corpus) -> str | None:
     for row in rows[np.argsort(-sizes / longest_s[rows])[:_FILES_OPENED]]:
         with suppress(OscineError):  # The job itself names each file that it cannot read.
             if sound_info(corpus.paths[row]).duration_s > longest_s[row]:
-                return corpus.names[row]
+                return corpus.names[int(row)]
     return None
 
 

@@ -1,7 +1,6 @@
 """The one map for per-clip work and folds: all cores, progress, and a cache to resume from."""
 
 import os
-import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -22,8 +21,9 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Outcome = Arrays | OscineError
 
-# About what it costs to start workers, which import as much as this process has.
-WORKER_START_S, TORCH_WORKER_START_S, KEPT_WORKER_START_S = 1.0, 2.5, 0.1
+# About what it costs to start workers that import the numerical libraries, torch aside.
+WORKER_START_S = 1.0
+KEPT_WORKER_START_S = 0.1
 
 
 class _Workers(NamedTuple):
@@ -146,7 +146,9 @@ def _compute(
 ) -> Generator[tuple[int, Outcome]]:
     """Each task's number and outcome, in the order in which they end. Each is stored by then."""
     jobs, cluster = _workers.get()
-    start_s = 0 if threads else _worker_start_s()
+    # joblib keeps its workers from one map to the next.
+    are_kept = any(child.name.startswith("Loky") for child in active_children())
+    start_s = 0 if threads else KEPT_WORKER_START_S if are_kept else WORKER_START_S
     if tasks and cluster is not None and not local:
         yield from _on_cluster(cluster, job, tasks)
     elif len(tasks) < 2 or jobs == 1 or len(tasks) * seconds_each < 2 * start_s:
@@ -156,13 +158,6 @@ def _compute(
 
         spread, folder = (on_threads, None) if threads else (on_processes, Path.cwd())
         yield from spread(partial(job.run_beside_others, folder=folder), tasks, jobs)
-
-
-def _worker_start_s() -> float:
-    # joblib keeps its workers from one map to the next.
-    if any(child.name.startswith("Loky") for child in active_children()):
-        return KEPT_WORKER_START_S
-    return TORCH_WORKER_START_S if "torch" in sys.modules else WORKER_START_S
 
 
 def _on_cluster(

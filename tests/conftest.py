@@ -56,7 +56,7 @@ def small_jobs_stay_here():
     """Whether a small job goes to workers must not depend on which tests have started some."""
     from oscine import parallel  # NumPy must not load before the threads are set, above.
 
-    parallel.KEPT_WORKER_START_S = parallel.WORKER_START_S = parallel.TORCH_WORKER_START_S = 3
+    parallel.KEPT_WORKER_START_S = parallel.WORKER_START_S = 3
 
 
 @pytest.fixture(scope="session")

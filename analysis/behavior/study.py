@@ -22,8 +22,7 @@ from oscine.settings import Settings, parse_settings
 from oscine.tables import column_name
 
 TABLES = ("birds", "learning", "days", "conditions", "reaction_times", "curves", "probes")
-# A fifth of the true rate, since these workers start in a fifth of the usual time.
-_BYTES_A_SECOND = 4e6
+_BYTES_A_SECOND = 1.5e7
 
 
 class BehaviorSettings(Settings):

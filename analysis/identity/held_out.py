@@ -24,6 +24,7 @@ EXACT_UP_TO_CALLS = 500
 SHARED_FITS = 100
 SHUFFLES = 5
 _FITS_OF_A_SHUFFLE = 20
+_PRODUCTS_A_SECOND = 4e10
 _ENOUGH_BACKGROUNDS = 20
 _ABSENT = -1  # The similarity to an individual that was held out altogether.
 
@@ -48,8 +49,10 @@ def held_out_similarities(
     order = list(dict.fromkeys(folds[by_individual][wanted[by_individual]].tolist()))
     batches = [np.isin(folds, order[first::max_fits]) for first in range(min(len(order), max_fits))]
     job = partial(_fit_and_match, features, individuals, tuple(view_sizes))
-    with threadpool_limits(1, "blas"):
-        results = parallel_map(job, batches, description="Holding calls out", threads=True)
+    calls, width = features.shape
+    each_s = calls * min(calls, 2 * width) * (calls + width) / _PRODUCTS_A_SECOND
+    with threadpool_limits(1, "blas"):  # Processes, since SciPy's solvers hold the interpreter.
+        results = parallel_map(job, batches, description="Holding calls out", seconds_each=each_s)
     similarities = np.full((len(features), len(np.unique(individuals))), _ABSENT, np.float32)
     for batch, result in zip(batches, results, strict=True):
         similarities[batch] = result["similarities"]

@@ -42,10 +42,14 @@ class Matcher:
         means *= self._weights
         self._labels, self._means, self._residuals = labels, means, residuals
 
-        # With far more features than calls, the covariance is inverted through the calls.
-        gram = residuals @ residuals.T
-        with_calls = gram + (residuals @ means.T)[:, labels]
-        squares = 2 * with_calls.diagonal() - gram.diagonal() + _squares(means)[labels]
+        # The covariance is inverted through the calls, or through fewer rows with the same one.
+        self._is_reduced = len(residuals) > 2 * residuals.shape[1]
+        basis = np.asarray(np.linalg.qr(residuals, "r")) if self._is_reduced else residuals
+        self._basis = basis
+        gram = basis @ basis.T
+        with_residuals = basis @ residuals.T if self._is_reduced else gram
+        with_calls = with_residuals + (basis @ means.T)[:, labels]
+        squares = _squares(residuals + means[labels])
         mean_eigenvalue = np.trace(gram) / max(len(labels) - len(counts), 1)
         gram[np.diag_indices_from(gram)] += max(mean_eigenvalue, 1e-5 * squares.sum(), 1e-12)
         self._factor = linalg.cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
@@ -55,16 +59,15 @@ class Matcher:
         """As (call, individual): the cosine to that individual's most similar call."""
         calls = (features.astype(np.float32) - self._centre) * self._weights
         with_residuals = calls @ self._residuals.T
-        removed, lengths = self._whiten(with_residuals.T, _squares(calls))
+        with_basis = calls @ self._basis.T if self._is_reduced else with_residuals
+        removed, lengths = self._whiten(with_basis.T, _squares(calls))
         products = with_residuals + (calls @ self._means.T)[:, self._labels]
         cosines = (products - removed.T @ self._removed) / lengths[:, None] / self._lengths
         return np.asarray(np.maximum.reduceat(cosines, self._firsts, axis=1))
 
-    def _whiten(self, with_residuals: Floats, squares: Floats) -> tuple[Floats, Floats]:
+    def _whiten(self, with_basis: Floats, squares: Floats) -> tuple[Floats, Floats]:
         """The part of each call that whitening takes away, and the length that is left."""
-        removed = linalg.solve_triangular(
-            self._factor, with_residuals, lower=True, check_finite=False
-        )
+        removed = linalg.solve_triangular(self._factor, with_basis, lower=True, check_finite=False)
         return removed, np.sqrt(np.maximum(squares - _squares(removed.T), 1e-12))
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
+from joblib.externals.loky import get_reusable_executor
 
-from oscine import console, parallel
+from oscine import cache, console, parallel
 from oscine.errors import OscineError
 from oscine.parallel import job_limit, parallel_map, parallel_outcomes, use_workers
 
-calls = []
+calls, held = [], []
 
 
 def scaled(path, factor=1):
@@ -67,6 +68,37 @@ def test_the_cache_keeps_to_its_limit(files, tmp_path, monkeypatch):
     monkeypatch.setenv("OSCINE_CACHE_GB", "0.00002")
     assert values(scaled, files) == [1, 2, 3]
     assert len(list((tmp_path / "cache").rglob("*.npz"))) == 2
+
+
+def test_the_limit_holds_across_jobs_and_processes(files, tmp_path, monkeypatch):
+    monkeypatch.setenv("OSCINE_CACHE_GB", "0.0001")
+    for factor in range(8):
+        with use_workers(jobs=2):
+            values(partial(scaled, factor=factor), files, seconds_each=60)
+    sizes = [path.stat().st_size for path in (tmp_path / "cache").rglob("*.npz")]
+    assert 70_000 < sum(sizes) <= 100_000
+
+
+def test_a_new_version_of_a_library_computes_afresh(files, monkeypatch):
+    assert ("numpy", np.__version__) in cache._library_versions()
+    values(scaled, files[:1])
+    monkeypatch.setattr(cache, "_library_versions", lambda: [("numpy", "99")])
+    values(scaled, files[:1])
+    assert calls == ["a", "a"]
+
+
+def hold(megabytes):
+    if megabytes:
+        held.append(np.ones(megabytes * 2**20, np.uint8))
+    time.sleep(0.6)
+    return {"process": os.getpid()}
+
+
+def test_a_worker_that_grows_as_by_importing_torch_is_kept():
+    with use_workers(jobs=2):
+        results = parallel_map(hold, [0, 0, 320, 0, 0, 0, 0, 0], seconds_each=60, cached=False)
+    assert len({int(result["process"]) for result in results}) <= 2
+    get_reusable_executor().shutdown()
 
 
 def test_the_job_limit_holds_inside_its_block_alone():

@@ -19,15 +19,20 @@ from analysis.identity.validation import validations
 from benchmarks.identity_accuracy import accuracies, bengalese_rows, syllables
 
 
-def test_similarities_are_cosines_after_whitening_written_out_in_full():
+@pytest.mark.parametrize("sizes", [[9, 5, 1], [60, 40, 1]], ids=["few calls", "many calls"])
+def test_similarities_are_cosines_after_whitening_written_out_in_full(sizes):
     rng = np.random.default_rng(0)
-    labels = rng.permutation(np.repeat([0, 1, 2], [9, 5, 1]))
-    known, new = (rng.normal(size=(count, 40)) * np.repeat([1, 30], 20) + 5 for count in (15, 4))
+    labels = rng.permutation(np.repeat([0, 1, 2], sizes))
+    known, new = (
+        rng.normal(size=(count, 40)) * np.repeat([1, 30], 20) + 5 for count in (sum(sizes), 4)
+    )
     means = np.array([known[labels == label].mean(axis=0) for label in range(3)])
     residuals = known - means[labels]
     weights = np.repeat([1 / np.linalg.norm(view) for view in np.hsplit(residuals, 2)], 20)
     scatter = (residuals * weights).T @ (residuals * weights)
-    whitening = np.linalg.cholesky(np.linalg.inv(scatter + np.trace(scatter) / 12 * np.eye(40)))
+    whitening = np.linalg.cholesky(
+        np.linalg.inv(scatter + np.trace(scatter) / (sum(sizes) - 3) * np.eye(40))
+    )
     cosines = 1 - cdist(
         *((calls - means.mean(axis=0)) * weights @ whitening for calls in (new, known)), "cosine"
     )

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from analysis.behavior import fit_psychometric
 from analysis.perceptual.comparison import (
     BIRDS,
     OUTPUT,
@@ -12,7 +13,7 @@ from analysis.perceptual.comparison import (
 )
 from analysis.perceptual.continua import Continuum, cohorts_for, pairs_for
 from analysis.perceptual.curves import bird_curves
-from analysis.perceptual.judgments import Judgments, read_judgments
+from analysis.perceptual.judgments import Judgments, fit_all, read_judgments
 from analysis.perceptual.listener import FEATURES, Listener, acoustic_features
 from analysis.perceptual.study import TuningStudy, training_curves
 from oscine.errors import OscineError
@@ -168,3 +169,12 @@ def test_the_listener_hears_acoustic_features():
     assert features[:, FEATURES.index("mean frequency")] == pytest.approx([1, 2], abs=0.02)
     low, high = Listener(left=features[:1], right=features[1:]).p_right(features)
     assert low < 0.1 and high > 0.9
+
+
+def test_curves_that_are_fitted_together_equal_single_fits():
+    shapes = [expit((STEPS - 40) / 6), 1.0 * (STEPS > 70), np.full(128, 0.5)]
+    judgments = [Judgments("b", "AE", STEPS, shares) for shares in shapes]
+    fit_all(judgments)
+    expected = [fit_psychometric(STEPS, shares) for shares in shapes]
+    assert [repr(each.fit) for each in judgments] == list(map(repr, expected))
+    assert judgments[0].fit.midpoint == pytest.approx(40, abs=0.01)

@@ -5,6 +5,7 @@ import pytest
 import soundfile
 
 from analysis.corpus import read_corpus
+from analysis.segment import batch, segment_corpus, writing
 from analysis.segment.folder import SegmentFolder
 from oscine.audio import read_sound, write_sound
 from oscine.errors import OscineError
@@ -88,3 +89,41 @@ def test_an_unknown_version_is_refused(tmp_path):
     (tmp_path / "segments.json").write_text(json.dumps({"version": 99}))
     with pytest.raises(OscineError, match="version 99"):
         SegmentFolder(tmp_path)
+
+
+@pytest.fixture
+def stopped(tmp_path, songs, monkeypatch):
+    """A run that has cut every sound when Ctrl-C comes. Gives the reads of the next run."""
+
+    def press_ctrl_c(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(batch, "write_tables", press_ctrl_c)
+        segment_corpus(tmp_path / "in", tmp_path / "out")
+    reads = []
+    monkeypatch.setattr(
+        writing, "read_sound", lambda *a, **k: reads.append(a) or read_sound(*a, **k)
+    )
+    return reads
+
+
+def contents(folder):
+    files = filter(lambda path: path.is_file(), folder.rglob("*"))
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def test_a_stopped_run_cuts_only_what_is_missing_or_cut_off(tmp_path, stopped):
+    torn = next((tmp_path / "out").glob(".*/*/syllables/NA/*.wav"))
+    torn.write_bytes(torn.read_bytes()[:-30])
+    segment_corpus(tmp_path / "in", tmp_path / "out")
+    assert len(stopped) == 1
+    segment_corpus(tmp_path / "in", tmp_path / "afresh")
+    assert contents(tmp_path / "out") == contents(tmp_path / "afresh")
+
+
+def test_a_stopped_runs_sounds_are_not_used_once_a_recording_has_changed(tmp_path, songs, stopped):
+    write_sound(tmp_path / "in/007/a.wav", -songs["007"].samples, 32_000)  # The same cuts.
+    segment_corpus(tmp_path / "in", tmp_path / "out")
+    segment_corpus(tmp_path / "in", tmp_path / "afresh")
+    assert contents(tmp_path / "out") == contents(tmp_path / "afresh")

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import cdist
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, balanced_accuracy_score
 
 from analysis.corpus import Corpus
 from analysis.texture import TextureClassifier
 from analysis.texture.singers import baselines, clustering
+from analysis.texture.singers.compare import Comparison
 from analysis.texture.singers.folds import assign_folds, choose_groups
 from analysis.texture.singers.ward import ward_cuts
 from oscine.errors import OscineError
@@ -116,6 +117,12 @@ def test_a_day_stays_whole_however_it_is_typed(column, values, is_named):
     corpus = Corpus(Path("t.csv"), list(map(Path, "pqrs")), list("pqrs"), columns)
     groups, used = choose_groups(corpus, column if is_named else None)
     assert groups[0] == groups[1] != groups[2] == groups[3] and used == {"a": column}
+
+
+def test_balanced_accuracy_is_scikit_learns():
+    singers, predicted = np.array(list("aaaaabbc")), np.array(list("aaaabbca"))
+    found = Comparison(singers, np.arange(8) % 2, {"all": predicted}, {}, {}).scores["all"]
+    assert found["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(singers, predicted))
 
 
 def test_the_study_from_segments_to_report(segments, tmp_path, run_oscine, monkeypatch):

@@ -73,6 +73,9 @@ def test_intervals_allow_for_motifs_of_a_bout_being_alike():
     test = compare(("a", "b"), values + 0.2, 0 * values + np.arange(400) % 2 * 1e-9, bouts, 0)
     assert test.p_paired_by_bout == pytest.approx(stats.ttest_1samp(by_bout + 0.2, 0).pvalue)
     assert test.p_t_test < test.p_paired_by_bout
+    others = np.random.default_rng(1).normal(0.1, 2, 400)
+    found = compare(("a", "b"), values, others, bouts, 0).p_t_test
+    assert found == pytest.approx(stats.ttest_ind(values, others).pvalue)
 
 
 def test_both_inversions_give_the_frames_back():
