@@ -4,7 +4,6 @@ Prints the tables of docs/performance.md, which gives the method. Run it with no
 """
 
 import argparse
-import os
 import statistics
 import sys
 import tempfile
@@ -12,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.features.bench import OSCINE, prepared, run_in, warm_up
+from benchmarks.markdown import print_table
 
 AREAS = ["rig", "stream", "texture", "identity", "perceptual"]
 SMALL, LARGE = 1, 10
@@ -34,18 +34,6 @@ def feature_rows(chosen, scales):
             yield [feature.name, bench.inputs, *by_command, *library_s, *peer_s, *ratios]
 
 
-def core_rows(chosen, scales):
-    yield ["Feature", "Input", "One core", "Two cores", "Ratio", "MB"]
-    cores = sorted(os.sched_getaffinity(0))
-    for area, feature in chosen:
-        warm_up(area, feature)
-        for scale in scales or [feature.long_scale]:
-            with prepared(area, feature, scale) as bench:
-                one, two = (bench.command(cores=cores[:count]) for count in (1, 2))
-            ratio = f"{one.seconds / two.seconds:.2f}"
-            yield [feature.name, bench.inputs, one.seconds, two.seconds, ratio, two.peak_mb]
-
-
 def start_up_rows():
     def median_s(command):
         with tempfile.TemporaryDirectory() as folder:
@@ -58,25 +46,10 @@ def start_up_rows():
         yield [f"`oscine {words}`", seconds, seconds / numpy_s]
 
 
-def print_table(rows):
-    for number, row in enumerate(rows):
-        print("| " + " | ".join(map(cell_text, row)) + " |", flush=True)
-        if number == 0:
-            print("|---" * len(row) + "|")
-    print()
-
-
-def cell_text(cell):
-    if isinstance(cell, str):
-        return cell
-    return f"{cell:.0f}" if cell >= 10 else f"{cell:.1f}" if cell >= 1 else f"{cell:.2g}"
-
-
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help="only these features, or start-up")
     parser.add_argument("--scale", type=int, action="append", help="in place of 1 and 10")
-    parser.add_argument("--cores", action="store_true", help="time one core against two")
     options = parser.parse_args()
     features = [
         (area, feature)
@@ -88,9 +61,6 @@ def main():
         parser.error(f"no feature {sorted(unknown)}; choose from {sorted(known)}")
     wanted = set(options.names) or known
     chosen = [(area, feature) for area, feature in features if feature.name in wanted]
-    if options.cores:
-        print_table(core_rows([pair for pair in chosen if pair[1].long_scale], options.scale))
-        return
     if chosen:
         print_table(feature_rows(chosen, options.scale))
         peers = [[feature.name, feature.peer_name] for _, feature in chosen]

@@ -19,6 +19,7 @@ OSCINE = [sys.executable, "-m", "oscine"]
 def run_in(folder, command):
     environment = {**os.environ, "OSCINE_CACHE": str(folder / CACHE), "PYTHONPATH": str(ROOT)}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
+    os.sync()  # The last run's files must not be written in this one's time.
     environment["BENCHMARK_START_S"] = str(time.time())
     return run_measured(command, cwd=folder, env=environment)
 
@@ -33,10 +34,9 @@ class Bench:
         clear_results(self._folder)
         return self._step(step, calls)
 
-    def command(self, keep_cache=False, cores=()):
+    def command(self, keep_cache=False):
         clear_results(self._folder, keep_cache)
-        pinned = ["taskset", "--cpu-list", ",".join(map(str, cores))] if cores else []
-        return run_in(self._folder, [*pinned, *OSCINE, *shlex.split(self._feature.command)])
+        return run_in(self._folder, [*OSCINE, *shlex.split(self._feature.command)])
 
     def _step(self, step, number):
         runner = [sys.executable, "-m", "benchmarks.features._run"]
@@ -53,4 +53,5 @@ def prepared(area, feature, scale):
 def warm_up(area, feature):
     """Compile what is compiled once after an install, which is no part of a job."""
     with prepared(area, feature, 1) as bench:
-        bench.calls_s("library", calls=1)
+        for step in ("library", "peer"):
+            bench.calls_s(step, calls=1)

@@ -24,8 +24,6 @@ class Feature:
     library: Callable[[], object]
     peer_name: str
     peer: Callable[[], object]
-    # The scale at which one core is timed against two: about 40 s of work.
-    long_scale: int | None = None
 
 
 def clear_results(folder: Path, keep_cache: bool = False) -> None:

@@ -151,15 +151,14 @@ FEATURES = [
     Feature(
         "calls", prepare_calls, "analysis calls calls --out out --skip-paper", calls,
         "librosa and scikit-learn's LDA on the same folds, with no controls", calls_by_lda,
-        long_scale=20,
     ),
     Feature(
         "identify", prepare_identifiers, "analysis identify birds.safetensors new --out out.csv",
-        identify, "librosa and a stored LDA", identify_by_lda, long_scale=40,
+        identify, "librosa and a stored LDA", identify_by_lda,
     ),
     Feature(
         "behavior", prepare_room, "analysis behavior room", behavior,
-        "pandas: accuracy and d' by day and block", behavior_by_pandas, long_scale=40,
+        "pandas: accuracy and d' by day and block", behavior_by_pandas,
     ),
     Feature(
         "behavior-report", prepare_room, "analysis behavior room --out out",

@@ -13,7 +13,7 @@ EPOCHS = 2
 MAX_SHIFT = 5
 
 
-def write_songs(count, motifs):
+def write_songs(count, motifs, birds=1):
     """Also `model`, and `syllables.csv` with a row for each syllable. Gives the number of rows."""
     from analysis.perceptual import APD
     from oscine.audio import write_sound
@@ -21,7 +21,7 @@ def write_songs(count, motifs):
     from oscine.tables import write_rows
 
     singer, rows = Singer(41, rate=RATE), []
-    for path in (f"songs/{number:03d}.wav" for number in range(count)):
+    for path in (f"songs/{number % birds}/{number:03d}.wav" for number in range(count)):
         song = singer.sing(bouts=1, motifs_per_bout=motifs, pause_s=0.1)
         write_sound(path, song.samples, RATE, "PCM_16")
         rows += [
@@ -73,17 +73,23 @@ def prepare_morphs(scale):
 
 
 def prepare_listeners(scale):
+    return write_listeners(scale, motifs=4, steps=16 * scale)
+
+
+def write_listeners(count, motifs, steps):
     import pandas as pd
 
     from analysis.perceptual import APD, make_listener
 
-    write_coarse_morphs(4, steps=16 * scale)
+    write_coarse_morphs(motifs, steps)
     APD.untrained().save("model")
-    for seed in range(scale):
+    for seed in range(count):
         make_listener("morphs", f"listeners/{seed}.csv", seed=seed)
-    tables = [pd.read_csv(f"listeners/{seed}.csv") for seed in range(scale)]
-    pd.concat(tables).dropna().to_csv("trials.csv", index=False)
-    return f"{scale} simulated listener(s) on 4 continua of {16 * scale} morphs"
+    tables = [pd.read_csv(f"listeners/{seed}.csv") for seed in range(count)]
+    (trials := pd.concat(tables).dropna()).to_csv("trials.csv", index=False)
+    return (
+        f"{count} simulated listener(s) on {trials.continuum.nunique()} continua of {steps} morphs"
+    )
 
 
 def prepare_trials(scale):
@@ -163,7 +169,6 @@ FEATURES = [
         partial(library, "score_neighbours", ["syllables.csv"], "model"),
         "librosa, the same networks clip by clip, and scikit-learn",
         partial(peer, "neighbours"),
-        long_scale=40,
     ),
     Feature(
         "morph",
@@ -172,7 +177,6 @@ FEATURES = [
         morph,
         "the same autoencoder in a plain loop, and librosa's Griffin-Lim on 1 morph in 4",
         partial(peer, "morph", 4),
-        long_scale=25,
     ),
     Feature(
         "apd listen",
@@ -198,6 +202,5 @@ FEATURES = [
         "librosa, the same network, scikit-learn's kernel ridge with no inner validation, "
         "SciPy's fits and statsmodels",
         partial(peer, "tune"),
-        long_scale=30,
     ),
 ]

@@ -145,6 +145,5 @@ FEATURES = [
         evaluate,
         "a torch and scikit-learn script of the same folds, with one figure and no tests",
         lambda: peers().evaluate(folds=3, parts=3, epochs=STUDY_EPOCHS),
-        long_scale=30,
     ),
 ]

@@ -47,7 +47,6 @@ FEATURES = [
         partial(library, "segment", "segment_corpus"),
         "a SciPy script with one Otsu threshold, which writes the same kinds of file",
         partial(peer, "segment"),
-        long_scale=50,
     ),
     Feature(
         "texture",
@@ -56,7 +55,6 @@ FEATURES = [
         partial(library, "texture", "measure_corpus"),
         "the plain NumPy model on all cores",
         partial(peer, "texture"),
-        long_scale=60,
     ),
     Feature(
         "synthesize",
@@ -65,7 +63,6 @@ FEATURES = [
         partial(library, "texture", "synthesize_corpus"),
         "40 plain NumPy measurements of each song on all cores, for want of another synthesis",
         partial(peer, "synthesize"),
-        long_scale=8,
     ),
     Feature(
         "singers",
@@ -81,7 +78,6 @@ FEATURES = [
         study_singers,
         "the plain NumPy model and scikit-learn's network on all cores, with no report",
         partial(peer, "singers", SINGER_SETTINGS["folds"], SINGER_SETTINGS["max_epochs"]),
-        long_scale=50,
     ),
     Feature(
         "stimuli",

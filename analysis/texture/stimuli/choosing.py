@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from analysis.corpus import Corpus, read_corpus
+from analysis.groups import RECORDING_COLUMNS, coarsest_groups
 from analysis.segment.batch import segment_recordings
 from analysis.segment.editing import Floats, find_bouts
 from analysis.segment.folder import SegmentFolder, is_segment_folder, within
@@ -33,6 +34,13 @@ class Clip:
     start_s: float
     length_s: float
     syllables_s: Floats
+    cut_from: str = ""
+    """The longer recording that the user's table says `recording` is a piece of."""
+
+    @property
+    def whole(self) -> tuple[str, str]:
+        """What the clip shares with all that were recorded together with it."""
+        return self.singer, self.cut_from or self.recording
 
     def read(self) -> Floats:
         """At 20 kHz, and exactly as long as every other clip of this length."""
@@ -61,10 +69,8 @@ def find_clips(
                 "length and other segmenting settings to `oscine analysis segment`."
             )
         rows = zip(corpus.individuals, recordings, spans_s[:, 0], corpus.paths, strict=True)
-        clips = [
-            Clip(*row, 0, 0.0, length_s, syllables_s)
-            for row, syllables_s in zip(rows, folder.syllables_within("clips"), strict=True)
-        ]
+        more = zip(folder.syllables_within("clips"), _cut_from(corpus), strict=True)
+        clips = [Clip(*row, 0, 0.0, length_s, *rest) for row, rest in zip(rows, more, strict=True)]
         failed: list[str] = []
     else:
         pair = _pair(corpus := read_corpus(source), singers)
@@ -85,11 +91,17 @@ def _pair(corpus: Corpus, singers: list[str] | None) -> list[str]:
     return pair
 
 
+def _cut_from(corpus: Corpus) -> list[str]:
+    named = (coarsest_groups(corpus, name) for name in RECORDING_COLUMNS if name in corpus.columns)
+    return next(named, [""] * len(corpus))
+
+
 def _from_recordings(
     corpus: Corpus, pair: list[str], settings: SegmentSettings
 ) -> tuple[list[Clip], list[str]]:
     singer_of = dict(zip(corpus.paths, corpus.individuals, strict=True))
     name_of = dict(zip(corpus.paths, corpus.names, strict=True))
+    whole_of = dict(zip(corpus.paths, _cut_from(corpus), strict=True))
     paths = [path for path, singer in singer_of.items() if singer in pair]
     chosen = Corpus(corpus.source, paths, [name_of[path] for path in paths], {})
     recordings, failed = segment_recordings(chosen, settings)
@@ -98,7 +110,7 @@ def _from_recordings(
         for start_s, stop_s in each.intervals_s["clips"].tolist():
             place = (singer_of[each.path], name_of[each.path], start_s, each.path, settings.channel)
             syllables_s = within(each.intervals_s["syllables"], start_s, stop_s)
-            clips.append(Clip(*place, start_s, settings.clip_s, syllables_s))
+            clips.append(Clip(*place, start_s, settings.clip_s, syllables_s, whole_of[each.path]))
     return clips, failed
 
 
@@ -123,7 +135,7 @@ def _split(own: list[Clip], probes: int, rng: np.random.Generator) -> tuple[list
     """Hold out whole recordings, unless that would cost over half of the training clips."""
     by_recording = defaultdict(list)
     for index in rng.permutation(len(own)):
-        by_recording[own[index].recording].append(own[index])
+        by_recording[own[index].whole].append(own[index])
     recordings = list(by_recording.values())
     held: list[Clip] = []
     while len(held) < probes:

@@ -225,7 +225,7 @@ def _notes(
             f"There is song for {training} training and {probes} novel clips a singer, "
             f"of the {settings.training} and {settings.probes} asked for."
         )
-    trained = {each.clip.recording for each in planned if each.set == TRAINING}
-    if any(each.clip.recording in trained for each in planned if each.set != TRAINING):
+    trained = {each.clip.whole for each in planned if each.set == TRAINING}
+    if any(each.clip.whole in trained for each in planned if each.set != TRAINING):
         notes.append("Recordings are few, so probes share some with training, but never a stretch.")
     return notes

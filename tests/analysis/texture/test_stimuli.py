@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from scipy.signal import welch
 
-from analysis.segment import SegmentSettings
+from analysis.segment import SegmentSettings, segment_corpus
 from analysis.texture import make_stimuli, synthesize
 from analysis.texture.stimuli import sets
-from analysis.texture.stimuli.choosing import Clip, deal
+from analysis.texture.stimuli.choosing import Clip, deal, find_clips
 from analysis.texture.stimuli.settings import StimulusSettings
-from oscine.audio import read_sound
+from oscine.audio import read_sound, write_sound
 from oscine.errors import OscineError
+from oscine.synthetic import Singer
 from oscine.tables import read_table
 from rig import read_trials
 from tests.analysis.texture import oracle
@@ -102,6 +103,25 @@ def test_a_large_corpus_gives_the_numbers_of_the_thesis():
     )
     assert [len(each) for each in training + probes] == [500, 500, 20, 20]
     assert (defaults.parents, len(defaults.components)) == (5, 8)
+
+
+@pytest.mark.parametrize("segmented", [False, True])
+def test_files_of_one_recording_are_held_out_together(tmp_path, segmented):
+    rows = ["path,bird,recording"]
+    for seed, bird in enumerate("ab"):
+        song = Singer(seed).sing(bouts=1)
+        for number in range(9):
+            write_sound(tmp_path / f"{bird}{number}.wav", song.samples, song.rate, durable=False)
+            rows.append(f"{bird}{number}.wav,{bird},tape {number // 3}")
+    (source := tmp_path / "songs.csv").write_text("\n".join(rows))
+    settings = SegmentSettings(clip_s=1)
+    if segmented:
+        segment_corpus(source, source := tmp_path / "segments", settings)
+    pair, clips, _ = find_clips(source, None, settings)
+    for seed in range(5):
+        for sets in zip(*deal(pair, clips, 500, 1, np.random.default_rng(seed)), strict=True):
+            trained, probed = ({int(clip.recording[1]) // 3 for clip in own} for own in sets)
+            assert len(trained) == 2 and not trained & probed
 
 
 def test_a_sound_that_did_not_converge_is_no_stimulus(segments, tmp_path, run_oscine, monkeypatch):
