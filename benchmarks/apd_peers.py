@@ -63,7 +63,7 @@ def train(epochs):
 
     from analysis.perceptual.compact import CompactTrunk
 
-    songs = [torch.tensor(image(path)) for path in sorted(Path("songs").iterdir())]
+    songs = [torch.tensor(image(path)) for path in sorted(Path("songs").rglob("*.wav"))]
     clips = torch.cat([song.unfold(1, 76, 76).transpose(0, 1) for song in songs])
     pieces = clips[:, :184].unflatten(1, (4, 46))[..., :45, :71]
     trunk, head = CompactTrunk(), nn.Sequential(nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 4))

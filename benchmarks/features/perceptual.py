@@ -87,9 +87,8 @@ def write_listeners(count, motifs, steps):
         make_listener("morphs", f"listeners/{seed}.csv", seed=seed)
     tables = [pd.read_csv(f"listeners/{seed}.csv") for seed in range(count)]
     (trials := pd.concat(tables).dropna()).to_csv("trials.csv", index=False)
-    return (
-        f"{count} simulated listener(s) on {trials.continuum.nunique()} continua of {steps} morphs"
-    )
+    continua = trials.continuum.nunique()
+    return f"{count} simulated listener(s) on {continua} continua of {steps} morphs"
 
 
 def prepare_trials(scale):

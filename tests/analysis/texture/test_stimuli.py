@@ -119,8 +119,8 @@ def test_files_of_one_recording_are_held_out_together(tmp_path, segmented):
         segment_corpus(source, source := tmp_path / "segments", settings)
     pair, clips, _ = find_clips(source, None, settings)
     for seed in range(5):
-        for sets in zip(*deal(pair, clips, 500, 1, np.random.default_rng(seed)), strict=True):
-            trained, probed = ({int(clip.recording[1]) // 3 for clip in own} for own in sets)
+        for dealt in zip(*deal(pair, clips, 500, 1, np.random.default_rng(seed)), strict=True):
+            trained, probed = ({int(clip.recording[1]) // 3 for clip in own} for own in dealt)
             assert len(trained) == 2 and not trained & probed
 
 
