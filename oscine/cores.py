@@ -15,7 +15,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky import process_executor
 
 from oscine.batch_process import tune_for_batch_work
-from oscine.errors import OscineError
+from oscine.errors import WorkerKilled
 from oscine.interrupts import handling
 
 ITEMS_A_THREAD = 4
@@ -55,7 +55,7 @@ def on_processes(
         for result in results:  # noqa: UP028 - `yield from` would close it, with a warning
             yield result
     except BrokenExecutor as error:
-        raise OscineError(
+        raise WorkerKilled(
             "A worker was killed, perhaps for lack of memory. Finished work is kept: "
             "run the command again with fewer --jobs."
         ) from error

@@ -11,6 +11,10 @@ class OscineError(Exception):
     """
 
 
+class WorkerKilled(OscineError):
+    """The job was stopped from outside, and can be resumed."""
+
+
 def did_you_mean(typed: str, choices: Iterable[str]) -> str:
     """A sentence, with a leading space, naming the closest choice; empty if none is close."""
     closest = difflib.get_close_matches(typed.lower(), list(choices), n=1)

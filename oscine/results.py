@@ -1,7 +1,6 @@
 """A folder of results that appears whole, and safe names for the files in it."""
 
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from oscine.console import say
-from oscine.errors import OscineError
+from oscine.errors import OscineError, WorkerKilled
 from oscine.files import PathLike, claim_output
 from oscine.interrupts import uninterrupted
 
@@ -43,7 +42,11 @@ def result_folder(
     try:
         with _staging(folder, job) as staging:
             (mark := staging / "intact").touch()
-            yield staging / "new"
+            try:
+                yield staging / "new"
+            except OSError:
+                if mark.exists():  # Or the cause is the other run, which took the folder away.
+                    raise
             if not mark.exists():
                 raise OscineError(f"Another run began to write {folder}, so this one is dropped.")
             _swap(entries, folder, staging / "new", staging / "old")
@@ -55,17 +58,24 @@ def result_folder(
 @contextmanager
 def _staging(folder: Path, job: str) -> Iterator[Path]:
     leftovers = list(folder.glob(".partial-*/"))  # Of runs that were stopped.
-    staging = Path(tempfile.mkdtemp(prefix=f".partial-{job}-", dir=folder))
+    staging, is_kept = Path(tempfile.mkdtemp(prefix=f".partial-{job}-", dir=folder)), False
+    fresh = staging / "new"
     try:
-        begun = [path / "new" for path in leftovers if job and f"-{job}-" in path.name]
-        for path in list(filter(Path.is_dir, begun))[:1]:
-            path.rename(staging / "new")
-        (staging / "new").mkdir(exist_ok=True)
         for leftover in leftovers:
+            (leftover / "intact").unlink(missing_ok=True)  # First, in case its run still goes on.
+            is_this_job = job and leftover.name.startswith(f".partial-{job}-")
+            if is_this_job and (leftover / "new").is_dir() and not fresh.exists():
+                (leftover / "new").rename(fresh)
             shutil.rmtree(leftover)
+        fresh.mkdir(exist_ok=True)
+        for unfinished in list(fresh.rglob(".partial-*")):  # Of `atomic_path`.
+            unfinished.unlink()
         yield staging
+    except (KeyboardInterrupt, WorkerKilled):
+        is_kept = bool(job) and not (staging / "old").exists()  # After the swap, nothing is left.
+        raise
     finally:
-        if staging.exists() and not (job and isinstance(sys.exception(), KeyboardInterrupt)):
+        if staging.exists() and not is_kept:
             shutil.rmtree(staging)
 
 

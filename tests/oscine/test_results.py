@@ -1,3 +1,4 @@
+import os
 import signal
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 
 from oscine.errors import OscineError
 from oscine.files import json_text, provenance, write_text
+from oscine.parallel import parallel_map, use_workers
 from oscine.results import result_folder
 
 RECORD = json_text(provenance({}))
@@ -85,3 +87,47 @@ def test_a_users_files_with_the_names_of_results_are_kept(tmp_path, capsys):
         "probes.csv.kept-1": "c",
     }
     assert capsys.readouterr().err.count("is kept as") == 3
+
+
+def test_a_run_whose_folder_is_taken_says_so(tmp_path):
+    with (
+        pytest.raises(OscineError, match="Another run"),
+        result_folder(tmp_path, ["job.json"], [], False, job="same") as first,
+    ):
+        with result_folder(tmp_path, ["job.json"], [], False, job="same") as second:
+            write_text(second / "job.json", RECORD)
+        (first / "sound.wav").touch()
+    assert [path.name for path in tmp_path.iterdir()] == ["job.json"]
+
+
+def die(_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_job_outlasts_a_killed_worker_without_its_unfinished_files(tmp_path):
+    with (
+        pytest.raises(OscineError, match="Finished work is kept"),
+        result_folder(tmp_path, ["sounds", "job.json"], [], False, job="same") as fresh,
+        use_workers(jobs=2),
+    ):
+        write_text(fresh / "sounds" / "cut.wav", "whole")
+        write_text(fresh / "sounds" / ".partial-0a1b.wav", "half")
+        parallel_map(die, range(2), seconds_each=60, cached=False)
+    with result_folder(tmp_path, ["sounds", "job.json"], [], False, job="same") as fresh:
+        write_text(fresh / "job.json", RECORD)
+    assert {path.name for path in tmp_path.rglob("*")} == {"sounds", "cut.wav", "job.json"}
+
+
+def test_ctrl_c_during_the_swap_hides_no_copy_of_old_results(tmp_path, monkeypatch, ctrl_c_works):
+    def interrupted_rename(source, target):
+        signal.raise_signal(signal.SIGINT)
+        source.replace(target)
+
+    write_text(tmp_path / "job.json", RECORD + "old")
+    monkeypatch.setattr(Path, "rename", interrupted_rename)
+    with (
+        pytest.raises(KeyboardInterrupt),
+        result_folder(tmp_path, ["job.json"], [], True, job="same") as fresh,
+    ):
+        write_text(fresh / "job.json", RECORD + "new")
+    assert [path.name for path in tmp_path.iterdir()] == ["job.json"]
