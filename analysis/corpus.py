@@ -15,9 +15,10 @@ from oscine.tables import Table, column_name, read_table
 
 MANIFEST_NAME = "manifest.csv"
 _ALIASES = {"path": ["file", "filename", "file_name"], "individual": ["bird", "singer", "subject"]}
-_ONSET_COLUMN = re.compile(r"(onset|start|begin_time)(s|_s|_ms|_seconds)?")
-_OFFSET_COLUMN = re.compile(r"(offset|stop|end|end_time)(s|_s|_ms|_seconds)?")
-_NUMBER = re.compile(r"\d*[.,]?\d*")
+_ONSET_COLUMN = re.compile(r"(onset|start|start_time|begin_time)(s|_s|_ms|_seconds)?")
+_OFFSET_COLUMN = re.compile(r"(offset|stop|end|stop_time|end_time)(s|_s|_ms|_seconds)?")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+_NO_TIME = {"", "na", "n/a", "nan", "-", "."}
 _FILES_OPENED = 50
 _MARGINS_S = 0.5  # As much as a cut clip may hold around its sound.
 
@@ -178,10 +179,14 @@ def _far_longer_than_its_stretch(table: Table, corpus: Corpus) -> str | None:
 
 def _times_s(table: Table, name: re.Pattern[str]) -> NDArray[np.float64]:
     """NaN without such a column. One with no unit may as well hold dates or times of day."""
+    times_s = np.full(len(table), np.nan)
     for column in filter(name.fullmatch, table.columns):
-        if column.endswith(("_s", "_ms")) or all(map(_NUMBER.fullmatch, table.cells[column])):
-            return table.numbers(column, allow_empty=True) / (1000 if "_ms" in column else 1)
-    return np.full(len(table), np.nan)
+        rows = [row for row, cell in enumerate(table.cells[column]) if cell.lower() not in _NO_TIME]
+        timed = table.select(rows)
+        if column.endswith(("_s", "_ms")) or all(map(_NUMBER.fullmatch, timed.cells[column])):
+            times_s[rows] = timed.numbers(column) / (1000 if "_ms" in column else 1)
+            break
+    return times_s
 
 
 def _size(path: Path) -> int:

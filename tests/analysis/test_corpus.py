@@ -86,3 +86,34 @@ def test_times_of_day_are_no_stretch(tmp_path):
     write_sound(tmp_path / "recording.wav", np.zeros(24_000), 8000)
     (table := tmp_path / "days.csv").write_text("path,start,end\nrecording.wav,08:00,08:01\n")
     assert read_corpus(table).columns["start"] == ["08:00"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,start_s\nrecording.wav,NA",
+        "path,onset_ms,offset_ms\nrecording.wav,NA,NA",
+        "path,start,end\nrecording.wav,.,.",
+    ],
+)
+def test_missing_times_are_no_stretch(tmp_path, text):
+    write_sound(tmp_path / "recording.wav", np.zeros(24_000), 8000)
+    (table := tmp_path / "days.csv").write_text(f"{text}\n")
+    assert len(read_corpus(table)) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,start_time,end_time\nrecording.wav,1.2,1.4",
+        "path,start_time,stop_time\nrecording.wav,1.2,1.4",
+        "path,start,end\nother.wav,NA,NA\nrecording.wav,1.2,1.4",
+        "path,start,end\nrecording.wav,5e-04,1.4",
+        "path,start,end\nrecording.wav,-0.01,1.4",
+    ],
+)
+def test_a_stretch_is_found_as_other_programs_write_it(tmp_path, text):
+    write_sound(tmp_path / "recording.wav", np.zeros(24_000), 8000)
+    (table := tmp_path / "calls.csv").write_text(f"{text}\n")
+    with pytest.raises(OscineError, match="lists stretches of recording"):
+        read_corpus(table)
