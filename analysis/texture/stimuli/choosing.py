@@ -132,15 +132,23 @@ def deal(
 
 
 def _split(own: list[Clip], probes: int, rng: np.random.Generator) -> tuple[list[Clip], list[Clip]]:
-    """Hold out whole recordings, unless that would cost over half of the training clips."""
-    by_recording = defaultdict(list)
-    for index in rng.permutation(len(own)):
-        by_recording[own[index].whole].append(own[index])
-    recordings = list(by_recording.values())
-    held: list[Clip] = []
-    while len(held) < probes:
-        held += recordings.pop()  # the last to be drawn, which tend to be small
-    rest = [clip for recording in recordings for clip in recording]
-    if len(rest) < max(2, (len(own) - probes) / 2):
+    """Hold out whole recordings, or else files, unless that costs over half of the training."""
+    drawn = [own[index] for index in rng.permutation(len(own))]
+    for kept_together in ("whole", "recording"):
+        rest, held = _hold_out(drawn, probes, kept_together)
+        if len(rest) >= max(2, (len(own) - probes) / 2):
+            break
+    else:
         rest += held[probes:]
     return [rest[index] for index in rng.permutation(len(rest))], held[:probes]
+
+
+def _hold_out(drawn: list[Clip], probes: int, by: str) -> tuple[list[Clip], list[Clip]]:
+    by_group = defaultdict(list)
+    for clip in drawn:
+        by_group[getattr(clip, by)].append(clip)
+    groups = list(by_group.values())
+    held: list[Clip] = []
+    while len(held) < probes:
+        held += groups.pop()  # the last to be drawn, which tend to be small
+    return [clip for group in groups for clip in group], held

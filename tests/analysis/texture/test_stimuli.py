@@ -124,6 +124,18 @@ def test_files_of_one_recording_are_held_out_together(tmp_path, segmented):
             assert len(trained) == 2 and not trained & probed
 
 
+def test_whole_files_are_held_out_of_a_singers_only_recording():
+    clips = [
+        Clip(singer, f"{singer}{number // 4}.wav", number, None, 0, number, 1, None, "tape")
+        for singer in "ab"
+        for number in range(24)
+    ]
+    training, probes = deal(["a", "b"], clips, 500, 4, np.random.default_rng(0))
+    for trained, probed in zip(training, probes, strict=True):
+        assert (len(trained), len(probed)) == (20, 4)
+        assert not {clip.recording for clip in trained} & {clip.recording for clip in probed}
+
+
 def test_a_sound_that_did_not_converge_is_no_stimulus(segments, tmp_path, run_oscine, monkeypatch):
     monkeypatch.setattr(sets, "synthesize", partial(synthesize, max_evaluations=1))
     (tmp_path / "few.toml").write_text("parents = 1\ncomponents = ['all']\nprobes = 1\n")
