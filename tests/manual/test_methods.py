@@ -1,0 +1,85 @@
+"""The options and settings that docs/methods.md names exist, and its script runs."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from analysis.identity import CallSettings
+from analysis.perceptual import JigsawSettings, SpectrogramSettings, TuningSettings
+from analysis.perceptual.settings_file import from_file
+from analysis.texture import StimulusSettings
+from oscine.settings import chosen_settings
+from protocols.stages.two_choice import TwoChoiceSettings
+from stream import Model
+from stream.training import recipe
+from tests.manual.pages import PAGES
+from tests.stream.training.birds import Bird
+
+PAGE = PAGES["methods.md"].read_text()
+COMMANDS_OF_HEADING = {
+    "Chapter 1": ["stream train", "stream evaluate"],
+    "Chapter 2": [
+        "analysis segment",
+        "analysis apd train",
+        "analysis apd shifts",
+        "analysis apd tune",
+    ],
+    "Chapter 3": ["analysis segment", "analysis singers", "analysis synthesize"],
+    "Training birds": ["rig init"],
+    "Calls": ["analysis calls"],
+}
+
+
+def part(heading):
+    return PAGE.partition(f"\n## {heading}")[2].partition("\n## ")[0]
+
+
+def settings_in(text):
+    return re.findall(r"`(\w+ = [^`]+)`", text)
+
+
+def test_every_option_belongs_to_a_command_of_its_chapter(run_oscine):
+    for heading, commands in COMMANDS_OF_HEADING.items():
+        helps = "".join(run_oscine(*command.split(), "--help").out for command in commands)
+        named, offered = (set(re.findall(r"--\w[\w-]*", text)) for text in (part(heading), helps))
+        assert named and named <= offered, heading
+
+
+def test_settings_for_the_perceptual_distance_change_their_sections():
+    defaults = {
+        "spectrogram": SpectrogramSettings(),
+        "jigsaw": JigsawSettings(),
+        "tuning": TuningSettings(),
+    }
+    rows = [row for row in part("Chapter 2").splitlines() if settings_in(row)]
+    assert rows
+    for row in rows:
+        (section,) = re.findall(r"`\[(\w+)\]`", row)
+        for setting in settings_in(row):
+            Path("paper.toml").write_text(f"[{section}]\n{setting}\n")
+            assert from_file(defaults[section], "paper.toml", section) != defaults[section], setting
+
+
+@pytest.mark.parametrize(
+    "heading, kind", [("Chapter 3", StimulusSettings), ("Calls", CallSettings)]
+)
+def test_settings_change_the_defaults(heading, kind):
+    Path("paper.toml").write_text("\n".join(settings_in(part(heading))))
+    assert chosen_settings(kind, "paper.toml") != kind()
+
+
+def test_settings_for_birds_turn_off_corrections_and_remedial_trials():
+    (row,) = (row for row in part("Training birds").splitlines() if "remedial" in row)
+    Path("stage.toml").write_text("\n".join(['kind = "two_choice"', *settings_in(row)]))
+    stage = chosen_settings(TwoChoiceSettings, "stage.toml")
+    assert stage.max_corrections == 0 and stage.bias_remedy.share == 0
+
+
+def test_the_authors_recipe(follow, monkeypatch):
+    monkeypatch.setattr(recipe, "AUTHORS", recipe.AUTHORS.changed(epochs=3))
+    Bird.singing(bouts=4, units=12).save(Path())
+    follow("methods.md")
+    model = Model.load("authors.model")
+    assert model.provenance["recipe"]["batch"] == 10 and len(model.provenance["inputs"]) == 3
+    assert model.settings.layers == (30, 20) and model.settings.lead_bins == 0
