@@ -67,7 +67,8 @@ def rows(names):
         with tempfile.TemporaryDirectory() as scratch, chdir(folder := Path(scratch)):
             os.environ["OSCINE_CACHE"] = str(folder / "cache-of-inputs")
             inputs = prepare()
-            one, two = (timed(folder, words, cores) for cores in (first, f"{first},{second}"))
+            # Two first, so that whatever compiles once after an install cannot flatter the ratio.
+            two, one = (timed(folder, words, cores) for cores in (f"{first},{second}", first))
         ratio = f"{one.seconds / two.seconds:.2f}"
         yield [name, inputs, one.seconds, two.seconds, ratio, two.peak_mb]
 
