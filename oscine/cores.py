@@ -19,6 +19,8 @@ from oscine.errors import WorkerKilled
 from oscine.interrupts import handling
 
 ITEMS_A_THREAD = 4
+# A job's settings and models travel with each batch. Many batches a worker make all end together.
+_BATCH_S, _LEAST_BATCHES = 0.5, 16
 _LOOK_FOR_PARENT_EVERY_S = 0.5
 
 
@@ -41,16 +43,19 @@ def on_threads(work: Callable[[Any], Any], items: Sequence[Any], jobs: int | Non
 
 
 def on_processes(
-    work: Callable[[Any], Any], items: Sequence[Any], jobs: int | None
+    work: Callable[[Any], Any], items: Sequence[Any], jobs: int | None, seconds_each: float
 ) -> Iterator[Any]:
     """Results as they end. The workers stay for the next map."""
+    workers = jobs or cpu_count()
+    batch = max(1, min(round(_BATCH_S / seconds_each), len(items) // (_LEAST_BATCHES * workers)))
     parent = os.getpid(), signal.getsignal(signal.SIGINT) is signal.default_int_handler
     with (
         parallel_config("loky", inner_max_num_threads=1, initializer=_begin, initargs=parent),
         # Workers inherit this. Ctrl-C during their imports would print a traceback for each.
         handling(signal.SIGINT, signal.SIG_IGN),
     ):
-        results = Parallel(jobs or -1, return_as="generator_unordered")(map(delayed(work), items))
+        spread = Parallel(workers, batch_size=batch, return_as="generator_unordered")
+        results = spread(map(delayed(work), items))
     try:
         for result in results:  # noqa: UP028 - `yield from` would close it, with a warning
             yield result

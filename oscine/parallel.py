@@ -24,6 +24,8 @@ Outcome = Arrays | OscineError
 # About what it costs to start workers that import the numerical libraries, torch aside.
 WORKER_START_S = 1.0
 KEPT_WORKER_START_S = 0.1
+# Threads start at once and share memory, but many of them wait for the interpreter.
+_MOST_THREADS, _PROCESSES_FROM_S = 3, 10.0
 
 
 class _Workers(NamedTuple):
@@ -51,6 +53,13 @@ def use_workers(*, jobs: int | None = None, scheduler: str | None = None) -> Ite
 def job_limit() -> int | None:
     """The cores that `use_workers` allows, for code with threads of its own. None is all."""
     return _workers.get().jobs
+
+
+def threads_suffice(total_s: float) -> bool:
+    """Whether threads beat processes, for work that holds the interpreter a fifth of the time."""
+    from joblib import cpu_count
+
+    return total_s < _PROCESSES_FROM_S or (job_limit() or cpu_count()) <= _MOST_THREADS
 
 
 def parallel_map(
@@ -156,8 +165,11 @@ def _compute(
     else:
         from oscine.cores import on_processes, on_threads
 
-        spread, folder = (on_threads, None) if threads else (on_processes, Path.cwd())
-        yield from spread(partial(job.run_beside_others, folder=folder), tasks, jobs)
+        if threads:
+            yield from on_threads(job.run_beside_others, tasks, jobs)
+        else:
+            work = partial(job.run_beside_others, folder=Path.cwd())
+            yield from on_processes(work, tasks, jobs, seconds_each)
 
 
 def _on_cluster(

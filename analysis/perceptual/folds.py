@@ -33,6 +33,7 @@ from oscine.files import plain
 
 _WEIGHTS = "weights:"
 _SECONDS_A_TUNING = {"adapter": 0.08, "all": 600.0}
+_PROCESSES_FROM_S = 5.0
 
 
 class _Boundary(NamedTuple):
@@ -49,7 +50,7 @@ class _Morphs(NamedTuple):
 
 @dataclass(frozen=True)
 class _Course:
-    """What all tunings share. It travels to a worker once, and each task only names its part."""
+    """What all tunings share. Each task only names its part."""
 
     apd: APD
     morphs: dict[str, _Morphs]
@@ -76,13 +77,17 @@ class Tuner:
         settings: TuningSettings,
         channel: int,
         checkpoints: Path | None,
+        folds: int,
     ) -> None:
         refuse_tuned(apd)
+        self._seconds_each = _SECONDS_A_TUNING[settings.layers]
         all_layers = settings.layers == "all"
         hear = partial(_hear, apd=apd, keep_images=all_layers, channel=channel)
         each_s = apd.embedder.seconds_for(Clip(continua[0].paths[0]).duration_s)
         total_s = each_s * sum(len(continuum.paths) for continuum in continua)
-        found = spread(hear, continua, "Embedding", total_s)
+        # Many folds will need processes anyway.
+        threads = folds * self._seconds_each < _PROCESSES_FROM_S
+        found = spread(hear, continua, "Embedding", total_s, threads)
         self.heard = {each.name: result for each, result in zip(continua, found, strict=True)}
         morphs = {
             each.name: _Morphs(
@@ -91,7 +96,6 @@ class Tuner:
             for each in continua
         }
         self._course = _Course(apd, morphs, settings, checkpoints if all_layers else None)
-        self._seconds_each = _SECONDS_A_TUNING[settings.layers]
 
     def held_out(self, folds: Mapping[BirdCurve, Sequence[BirdCurve]]) -> list[Arrays]:
         """For each held curve, the curves there of a model that was tuned on the kept ones."""

@@ -4,16 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
-import torch
-
 from oscine.cache import Arrays
 from oscine.errors import OscineError
-from oscine.parallel import Item, job_limit, parallel_outcomes
+from oscine.parallel import Item, job_limit, parallel_outcomes, threads_suffice
 from oscine.training import torch_threads
 
-# Threads start at once, but share the interpreter. Processes must each import torch first.
-_THREADS_FROM_S, _PROCESSES_FROM_S = 0.3, 20.0
-_MOST_THREADS = 3  # that seldom wait for each other
+_THREADS_FROM_S = 0.3
 _TORCH_IMPORTS_S = 3.0  # By two workers, which is set against the work that they would share.
 
 
@@ -28,13 +24,12 @@ def spread(
 
     Turn `threads` off for work that mostly holds the interpreter.
     """
-    are_few = (job_limit() or torch.get_num_threads()) <= _MOST_THREADS
     outcomes = parallel_outcomes(
         work,
         tasks,
         description=description,
         seconds_each=max(total_s - _TORCH_IMPORTS_S, 0) / len(tasks),
-        threads=threads and total_s > _THREADS_FROM_S and (are_few or total_s < _PROCESSES_FROM_S),
+        threads=threads and total_s > _THREADS_FROM_S and threads_suffice(total_s),
     )
     with torch_threads(1 if len(tasks) > 1 else job_limit()), closing(outcomes):
         for outcome in outcomes:
