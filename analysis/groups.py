@@ -1,7 +1,7 @@
 """Groups for honest validation: one day is one group, however it was typed or filed."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 
 from analysis.corpus import Corpus
 
@@ -14,6 +14,11 @@ _COLUMNS = ("day", "date", "session", *_LOOSE_COLUMNS, *RECORDING_COLUMNS)
 _TIME_OF_DAY = re.compile(r"(?<=\d)(T|,? +)\d\d?:\d\d.*")
 
 
+def recording_column(columns: Container[str]) -> str:
+    """The name of the column with each sound's whole recording, which may be absent."""
+    return next((name for name in RECORDING_COLUMNS if name in columns), "recording")
+
+
 def known_groups(corpus: Corpus) -> dict[str, list[str]]:
     """The columns that can serve as groups, the coarsest and so most honest first."""
     columns = {
@@ -21,7 +26,7 @@ def known_groups(corpus: Corpus) -> dict[str, list[str]]:
         for name in _COLUMNS
         if any(corpus.columns.get(name, ()))
     }
-    recordings = next((columns[name] for name in RECORDING_COLUMNS if name in columns), [])
+    recordings = columns.get(recording_column(columns), [])
     owned = [pair if pair[1] else "" for pair in zip(corpus.individuals, recordings, strict=False)]
     for name in _LOOSE_COLUMNS:
         if owned and name in columns and divides(columns[name], owned):

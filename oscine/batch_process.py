@@ -1,6 +1,6 @@
 """Settings of the whole process that suit a command or a worker, which runs one job and ends.
 
-They are not for a user's own script, nor for a box or the live node, where long pauses matter.
+The library leaves them to a user's script. A box and the live node go without: pauses matter there.
 """
 
 import atexit

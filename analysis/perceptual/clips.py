@@ -1,13 +1,13 @@
 """The sounds that a command works on: files, folders, or stretches named in a table."""
 
 import zlib
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from analysis.corpus import Corpus
-from analysis.groups import RECORDING_COLUMNS
+from analysis.groups import recording_column
 from analysis.perceptual.spectrograms import Spectrogram, SpectrogramSettings, spectrogram
 from analysis.segment.folder import KINDS, is_segment_folder, read_sounds
 from oscine.audio import Sound, is_sound_file, read_sound, sound_info
@@ -76,7 +76,7 @@ def find_clips(inputs: Sequence[PathLike], kind: str = "syllables") -> list[Clip
     segmented, clips = cache(_segmented_recordings), []
     for source in inputs:
         corpus = read_sounds(source, kind, stretches=True)
-        columns = ("label", "individual", _recording_column(corpus.columns))
+        columns = ("label", "individual", recording_column(corpus.columns))
         rows = zip(
             corpus.paths,
             _spans(corpus),
@@ -119,10 +119,6 @@ def _cells(corpus: Corpus, column: str) -> list[str]:
     )
 
 
-def _recording_column(columns: Container[str]) -> str:
-    return next((name for name in RECORDING_COLUMNS if name in columns), "recording")
-
-
 def _is_table(corpus: Corpus) -> bool:
     return corpus.source.is_file() and not is_sound_file(corpus.source)
 
@@ -153,7 +149,7 @@ def _segmented_recordings(folder: Path) -> dict[str, str]:
     for of_kind in (folder, folder.parent):  # there may be a folder for each individual
         if of_kind.name in KINDS and is_segment_folder(of_kind.parent):
             table = read_table(of_kind.with_suffix(".csv"), required=["path", "recording"])
-            recordings = table.text(_recording_column(table.columns), allow_empty=True)
+            recordings = table.text(recording_column(table.columns), allow_empty=True)
             pieces = zip(table.paths("path"), recordings, strict=True)
             return {path.name: recording for path, recording in pieces if path.parent == folder}
     return {}

@@ -82,9 +82,14 @@ def test_one_uncut_recording_is_found_behind_many_clips(tmp_path, header, times)
         read_corpus(table)
 
 
+def table_of_a_recording(folder, text):
+    write_sound(folder / "recording.wav", np.zeros(24_000), 8000)
+    (table := folder / "sounds.csv").write_text(f"{text}\n")
+    return table
+
+
 def test_times_of_day_are_no_stretch(tmp_path):
-    write_sound(tmp_path / "recording.wav", np.zeros(24_000), 8000)
-    (table := tmp_path / "days.csv").write_text("path,start,end\nrecording.wav,08:00,08:01\n")
+    table = table_of_a_recording(tmp_path, "path,start,end\nrecording.wav,08:00,08:01")
     assert read_corpus(table).columns["start"] == ["08:00"]
 
 
@@ -97,8 +102,7 @@ def test_times_of_day_are_no_stretch(tmp_path):
     ],
 )
 def test_missing_times_are_no_stretch(tmp_path, text):
-    write_sound(tmp_path / "recording.wav", np.zeros(24_000), 8000)
-    (table := tmp_path / "days.csv").write_text(f"{text}\n")
+    table = table_of_a_recording(tmp_path, text)
     assert len(read_corpus(table)) == 1
 
 
@@ -113,7 +117,6 @@ def test_missing_times_are_no_stretch(tmp_path, text):
     ],
 )
 def test_a_stretch_is_found_as_other_programs_write_it(tmp_path, text):
-    write_sound(tmp_path / "recording.wav", np.zeros(24_000), 8000)
-    (table := tmp_path / "calls.csv").write_text(f"{text}\n")
+    table = table_of_a_recording(tmp_path, text)
     with pytest.raises(OscineError, match="lists stretches of recording"):
         read_corpus(table)

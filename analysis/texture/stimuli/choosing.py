@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from analysis.corpus import Corpus, read_corpus
-from analysis.groups import RECORDING_COLUMNS, coarsest_groups
+from analysis.groups import coarsest_groups, recording_column
 from analysis.segment.batch import segment_recordings
 from analysis.segment.editing import Floats, find_bouts
 from analysis.segment.folder import SegmentFolder, is_segment_folder, within
@@ -92,8 +92,8 @@ def _pair(corpus: Corpus, singers: list[str] | None) -> list[str]:
 
 
 def _cut_from(corpus: Corpus) -> list[str]:
-    named = (coarsest_groups(corpus, name) for name in RECORDING_COLUMNS if name in corpus.columns)
-    return next(named, [""] * len(corpus))
+    name = recording_column(corpus.columns)
+    return coarsest_groups(corpus, name) if name in corpus.columns else [""] * len(corpus)
 
 
 def _from_recordings(
