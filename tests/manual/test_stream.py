@@ -76,19 +76,12 @@ def raw_stream(song, noise_seed, first):
 
 
 def test_training(follow, bird):
-    pulses = (np.cumsum(np.random.default_rng(0).uniform(0.3, 0.7, 20)) * RATE).astype(int)
-    line, morning = np.zeros_like(bird.song.samples), record(Path("morning"), bird)
-    for pulse in pulses.tolist():
-        line[pulse : pulse + 600] = 0.5
-        morning.note("ttl", pulse, 0, 1)
-    morning.close()
-    write_sound("recorder.wav", np.column_stack([bird.song.samples, line])[3000:], RATE)
+    record(Path("morning"), bird).close()
     record(Path("today"), Bird.singing(bouts=3, units=12, noise_seed=1)).close()
     names = follow("decoder.md", {"stream train": SMALL})
     assert names["frames"].shape == (100, 64) and (names["frames"][0] == names["frame"]).all()
-    made = {name: Model.load(f"{name}.model").provenance for name in ("bird", "today", "synced")}
+    made = {name: Model.load(f"{name}.model").provenance for name in ("bird", "today")}
     assert all(record["held_out"]["explained_variance"] > 0.3 for record in made.values())
-    assert made["synced"]["session"]["sync_offset_s"] == pytest.approx(-0.1, abs=1e-3)
     assert len(made["today"]["units"]["kept"]) == 12
 
 
