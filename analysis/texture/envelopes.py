@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
+from analysis.band import Band as BandHz
+from analysis.band import refuse_outside
 from analysis.texture import kernels
 from analysis.texture.filters import (
     BANDS,
@@ -35,6 +37,11 @@ Spectrum = NDArray[np.complex128]
 
 SHORTEST_S = 0.02  # below this some cochlear bands hold no DFT bin
 LONGEST_S = 600.0
+_HEARD = BandHz(20, RATE_HZ / 2)
+_REMEDY = (
+    "Slow all the sounds by one factor, by saving the same samples at a lower rate. "
+    "If the sound up there is not the animal's, filter it out."
+)
 
 _HOPS = (1, 2, 3, 4, 6, 9, 12)  # coarse samples in a frame; few, so that bands share FFTs
 _OVERSAMPLING = 1.6
@@ -52,6 +59,8 @@ def to_model_rate(samples: ArrayLike, rate: float) -> Floats:
     """Check a mono sound, resample it to 20 kHz and cut it to a multiple of 100 samples."""
     sound = np.asarray(samples, dtype=np.float64)
     _check(sound, rate)
+    if rate > RATE_HZ:
+        refuse_outside(sound, rate, _HEARD, what="a texture", remedy=_REMEDY)
     if rate != RATE_HZ:
         sound = resample(sound, int(rate))
     if sound.size % 2:
