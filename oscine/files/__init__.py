@@ -1,6 +1,7 @@
 """Reading text, and writing results so that nothing is lost or half-written."""
 
 import hashlib
+import io
 import json
 import math
 import os
@@ -15,20 +16,38 @@ from oscine.errors import MissingFile, OscineError
 
 PathLike = str | os.PathLike[str]
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
-def read_text(path: PathLike, *, limit_bytes: int) -> str:
-    """Read a UTF-8 file, with or without a byte-order mark, of at most `limit_bytes`."""
+
+def read_bytes(path: PathLike, *, limit_bytes: int) -> bytes:
     try:
         if Path(path).stat().st_size > limit_bytes:
             raise OscineError(f"{path} is larger than the limit of {limit_bytes / 1e6:g} MB.")
-        return Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise OscineError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')."
-        ) from error
+        return Path(path).read_bytes()
     except OSError as error:
         kind = MissingFile if isinstance(error, FileNotFoundError) else OscineError
         raise kind(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: PathLike, *, limit_bytes: int) -> str:
+    """Read a file of at most `limit_bytes` in UTF-8, UTF-16 or Windows-1252. Lines end in LF."""
+    return text_of(read_bytes(path, limit_bytes=limit_bytes), path)
+
+
+def text_of(content: bytes, path: PathLike) -> str:
+    from charset_normalizer import from_bytes  # Many commands read no text.
+
+    # Its scores are for prose. They reject short tables, and can prefer "Â°" to "°".
+    readings = from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    reading = min(readings, key=lambda each: each.encoding == "cp1252", default=None)
+    if reading is None or "\0" in (text := str(reading))[:100].rstrip("\0"):
+        raise OscineError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 (in a "
+            "spreadsheet, 'CSV UTF-8')."
+        )
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
 @contextmanager

@@ -4,19 +4,32 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice, repeat
 from pathlib import Path
 from typing import NamedTuple
 
 from oscine.errors import OscineError
-from oscine.files import PathLike, read_text
+from oscine.files import PathLike, read_bytes, text_of
 from oscine.tables.table import Table, column_name
+from oscine.tables.workbook import WORKBOOK_SUFFIXES, is_workbook, sheet_texts
+from oscine.tables.writing import quoted
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 MAX_TABLE_BYTES = 250_000_000
 ROWS_SEARCHED_FOR_HEADER = 30
 # A tie goes to the first, so that a lone column of decimal commas is not split.
 SEPARATORS = ("\t", ";", ",")
 _TOTALS_LABEL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
+# Raven and Audacity never quote, so between tabs a quote counts only if it closes at the end of
+# a cell, with no other row inside. Any other cell that starts with one is captured.
+_OPENING_QUOTE = re.compile(
+    r'(?<![^\t\n]) *+(?:"(?:(?:[^"\t]|"")*+|(?:[^"\n]|"")*+)"(?![^\t\n])|("[^\t\n]*))'
+)
+
+
+class MissingColumn(OscineError):
+    """The file is not the kind of table that was asked for."""
 
 
 class _Header(NamedTuple):
@@ -34,25 +47,30 @@ def read_table(
     headerless: Sequence[str] | None = None,
     log: bool = False,
 ) -> Table:
-    """Read a table with commas, semicolons or tabs. Every cell stays text until asked for.
+    """Read a workbook, or text with commas, semicolons or tabs. Cells stay text until asked for.
 
     Column names are compared through `column_name`. `aliases` maps a name to others that may
     stand for it: `{"onset_s": ["start", "begin_time_s"]}`. The header is the first row with
-    every `required` column, so titles above it are passed over, as are empty rows. For a format
-    with no header, give its column names as `headerless`. A `log` is a table that a program was
-    adding to, so a power cut may have torn its last row: see `Table.ends_mid_line`.
+    every `required` column, so titles above it are passed over, as are empty rows and repeats of
+    the header. Of a workbook, the one sheet with those columns is read. For a format with no
+    header, give its column names as `headerless`. A `log` is a table that a program was adding
+    to, so a power cut may have torn its last row: see `Table.ends_mid_line`.
     """
-    text = read_text(path, limit_bytes=MAX_TABLE_BYTES)
+    required, aliases = [column_name(name) for name in required], aliases or {}
+    content = read_bytes(path, limit_bytes=MAX_TABLE_BYTES)
+    if is_workbook(content):
+        text, separators = _sheet_with(content, path, required, aliases), SEPARATORS[:1]
+    else:
+        text, separators = text_of(content, path), SEPARATORS
     if log:
         text = text.rstrip("\0")  # What a disk gives for the part that was never written.
-        text += '"' * (text.rpartition("\n")[2].count('"') % 2)
-    if not text.strip():
+        text += '"' * (text[text.rfind("\n") + 1 :].count('"') % 2)
+    if not text or text.isspace():
         if headerless is None:
-            raise OscineError(f"{path} is empty: it needs a header row.")
+            raise MissingColumn(f"{path} is empty: it needs a header row.")
         return Table(Path(path), {name: [] for name in headerless}, [], ",")
-    required = [column_name(name) for name in required]
     if headerless is None:
-        header = _find_header(text, path, required, aliases or {})
+        header = _find_header(text, path, required, aliases, separators)
     else:
         header = _Header(_first_separator(text), 0, list(headerless))
 
@@ -70,13 +88,33 @@ def read_table(
     return Table(Path(path), cells, lines, header.separator, typed, ends_mid_line)
 
 
+def _sheet_with(
+    content: bytes, path: PathLike, required: Sequence[str], aliases: Mapping[str, Sequence[str]]
+) -> str:
+    """If no sheet has the columns, the first, so that the usual message names them."""
+    sheets, fitting = sheet_texts(content, path, MAX_TABLE_BYTES), []
+    for name, text in sheets.items():
+        with suppress(MissingColumn):
+            _find_header(text, path, required, aliases, SEPARATORS[:1])
+            fitting.append(name)
+    if len(fitting) > 1:
+        raise OscineError(
+            f"{path} has a table on each of the sheets {', '.join(map(repr, fitting))}. Put all "
+            "rows on one sheet, or hide the sheets that should not be read."
+        )
+    return sheets[fitting[0]] if fitting else next(iter(sheets.values()), "")
+
+
 def _regular_body(text: str, header: _Header, width: int) -> tuple[list[int], list[str]] | None:
     """`_any_body`, several times sooner, for the full and unquoted rows that programs write."""
     rows = text.rstrip("\n").split("\n")[header.line :]
     if '"' in text or set(map(str.count, rows, repeat(header.separator))) != {width - 1}:
         return None
     in_order = list(map(str.strip, header.separator.join(rows).split(header.separator)))
-    if "" in in_order[::width] or max(map(len, rows)) > csv.field_size_limit():
+    firsts = set(in_order[::width])
+    if not set(map(column_name, header.typed)).isdisjoint(map(column_name, firsts)):
+        return None
+    if "" in firsts or max(map(len, rows)) > csv.field_size_limit():
         return None
     return list(range(header.line + 1, header.line + 1 + len(rows))), in_order
 
@@ -87,9 +125,18 @@ def _any_body(
     """The line numbers of the rows below the header, and their cells, `width` to a row."""
     lines = []
     in_order: list[str] = []
+    names = list(filter(None, map(column_name, header.typed)))
     for line, row in _rows(text, header.separator, path):
         if line <= header.line:
             continue
+        if column_name(next(filter(None, row))) in names:  # Tables that were pasted together.
+            if (again := list(filter(None, map(column_name, row)))) == names:
+                continue
+            if len(names) > 1 and set(names) <= set(again):
+                raise OscineError(
+                    f"{path}, line {line}, is a second header, with the columns in other places. "
+                    "Move the cells below it under the first header, and delete it."
+                )
         if len(row) > width and any(row[width:]):
             raise OscineError(
                 f"{path}, line {line}, has more cells than there are columns. "
@@ -102,6 +149,8 @@ def _any_body(
 
 def _rows(text: str, separator: str, path: PathLike) -> Iterator[tuple[int, list[str]]]:
     """Each row that holds anything, with its line number."""
+    if separator == "\t":
+        text = _OPENING_QUOTE.sub(lambda cell: quoted(cell[1]) if cell[1] else cell[0], text)
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for row in reader:
@@ -121,17 +170,24 @@ def _first_separator(text: str) -> str:
 
 
 def _find_header(
-    text: str, path: PathLike, required: Sequence[str], aliases: Mapping[str, Sequence[str]]
+    text: str,
+    path: PathLike,
+    required: Sequence[str],
+    aliases: Mapping[str, Sequence[str]],
+    separators: Sequence[str],
 ) -> _Header:
-    filled = ((number, line) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
+    lines = (line[0] for line in re.finditer(".*\n?", text))
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     candidates = [
         _Header(separator, number, *_names(line, separator, aliases))
         for number, line in islice(filled, ROWS_SEARCHED_FOR_HEADER)
-        for separator in SEPARATORS
+        for separator in separators
     ]
 
-    def fit(header: _Header) -> tuple[int, int]:
-        return sum(name in header.names for name in required), sum(map(bool, header.names))
+    def fit(header: _Header) -> tuple[int, int, int]:
+        found = sum(name in header.names for name in required)
+        words = sum(name[:1].isalpha() for name in header.names)
+        return found, words, sum(map(bool, header.names))
 
     best = max(candidates, key=fit)
     if not required and any(best.names):
@@ -139,11 +195,11 @@ def _find_header(
         best = next(
             header
             for header in candidates
-            if header.separator == best.separator and fit(header)[1] >= min(2, fit(best)[1])
+            if header.separator == best.separator and fit(header)[2] >= min(2, fit(best)[2])
         )
     missing = [name for name in required if name not in best.names]
     if missing or not any(best.names):
-        raise OscineError(
+        raise MissingColumn(
             f"{path} has no column {', '.join(map(repr, missing))}. Its header (line {best.line}) "
             f"has: {', '.join(filter(None, best.names))[:300]}."
         )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import date
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from oscine.errors import OscineError, did_you_mean
 from oscine.files.paths import folded, typed_paths
+from oscine.tables.dates import WRITE_DATES, UnclearDate, one_spelling, possible_days
 from oscine.tables.writing import ESCAPED_FORMULA
 
 
@@ -27,11 +28,7 @@ _SPACES = dict.fromkeys("\u00a0\u202f ")
 _FROM_POINT = str.maketrans({**_SPACES, ",": None})
 _FROM_COMMA = str.maketrans({**_SPACES, ".": None, ",": "."})
 _LARGEST_EXACT_INTEGER = 2**53
-
-_PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y")
-_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y")
-_DAY_FIRST = (*_PLAIN_DATES, *_NAMED_MONTHS, "%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y")
-_MONTH_FIRST = (*_PLAIN_DATES, *_NAMED_MONTHS, "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y")
+_OF_DAYS = re.compile("(^|_)(day|date|session)($|_)")
 
 
 @lru_cache(maxsize=1024)
@@ -87,7 +84,11 @@ class Table:
         return [cell[1:] if ESCAPED_FORMULA.match(cell) else cell for cell in cells]
 
     def numbers(self, column: str, *, allow_empty: bool = False) -> NDArray[np.float64]:
-        """Finite numbers, with decimal points or commas. An allowed empty cell is NaN."""
+        """Finite numbers, with decimal points or commas. An allowed empty cell is NaN.
+
+        The column's own cells and the separator settle the mark. Other columns never change a
+        number, though they can make `1.234` between semicolons too doubtful to read.
+        """
         cells = self.text(column, allow_empty=allow_empty)
         if not self._are_plain_numbers(cells):
             spelling = self._number_spelling(column, cells)
@@ -112,14 +113,11 @@ class Table:
     def dates(self, column: str) -> list[date]:
         """Dates in the usual spellings. `01/02/2024` is refused unless the column settles it."""
         cells = self.text(column)
-        day_first, month_first = _date_readings(cells)
-        whole = [reading for reading in (day_first, month_first) if None not in reading]
-        if len(whole) == 1 or (whole and day_first == month_first):
-            return [day for day in whole[0] if day is not None]
-        unread = [row for row, day in enumerate(day_first) if not day and not month_first[row]]
-        row = (unread or [row for row, day in enumerate(day_first) if day != month_first[row]])[0]
-        problem = "is not a date" if unread else "could be day-first or month-first"
-        raise self.error(row, column, f"'{cells[row]}' {problem}. Write dates as 2024-01-31.")
+        days = possible_days(cells)
+        for cell in (cell for cell, possible in days.items() if len(possible) != 1):
+            problem = "could be day-first or month-first" if days[cell] else "is not a date"
+            raise self.error(cells.index(cell), column, f"'{cell}' {problem}. {WRITE_DATES}")
+        return [days[cell][0] for cell in cells]
 
     def names(self, column: str, *, allow_empty: bool = False) -> list[str]:
         """Cells that name things such as birds. One name in two spellings would split its rows."""
@@ -136,18 +134,13 @@ class Table:
                 )
         return cells
 
-    def labels(self, column: str) -> list[str]:
+    def labels(self, column: str, *, allow_empty: bool = False) -> list[str]:
         """Cells for grouping rows: as typed, but with one spelling for each date."""
-        cells = self.text(column)
-        if cells and _date_readings(cells[:1]) == [[None], [None]]:
-            return cells  # Trying every spelling on every cell of a long column takes seconds.
-        whole = [reading for reading in _date_readings(cells) if None not in reading]
-        if not whole:
-            return cells
-        # An ambiguous spelling that is used throughout still tells the days apart.
-        if whole[0] != whole[-1] and all(len(set(days)) == len(set(cells)) for days in whole):
-            return cells
-        return [day.isoformat() for day in self.dates(column)]
+        cells = self.text(column, allow_empty=allow_empty)
+        try:
+            return one_spelling(cells, are_days=bool(_OF_DAYS.search(column_name(column))))
+        except UnclearDate as error:
+            raise self.error(cells.index(error.cell), column, str(error)) from error
 
     def _are_plain_numbers(self, cells: list[str]) -> bool:
         """Long tables come from programs, whose numbers can be checked in one pass."""
@@ -166,25 +159,27 @@ class Table:
         # All that is left to settle is whether 1.234 or 1,234 is about one or a thousand.
         if not any("," in cell or "." in cell for cell in filled):
             return _FROM_POINT
-        if self._has_decimal_commas():
-            return _FROM_COMMA
-        with_commas = [row for row, cell in enumerate(cells) if "," in cell]
-        if not with_commas:
+        row = next(row for row, cell in enumerate(cells) if "," in cell or "." in cell)
+        if not any("," in cell for cell in filled):
+            # Spreadsheets that write semicolons and decimal commas may group thousands by points.
+            if self.separator == ";" and self._has_decimal_commas():
+                raise self._unclear_mark(row, column, "point")
             return _FROM_POINT
         if self.separator == ";" and not any("." in cell for cell in filled):
             return _FROM_COMMA
-        raise self.error(
-            with_commas[0],
-            column,
-            f"the comma in '{cells[with_commas[0]]}' could mark decimals or thousands. "
-            "Write numbers as 1234.5.",
-        )
+        raise self._unclear_mark(row, column, "comma" if "," in cells[row] else "point")
+
+    def _unclear_mark(self, row: int, column: str, mark: str) -> OscineError:
+        cell = self.cells[column_name(column)][row]
+        problem = f"the {mark} in '{cell}' could mark decimals or thousands."
+        remedy = "Write numbers as 1234.5 with commas between the cells, or save a workbook."
+        return self.error(row, column, f"{problem} {remedy}")
 
     def _has_decimal_commas(self) -> bool:
-        return self.separator != "," and any(
-            "," in cell and _WITH_COMMA.fullmatch(cell) and not _WITH_POINT.fullmatch(cell)
+        return any(
+            all(map(_WITH_COMMA.fullmatch, filter(None, column)))
+            and not all(map(_WITH_POINT.fullmatch, filter(None, column)))
             for column in self.cells.values()
-            for cell in column
         )
 
     def _not_numbers(self, column: str, cells: list[str]) -> OscineError:
@@ -195,21 +190,3 @@ class Table:
         return self.error(
             odd[0], column, f"'{cells[odd[0]]}' has a decimal comma, but other rows have a point."
         )
-
-
-def _date_readings(cells: list[str]) -> list[list[date | None]]:
-    """The cells read day-first, and read month-first."""
-    readings = []
-    for formats in (_DAY_FIRST, _MONTH_FIRST):
-        day_of_cell = {cell: _date(cell, formats) for cell in set(cells)}
-        readings.append([day_of_cell[cell] for cell in cells])
-    return readings
-
-
-def _date(cell: str, formats: Sequence[str]) -> date | None:
-    for spelling in formats:
-        try:
-            return datetime.strptime(cell, spelling).date()
-        except ValueError:
-            continue
-    return None

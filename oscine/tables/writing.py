@@ -57,7 +57,7 @@ def write_matrix(path: PathLike, corner: str, names: Sequence[str], matrix: NDAr
     numbers = "%.7g," * (len(names) - 1) + "%.7g\r\n"
     with _started(path, [corner, *names]) as file:
         for name, row in zip(names, matrix, strict=True):
-            file.write(f"{_quoted(_cell(name))}," + numbers % tuple(row.tolist()))
+            file.write(f"{quoted(_cell(name))}," + numbers % tuple(row.tolist()))
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def _started(path: PathLike, names: Sequence[str]) -> Iterator[TextIO]:
 def _fields(column: Iterable[Any]) -> Iterable[str]:
     """A column as it stands in the file."""
     if type(column) is not np.ndarray or column.ndim != 1:
-        return map(_quoted, map(_cell, column))
+        return map(quoted, map(_cell, column))
     blocks = (column[start : start + _BLOCK_ROWS] for start in range(0, len(column), _BLOCK_ROWS))
     return chain.from_iterable(map(_array_fields, blocks))
 
@@ -82,14 +82,14 @@ def _array_fields(block: NDArray[Any]) -> Iterable[str]:
     if block.dtype.kind in "biu" or block.dtype == float:
         return ["" if text == "nan" else text for text in map(repr, cells)]
     if set(map(type, cells)) != {str}:
-        return map(_quoted, map(_cell, block))
+        return map(quoted, map(_cell, block))
     texts = set(cells)
     if "".join(text[:1] for text in texts).isalnum() and not _NEEDS_QUOTES.search("".join(texts)):
         return list(cells)
-    return map({text: _quoted(_as_text(text)) for text in texts}.__getitem__, cells)
+    return map({text: quoted(_as_text(text)) for text in texts}.__getitem__, cells)
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 

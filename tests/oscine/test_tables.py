@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from oscine.errors import OscineError
 from oscine.tables import layout, read_table, write_matrix, write_rows, write_table
+from tests.oscine.workbooks import write_workbook
 
 
 @pytest.fixture
@@ -53,7 +54,11 @@ def test_tables_as_people_save_them_read_alike(saved, text):
         ("bird,x\na,1e999\n", "too large"),
         ("bird,x\na,1\nTotal,1\n", "row of totals"),
         ('bird,x\n"a,1\nb,2\n', "double quote"),
-        ("bird,x\né,1\n".encode("cp1252"), "not UTF-8"),
+        ("bird,x\né,1\n".encode("utf-16-le"), "not text in UTF-8"),
+        (b"PK\x03\x04 cut off", "not a workbook"),
+        ("bird,x\na,1\nx,bird\n2,b\n", "line 3, is a second header"),
+        ("x;y\n1.234;0,5\n", "point in '1.234' could mark decimals or thousands"),
+        ("x\ty\n1,234\t0,5\n", "comma in '1,234' could mark decimals or thousands"),
     ],
 )
 def test_a_bad_table_names_the_cause(saved, text, cause):
@@ -61,10 +66,75 @@ def test_a_bad_table_names_the_cause(saved, text, cause):
         saved(text, required=["x"]).numbers("x")
 
 
-def test_other_columns_settle_whether_a_point_marks_thousands(saved):
-    assert saved("a;b\n1.234;0,5\n").numbers("a").tolist() == [1234]
-    assert saved("a;b\n1.234;0.5\n").numbers("a").tolist() == [1.234]
-    assert saved("a;b\n1,234;1\n").numbers("a").tolist() == [1.234]
+@pytest.mark.parametrize("other", ["1,2", "0,5", "0.5", "a", "1.234,5"])
+def test_a_columns_numbers_do_not_depend_on_another_column(saved, other):
+    assert saved(f"a\tb\n1.047\t{other}\n1\t3\n").numbers("a").tolist() == [1.047, 1]
+    assert saved(f'a,b\n1.047,"{other}"\n').numbers("a").tolist() == [1.047]
+    assert saved(f"a;b\n1,234;{other}\n").numbers("a").tolist() == [1.234]
+    assert saved(f"a;b\n1.234;{other}\n2.5;x\n").numbers("a").tolist() == [1.234, 2.5]
+
+
+def test_between_tabs_a_stray_quote_swallows_no_rows(saved):
+    table = saved('n\tlabel\n1\t"a\n2\tb\n3\tc"\n4\t"d" e\n5\t"f ""g""\nh"\n6\t"i\tj"\n7\t"')
+    assert table.text("label") == ['"a', "b", 'c"', '"d" e', 'f "g"\nh', "i\tj", '"']
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("note", ["Müller 20 °C", "½", "±3 µs", "é", "€5", "ÉTÉ"])
+def test_excels_encodings_read_alike(saved, encoding, note):
+    assert saved(f"bird\tnote\r\nB1\t{note}\r\n".encode(encoding)).text("note") == [note]
+
+
+@pytest.mark.parametrize("again", ["bird,cohort", "\ufeffBird, Cohort", '"bird","cohort"'])
+def test_the_header_of_a_table_pasted_below_is_no_row(saved, again):
+    table = saved(f"bird,cohort\nB1,x\n{again}\nB2,y\ncohort,z\n")
+    assert (table.text("bird"), table.lines) == (["B1", "B2", "cohort"], [2, 4, 5])
+
+
+def test_a_workbook_gives_what_its_cells_show(tmp_path):
+    rows = [
+        ["Birds; spring, 2024"],
+        [],
+        [None, "Bird", "Onset\n(s)", "day", "note"],
+        [None, "007", 1.047, date(2024, 3, 1), "1,2"],
+        [None, 12.0, 0.1 + 0.2, None, "#N/A"],
+    ]
+    path = write_workbook(tmp_path / "a.xlsx", ["D4:D5"], About=[["By me"]], Empty=[], Birds=rows)
+    table = read_table(path, ["bird"])
+    assert (table.text("bird"), table.lines) == (["007", "12"], [4, 5])
+    assert table.numbers("onset_s").tolist() == [1.047, 0.3]
+    assert table.dates("day") == [date(2024, 3, 1)] * 2
+    assert table.text("note") == ["1,2", "#N/A"]
+
+
+def test_a_workbook_with_two_tables_is_refused_unless_one_is_hidden(tmp_path):
+    sheets = {"Old": [["bird"], ["a"]], "New": [["bird"], ["b"]]}
+    with pytest.raises(OscineError, match="sheets 'Old', 'New'"):
+        read_table(write_workbook(tmp_path / "a.xlsx", **sheets), ["bird"])
+    with pytest.raises(OscineError, match="no column 'path'"):
+        read_table(tmp_path / "a.xlsx", ["path"])
+    path = write_workbook(tmp_path / "a.xlsx", hidden=["Old"], **sheets)
+    assert read_table(path, ["bird"]).text("bird") == ["b"]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *("13/03/2024", "3/13/24", "13-03-24", "2024_03_13", "13. 3. 2024", "20240313", "45364"),
+        *("13Mar2024", "March 13th, 2024", "Wed, 13 March 2024", "2024-3-13", "2024-Mar-13"),
+    ],
+)
+def test_a_day_has_one_spelling_among_other_text_and_before_a_time(saved, typed):
+    table = saved(f"day\tx\n2024-03-13\t1\n{typed}\t1\nunknown\t1\n{typed} 09:00\t1\n\t1\n")
+    expected = ["2024-03-13", "2024-03-13", "unknown", "2024-03-13 09:00", ""]
+    assert table.labels("day", allow_empty=True) == expected
+
+
+def test_labels_that_only_look_like_dates_stay(saved):
+    table = saved("label,day\n1.2.10,20240313\na,20240314\nb,45364\n")
+    assert table.labels("label") == ["1.2.10", "a", "b"]
+    assert table.labels("day") == ["20240313", "20240314", "45364"]
+    assert saved("day\n01/02/2024\n1/2/24\n").labels("day") == ["01/02/2024"] * 2
 
 
 def test_a_lone_column_of_decimal_commas_is_not_split(saved):

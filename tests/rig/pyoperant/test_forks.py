@@ -132,7 +132,7 @@ def test_the_interrupt_task(old, new, tmp_path):
         ("config.json", json.dumps({"light_schedule": 7}), "light_schedule"),
         ("config.json", json.dumps({"classes": {"L": 3}}), "'classes.L'"),
         ("config.json", json.dumps({"light_schedule": "sun"}), "`latitude`"),
-        ("config.json", '{"name": "\xe9"}', "not UTF-8"),
+        ("config.json", '{"name": "\x81"}', "not text"),
         ("20200302090000.json", "{", "20200302090000.json"),
         ("B7_trialdata_1.csv", "perch_strt,perch_end\n1,2\n", "visits to perches"),
         ("B7_trialdata_1.csv", "time,stimulus_name,intertrial_interval\n", "playbacks"),

@@ -65,7 +65,7 @@ def test_missing_and_malformed_addresses_are_named(tmp_path):
     urls.write_text("keeper at the lab\n")
     with pytest.raises(AlertFailed, match=r"line 1 of .* is not an apprise URL"):
         check_addresses(urls)
-    urls.write_text("json://127.0.0.1", encoding="utf-16")
+    urls.write_text("json://127.0.0.1", encoding="utf-16-le")
     with pytest.raises(AlertFailed, match="UTF-8"):
         check_addresses(urls)
 
