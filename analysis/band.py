@@ -46,7 +46,7 @@ class Band(NamedTuple):
         return " to ".join(f"{hz:g} Hz" if hz < 1000 else f"{hz / 1000:g} kHz" for hz in rounded)
 
 
-class _Spread(NamedTuple):
+class Spread(NamedTuple):
     """The share of a sound that lies `below` each frequency. A steady one does not stand out."""
 
     hz: Floats
@@ -56,6 +56,9 @@ class _Spread(NamedTuple):
     def band(self, share: float) -> Band:
         low_hz, high_hz = np.interp([(1 - share) / 2, (1 + share) / 2], self.below, self.hz)
         return Band(float(low_hz), float(high_hz))
+
+    def share(self, band: Band) -> float:
+        return float(np.ptp(np.interp(band, self.hz, self.below)))
 
 
 def find_band(sounds: Iterable[tuple[ArrayLike, float]], share: float = 0.95) -> Band | None:
@@ -81,12 +84,17 @@ def find_band(sounds: Iterable[tuple[ArrayLike, float]], share: float = 0.95) ->
     >>> print(find_band([(np.pad(sweep, 50_000) + hiss, 250_000)]))
     30 kHz to 50 kHz
     """
+    return spread.band(share) if (spread := find_spread(sounds)) else None
+
+
+def find_spread(sounds: Iterable[tuple[ArrayLike, float]]) -> Spread | None:
+    """What `find_band` takes its band from."""
     spreads = [spread for samples, rate in sounds if (spread := _spread(samples, rate))]
     if not (spreads := [spread for spread in spreads if spread.stands_out] or spreads):
         return None
     hz = np.unique(np.concatenate([spread.hz for spread in spreads]))
     below = sum(np.interp(hz, spread.hz, spread.below) for spread in spreads)
-    return _Spread(hz, np.asarray(below) / len(spreads), True).band(share)
+    return Spread(hz, np.asarray(below) / len(spreads), spreads[0].stands_out)
 
 
 def refuse_outside(samples: ArrayLike, rate: float, band: Band, *, what: str, remedy: str) -> None:
@@ -112,7 +120,7 @@ def refuse_outside(samples: ArrayLike, rate: float, band: Band, *, what: str, re
     oscine.errors.OscineError: The sound lies mostly from 32 kHz to 48 kHz, but a texture covers ...
     """
     if spread := _spread(samples, rate):
-        inside = np.ptp(np.interp(band, spread.hz, spread.below))
+        inside = spread.share(band)
         if inside < (_LEAST_SHARE_INSIDE if spread.stands_out else _LEAST_STEADY_SHARE_INSIDE):
             raise OscineError(
                 f"The sound lies mostly from {spread.band(0.8)}, but {what} covers only {band}. "
@@ -120,7 +128,7 @@ def refuse_outside(samples: ArrayLike, rate: float, band: Band, *, what: str, re
             )
 
 
-def _spread(samples: ArrayLike, rate: float) -> _Spread | None:
+def _spread(samples: ArrayLike, rate: float) -> Spread | None:
     power = _cells(np.asarray(samples), rate)
     if not power.size:
         return None
@@ -142,7 +150,7 @@ def _spread(samples: ArrayLike, rate: float) -> _Spread | None:
         skirt = np.append(amplitudes[:peak], 2 * np.minimum.accumulate(amplitudes[peak:]))
         amplitudes = np.maximum(amplitudes - skirt, amplitudes / 100)
     below = np.append(0, np.cumsum(amplitudes * np.sqrt(gains)))
-    return _Spread(edges_hz, below / below[-1], stands_out) if below[-1] > 0 else None
+    return Spread(edges_hz, below / below[-1], stands_out) if below[-1] > 0 else None
 
 
 def _cells(samples: NDArray[np.generic], rate: float) -> NDArray[np.float32]:
