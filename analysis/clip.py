@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from oscine.audio import Samples, Sound, SoundInfo, read_sound, sound_info
 from oscine.errors import OscineError
+from oscine.files import readable
 
 END_SLACK_S = 0.01  # Annotation programs round the end of a file.
 
@@ -89,7 +90,7 @@ class Clip:
     @property
     def name(self) -> str:
         """The path, with `@` and the onset after it for a stretch."""
-        whole = str(self.source) if isinstance(self.source, Path) else self.source.name
+        whole = readable(str(self.source)) if isinstance(self.source, Path) else self.source.name
         return f"{whole}@{self.onset_s:.10g}" if self.is_stretch else whole
 
     @property
@@ -113,8 +114,16 @@ class Clip:
         start, stop = self._frames(whole)
         return whole._replace(frames=stop - start)
 
-    def read(self) -> Sound:
-        """The `samples` (float32, shape (n,), full scale at 1), with their `rate` in Hz."""
+    def read(self, longest_s: float | None = None) -> Sound:
+        """The `samples` (float32, shape (n,), full scale at 1), with their `rate` in Hz.
+
+        A clip that lasts over `longest_s` is refused from its header, before it is decoded.
+        """
+        if longest_s is not None and (length_s := self.info().duration_s) > longest_s:
+            raise OscineError(
+                f"{self.name} lasts {length_s:.1f} s, and this job takes at most {longest_s:g} s. "
+                "Cut it into clips, as with `oscine analysis segment`."
+            )
         if isinstance(self.source, Path):
             start, stop = self._frames(self._whole()) if self.is_stretch else (0, None)
             return read_sound(self.source, self.channel or 0, start=start, stop=stop)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from analysis.clip import Clip
 from analysis.clip_table import clips_in, with_margins
+from analysis.manifest import ALIASES, DAY_COLUMNS, manifests_in
 from analysis.segmented import (
     KINDS,
     Segmented,
@@ -22,7 +23,7 @@ from analysis.segmented import (
 )
 from oscine.audio import find_sounds, is_sound_file
 from oscine.errors import MissingFile, OscineError, did_you_mean
-from oscine.files import PathLike, visible_entries
+from oscine.files import PathLike, readable
 from oscine.tables import Table, column_name, read_table
 from oscine.tables.in_memory import cell_text, table_from
 
@@ -31,11 +32,9 @@ if TYPE_CHECKING:
 
 Sounds: TypeAlias = "PathLike | Clip | Corpus | Segmented | pd.DataFrame | Iterable[Sounds]"
 
-MANIFEST_NAME = "manifest.csv"
 # `segment` writes each file's name as `recording`, and keeps the user's own column as the first.
 RECORDING_COLUMNS = ("source_recording", "recording")
-GROUP_COLUMNS = ("day", "date", "session", "group", "subfolder", *RECORDING_COLUMNS)
-_ALIASES = {"path": ["file", "filename", "file_name"], "individual": ["bird", "singer", "subject"]}
+GROUP_COLUMNS = (*DAY_COLUMNS, "session", "group", "subfolder", *RECORDING_COLUMNS)
 _ROWS_SHOWN = 8
 
 
@@ -178,7 +177,7 @@ class Corpus:
     def with_columns(self, **columns: Any) -> "Corpus":
         """The same clips, with columns added or replaced: a value for each clip, or one for all."""
         full = {name: _for_each(name, values, len(self)) for name, values in columns.items()}
-        added = _columns_of(table_from(full.items(), self.source, _ALIASES))
+        added = _columns_of(table_from(full.items(), self.source, ALIASES))
         return Corpus(self.source, self.clips, self.names, self.columns | added, self.listed_in)
 
     def with_margins(self) -> "Corpus":
@@ -243,9 +242,9 @@ def read_corpus(source: Sounds, *, kind: str = "syllables", channel: int = 0) ->
     ----------
     source : str, Path, DataFrame, Clip, Corpus, Segments, or a list of these
         In a folder, the first level of sub-folders gives `individual` and a second gives
-        `subfolder`, and a `manifest.csv` adds its columns. A table or DataFrame has `path`, and
-        may have `onset_s` with `offset_s`, `channel`, `individual` and any other columns. Paths
-        start at the table's folder, or for a DataFrame at the working folder.
+        `subfolder`, and a `manifest.csv` or `manifest.xlsx` adds its columns. A table or DataFrame
+        has `path`, and may have `onset_s` with `offset_s`, `channel`, `individual` and any other
+        columns. Paths start at the table's folder, or for a DataFrame at the working folder.
     kind : {"syllables", "bouts", "clips"}
         Which sounds to take from `Segments`, or from the folder that they were saved to.
     channel : int
@@ -292,7 +291,7 @@ def _list(source: Any, kind: str) -> Corpus:
     if isinstance(source, str | os.PathLike):
         return _list_path(Path(source), kind)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
-        table = table_from(source.items(), Path("the DataFrame"), _ALIASES)
+        table = table_from(source.items(), Path("the DataFrame"), ALIASES)
         corpus = _listed_in(table, table.paths("path"))
         return Corpus(corpus.source, corpus.clips, corpus.names, corpus.columns)
     if not _is_many(source) or isinstance(source, Mapping):
@@ -313,7 +312,7 @@ def _list_path(path: Path, kind: str) -> Corpus:
         check_version(path)
         return _not_empty(_read_table(path / f"{kind}.csv"), kind)
     if is_sound_file(path) and not path.is_dir():
-        return Corpus(path, [path], [path.name], {})
+        return Corpus(path, [path], [readable(path.name)], {})
     if not (corpus := _read_folder(path) if path.is_dir() else _read_table(path)):
         raise OscineError(f"{path} holds no sound files.")
     return corpus
@@ -329,27 +328,49 @@ def _not_empty(pieces: Corpus, kind: str) -> Corpus:
 def _read_folder(folder: Path) -> Corpus:
     """Its files are taken whole, whatever times its manifest gives."""
     paths = find_sounds(folder)
-    names = [path.relative_to(folder) for path in paths]
+    names = [Path(readable(str(path.relative_to(folder)))) for path in paths]
     levels = {
         "individual": ["/".join(name.parent.parts[:1]) for name in names],
         "subfolder": ["/".join(name.parent.parts[1:]) for name in names],
     }
     columns = {level: values for level, values in levels.items() if any(values)}
     corpus = Corpus(folder, paths, [name.as_posix() for name in names], columns, [folder])
-    manifests = [entry for entry in visible_entries(folder) if entry.name.lower() == MANIFEST_NAME]
-    if table := table_of_pieces(folder) or (manifests[-1] if manifests else None):
-        manifest = _read_table(table, whole=True)
-        for row, listed in _take_columns(corpus, manifest, manifest.columns, range(len(corpus))):
-            corpus.clips[row] = replace(corpus[row], channel=manifest[listed].channel)
+    if table := table_of_pieces(folder):
+        pieces = _read_table(table)
+        _take_columns(corpus, pieces, pieces.columns, range(len(corpus)))
+    elif manifests := [_listed_in(*each, whole=True) for each in manifests_in(folder, paths)]:
+        manifest = manifests[0] if len(manifests) == 1 else _joined(manifests)
+        rows = _one_row_a_file(manifest)
+        for row, listed in _take_columns(corpus, rows, rows.columns, range(len(corpus))):
+            corpus.clips[row] = replace(corpus[row], channel=rows[listed].channel)
+        corpus.listed_in = [folder, *manifest.listed_in]
     return corpus
 
 
-def _read_table(path: Path, *, whole: bool = False) -> Corpus:
-    table = read_table(path, required=["path"], aliases=_ALIASES)
+def _one_row_a_file(manifest: Corpus) -> Corpus:
+    """Rows of one file fill each other's gaps, and must agree on its groups."""
+    merged, first_row = manifest[:], dict[Path, int]()
+    for row, clip in enumerate(manifest):
+        first = first_row.setdefault(Path(str(clip.path)).resolve(), row)
+        for name, cells in merged.columns.items() if first != row else ():
+            both = {cells[first], cells[row]} - {""}
+            if len(both) > 1 and name in ("individual", "channel", *GROUP_COLUMNS):
+                raise OscineError(
+                    f"{manifest.source} gives {manifest.names[row]} the {name} '{cells[first]}' "
+                    f"and also '{cells[row]}'. Keep one, or give the table itself as the input."
+                )
+            cells[first] = cells[row] or cells[first]
+        if clip.channel is not None:
+            merged.clips[first] = clip
+    return merged[list(first_row.values())]
+
+
+def _read_table(path: Path) -> Corpus:
+    table = read_table(path, required=["path"], aliases=ALIASES)
     paths = table.paths("path")
     if is_segment_table(path):  # Its times and channels are those of the recordings.
         return Corpus(path, paths, table.text("path"), _columns_of(table), [path])
-    return _listed_in(table, paths, whole)
+    return _listed_in(table, paths)
 
 
 def _listed_in(table: Table, paths: list[Path], whole: bool = False) -> Corpus:
@@ -363,19 +384,10 @@ def _listed_in(table: Table, paths: list[Path], whole: bool = False) -> Corpus:
 
 def _columns_of(table: Table) -> dict[str, list[str]]:
     return {
-        name: table.names(name, allow_empty=True) if name == "individual" else _labels(table, name)
+        name: (table.names if name == "individual" else table.labels)(name, allow_empty=True)
         for name in table.columns
         if name != "path"
     }
-
-
-def _labels(table: Table, column: str) -> list[str]:
-    """One spelling for each date, also where some cells are empty."""
-    typed = table.text(column, allow_empty=True)
-    if "" not in typed:
-        return table.labels(column)
-    filled = iter(table.select([row for row, cell in enumerate(typed) if cell]).labels(column))
-    return [cell and next(filled) for cell in typed]
 
 
 def _joined(parts: list[Corpus]) -> Corpus:
@@ -425,7 +437,7 @@ def _take_columns(
     for name in names:
         cells = corpus.columns.setdefault(name, [""] * len(corpus))
         for row, listed in pairs:
-            cells[row] = table.columns[name][listed]
+            cells[row] = table.columns[name][listed] or cells[row]
     corpus.listed_in.append(table.source)
     return pairs
 

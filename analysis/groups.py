@@ -8,8 +8,10 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from analysis.corpus import GROUP_COLUMNS, RECORDING_COLUMNS, Corpus
+from analysis.manifest import DAY_COLUMNS
 from oscine.errors import OscineError
 from oscine.tables import column_name
+from oscine.tables.dates import TIME_OF_DAY, one_spelling
 
 __all__ = [
     "NO_GROUPS", "RECORDING_COLUMNS", "Groups", "choose_groups", "coarsest_groups", "divides",
@@ -21,7 +23,8 @@ NO_GROUPS = "none"
 _FILE = "file"
 _LOOSE_COLUMNS = ("group", "subfolder")  # often days, but perhaps kinds of sound
 _NEVER_SPLIT = ("recording", _FILE, *_LOOSE_COLUMNS)
-_TIME_OF_DAY = re.compile(r"(?<=\d)(T|,? +)\d\d?:\d\d.*")
+# What tells no two days apart in `Day_01`, `day 1` and `day1.0`.
+_DAY_SPELLING = re.compile(r"(?<=[a-z])[-_ ]*0*(?=\d)|^0+(?=\d)|(?<=\d)[.,]0$")
 
 
 class Groups(NamedTuple):
@@ -137,12 +140,20 @@ def divides(groups: Sequence[str], wholes: Sequence[Hashable]) -> bool:
 def coarsest_groups(corpus: Corpus, column: str) -> list[str]:
     """A column without times of day, letter case, or sub-folders below the first that differ."""
     values = corpus.columns[column]
-    if column in ("day", "date"):
-        values = [_TIME_OF_DAY.sub("", value) for value in values]
+    if column in DAY_COLUMNS:
+        values = [TIME_OF_DAY.sub("", value) for value in values]
     elif column == "subfolder":
         values = _upper_folders(_owners(corpus), values)
-    spelling: dict[str, str] = {}
-    return [spelling.setdefault(value.casefold(), value) for value in values]
+    return _spelt_alike(values, column in (*DAY_COLUMNS, "session"))
+
+
+def _spelt_alike(values: list[str], are_days: bool) -> list[str]:
+    """Each value as the first that means the same."""
+    meanings = [value.casefold() for value in one_spelling(values, are_days=are_days)]
+    if are_days:
+        meanings = [_DAY_SPELLING.sub("", meaning) for meaning in meanings]
+    first: dict[str, str] = {}
+    return list(map(first.setdefault, meanings, values))
 
 
 def _owners(corpus: Corpus) -> list[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import closing, suppress
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,4 +97,6 @@ def _empty(rows: int, like: NDArray[Any], file: Path | None) -> NDArray[Any]:
     shape = (rows, *like.shape)
     if file is None:
         return np.empty(shape, like.dtype)
-    return np.asarray(np.memmap(file, like.dtype, "w+", shape=shape))
+    with file.open("wb") as zeros:  # A sparse file would kill the process once the disk is full.
+        zeros.writelines(repeat(bytes(like.nbytes), rows))
+    return np.asarray(np.memmap(file, like.dtype, "r+", shape=shape))

@@ -1,6 +1,7 @@
 """Sound files. Empty, cut-off and non-finite files are refused; channels are never averaged."""
 
 import io
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ import soxr
 from numpy.typing import ArrayLike, NDArray
 
 from oscine.errors import MissingFile, OscineError
-from oscine.files import PathLike, atomic_path, visible_entries
+from oscine.files import PathLike, atomic_path, readable, visible_entries, watching_room
 from oscine.files.interrupts import uninterrupted
 
 Samples = NDArray[np.float32]
@@ -118,10 +119,26 @@ def write_sound(
         soundfile.SoundFile(content, "w", rate, channels, subtype or "PCM_24", format=kind) as file,
     ):
         if comment:
-            file.comment = comment
+            file.comment = readable(comment)
         file.write(values)
     with atomic_path(path, durable) as temporary:
         temporary.write_bytes(content.getbuffer())
+
+
+@contextmanager
+def sound_writer(path: Path, rate: int, comment: str) -> Iterator[Any]:
+    """An open 24-bit mono file, for a sound that is too long to hold."""
+    with (
+        watching_room(path),
+        soundfile.SoundFile(_system_name(path), "w", rate, 1, "PCM_24") as file,
+    ):
+        file.comment = readable(comment)
+        yield file
+
+
+def _system_name(path: PathLike) -> str | bytes:
+    """The form in which soundfile takes any name, also one that is not UTF-8."""
+    return os.fspath(path) if os.name == "nt" else os.fsencode(path)
 
 
 def is_sound_file(path: Path) -> bool:
@@ -146,7 +163,7 @@ def _open(path: PathLike, channel: int = 0) -> Iterator[Any]:
     if not Path(path).is_file():
         raise MissingFile(f"There is no sound file {path}.")
     try:
-        with soundfile.SoundFile(path) as file:
+        with soundfile.SoundFile(_system_name(path)) as file:
             _check_header(file, path, channel)
             yield file
     except soundfile.LibsndfileError as error:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from oscine.files import json_text
+from oscine.files import json_text, readable
 
 LOG_EVERY_S = 30
 
@@ -44,7 +44,7 @@ def print_json(document: Any) -> None:
 
 def say(message: str) -> None:
     """Tell the user something beside the result. The text is never read as markup."""
-    print(with_flags(message), file=sys.stderr)
+    print(readable(with_flags(message)), file=sys.stderr)
 
 
 @contextmanager

@@ -42,3 +42,10 @@ def did_you_mean(typed: str, choices: Iterable[str]) -> str:
     """A sentence, with a leading space, naming the closest choice; empty if none is close."""
     closest = difflib.get_close_matches(typed.lower(), list(choices), n=1)
     return f" Did you mean '{closest[0]}'?" if closest else ""
+
+
+def is_huge(value: object, bits: int = 63) -> bool:
+    """Whether it is, or lists, a whole number that no array or database could hold."""
+    if isinstance(value, list | tuple):
+        return any(is_huge(each, bits) for each in value)
+    return isinstance(value, int) and value.bit_length() > bits

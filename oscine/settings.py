@@ -1,6 +1,7 @@
 """Settings that people type: TOML checked against a model, with unknown keys refused."""
 
 import inspect
+import re
 import textwrap
 import tomllib
 from collections.abc import Collection, Mapping
@@ -9,11 +10,18 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from oscine.errors import OscineError, did_you_mean
+from oscine.errors import OscineError, did_you_mean, is_huge
 from oscine.files import PathLike, plain, read_text
 
 MAX_SETTINGS_BYTES = 5_000_000
 MAX_PROBLEMS_SHOWN = 5
+_MOST_DOTS_AND_BRACKETS = 100_000
+_DEEP_KEY = re.compile(r"(?:\.[^.,=\n]*+){16}")
+_TEXT_OR_COMMENT = re.compile(
+    r'"""(?:\\.|[^"\\]|"(?!""))*+"{0,5}|"(?:\\.|[^"\\\n])*+"?'
+    r"|'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*",
+    re.S,
+)
 
 
 class Settings(BaseModel):
@@ -48,6 +56,10 @@ class Settings(BaseModel):
                 raise ValueError(f"unknown setting '{key}'.{did_you_mean(str(key), known)}")
             if name in matched:
                 raise ValueError(f"'{name}' is given twice")
+            # NumPy's own seeds have 128 bits, and a box's experiment may have run with one.
+            is_box_seed = name == "seed" and not issubclass(cls, JobSettings)
+            if is_huge(value, bits=128 if is_box_seed else 63):
+                raise ValueError(f"'{name or key}' is far too large. Give a smaller number")
             matched[name or key] = value
         return matched
 
@@ -101,6 +113,13 @@ def read_toml(path: PathLike) -> dict[str, Any]:
 
 
 def parse_toml(text: str, path: PathLike) -> dict[str, Any]:
+    # tomllib's time and memory grow with the square of a key's parts, and by 1 kB for each table.
+    bare = _TEXT_OR_COMMENT.sub("", text)
+    if _DEEP_KEY.search(bare) or sum(map(bare.count, ".[{")) > _MOST_DOTS_AND_BRACKETS:
+        raise OscineError(
+            f"{path} is nested too deeply, or has too many keys, to be a settings file. Check "
+            "that it is the right file."
+        )
     try:
         return tomllib.loads(text)
     except RecursionError as error:
@@ -108,6 +127,8 @@ def parse_toml(text: str, path: PathLike) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = " Put a path with backslashes in 'single quotes'." if "\\" in text else ""
         raise OscineError(f"{path} is not valid TOML: {error}.{hint}") from error
+    except ValueError as error:  # Python converts no more digits than that.
+        raise OscineError(f"{path} holds a number of thousands of digits. Mend it.") from error
 
 
 def load_settings(path: PathLike, model: type[Model]) -> Model:

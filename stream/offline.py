@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import soundfile
 
+from oscine.audio import sound_writer
 from oscine.console import progress
 from oscine.errors import OscineError
 from oscine.files import PathLike, atomic_path, write_json
@@ -91,8 +91,7 @@ def decode_to_files(
     with ExitStack() as files:
         advance = files.enter_context(progress("Decoding", -(-n_bins // _BINS_AT_ONCE)))
         sound_path = files.enter_context(atomic_path(out))
-        sound = files.enter_context(soundfile.SoundFile(sound_path, "w", mel.rate, 1, "PCM_24"))
-        sound.comment = sound_tag(made_by, spikes)
+        sound = files.enter_context(sound_writer(sound_path, mel.rate, sound_tag(made_by, spikes)))
         if frames:
             rows = files.enter_context(files.enter_context(atomic_path(frames)).open("wb"))
             header = {"descr": "<f4", "fortran_order": False, "shape": (n_bins, mel.bands)}

@@ -14,6 +14,7 @@ from analysis.clip import Clip
 from analysis.corpus import Corpus, Sounds, inputs_named, read_corpus
 from analysis.per_clip import channel_notes, durations_s, map_clips
 from analysis.texture.components import CLASSES, COMPONENTS
+from analysis.texture.envelopes import LONGEST_S
 from analysis.texture.filters import BANDS, Window
 from analysis.texture.settings import TextureSettings
 from analysis.texture.statistics import Texture, measure
@@ -239,7 +240,7 @@ def load_textures(folder: PathLike) -> list[Texture]:
 
 
 def _statistics(clip: Clip, window: Window) -> dict[str, Any]:
-    texture = measure(*clip.read()[:2], window)
+    texture = measure(*clip.read(LONGEST_S)[:2], window)
     values = {name: texture[name].astype(np.float32) for name in CLASSES}
     return {**values, "duration_s": texture.duration_s, "window": texture.window}
 

@@ -14,7 +14,8 @@ from cyclopts import App, Parameter
 
 from oscine import __version__
 from oscine.console import say, showing_flags
-from oscine.errors import OscineError
+from oscine.errors import OscineError, is_huge
+from oscine.files import NO_ROOM, readable
 from oscine.files.interrupts import handling
 
 INTERRUPTED_STATUS = 130
@@ -31,11 +32,17 @@ _LIBRARIES_OF_EXTRA = {
     | {"cloudpickle", "pandas", "statsmodels", "threadpoolctl", "torch", "umap"},
 }
 
+
+def _refuse_huge(_kind: object, value: object) -> None:
+    if is_huge(value):
+        raise ValueError("The number is far too large.")
+
+
 app = App(
     name="oscine",
     help="Behaviour boxes, live song decoding and sound analysis for songbird labs.",
     version=__version__,
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(negative=(), validator=_refuse_huge),
     suppress_keyboard_interrupt=False,
     result_action="return_int_as_exit_code_else_zero",
 )
@@ -88,7 +95,9 @@ def _run(tokens: list[str]) -> int:
     tidy = handling(signal.SIGTERM, signal.default_int_handler)
     try:
         with nullcontext() if tokens[:1] == ["rig"] else tidy:
-            return int(app(tokens))
+            status = int(app(tokens))
+            sys.stdout.flush()  # It may lead to a full disk.
+            return status
     except KeyboardInterrupt:
         say("Interrupted.")
         return INTERRUPTED_STATUS
@@ -96,6 +105,10 @@ def _run(tokens: list[str]) -> int:
         if not (explanation := explained(error, command=tokens[0] if tokens else "")):
             raise
         say(f"Error: {explanation}")
+    try:
+        sys.stdout.flush()
+    except OSError:  # Said above. Python would try again as it ends, and print its own complaint.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 1
 
 
@@ -103,6 +116,20 @@ def explained(error: Exception, command: str) -> str | None:
     """The message for an error that its user can mend, or None for a mistake in the program."""
     if isinstance(error, ImportError):
         return _install_advice(error, command)
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        where = f" for {error.filename}" if error.filename else ""
+        return (
+            f"There is no room on the disk{where} ({os.strerror(error.errno)}). Make room, or "
+            "write elsewhere with `out`. Temporary files go where TMPDIR says."
+        )
+    if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":
+        near = error.object[max(0, error.start - 40) : error.end + 20]
+        return f"A file's or folder's name is not in UTF-8, at {readable(near)!r}. Rename it."
+    if isinstance(error, MemoryError | OverflowError):
+        return (
+            f"The job is too large for this computer ({str(error) or 'out of memory'}). Look for "
+            "a huge number among the settings, or give it less at a time."
+        )
     return str(error) if isinstance(error, OscineError | OSError) else None
 
 

@@ -1,5 +1,6 @@
 """Reading text, and writing results so that nothing is lost or half-written."""
 
+import errno
 import hashlib
 import io
 import json
@@ -16,7 +17,20 @@ from oscine.errors import MissingFile, OscineError
 
 PathLike = str | os.PathLike[str]
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_LETTERS_OF_BYTES = {
+    0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
+}
+
+
+def readable(text: str) -> str:
+    """Text in which the bytes of a Latin-1 file name have become their letters.
+
+    Python keeps such bytes as lone surrogates, which no file or plot takes. `typed_paths` finds
+    the file again by this name.
+    """
+    return text if text.isascii() else text.translate(_LETTERS_OF_BYTES)
 
 
 def read_bytes(path: PathLike, *, limit_bytes: int) -> bytes:
@@ -66,13 +80,31 @@ def atomic_path(path: PathLike, durable: bool = True) -> Iterator[Path]:
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
         temporary.replace(final)
+    except OSError as error:
+        if error.errno in NO_ROOM and not error.filename:
+            error.filename = str(final)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def watching_room(path: Path) -> Iterator[None]:
+    """For a library that writes `path` itself, and hides or misnames a full disk."""
+    try:
+        yield
+    finally:
+        if path.is_file():
+            with path.open("ab", buffering=0) as file:
+                size = file.tell()
+                file.write(b"\0" * 2**16)  # This one may be cut short without an error.
+                file.write(b"\0")
+                file.truncate(size)
+
+
 def write_text(path: PathLike, text: str) -> None:
     with atomic_path(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+        temporary.write_text(readable(text), encoding="utf-8")
 
 
 def plain(value: Any) -> Any:

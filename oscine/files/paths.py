@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from oscine.errors import OscineError
+from oscine.files import readable
 
 
 def folded(name: str) -> str:
@@ -16,7 +17,7 @@ def folded(name: str) -> str:
 
 def _on_any_disk(name: str) -> str:
     """Narrower than `folded`: no system takes `song²` for `song2`, or `Maße` for `Masse`."""
-    return unicodedata.normalize("NFC", name).lower()
+    return unicodedata.normalize("NFC", readable(name)).lower()
 
 
 def typed_paths(typed: Iterable[str], folder: Path) -> list[Path]:

@@ -1,9 +1,10 @@
 """A table's cells as text, numbers, paths or dates. Where a cell is ambiguous, it says so."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
 
@@ -28,6 +29,7 @@ _SPACES = dict.fromkeys("\u00a0\u202f ")
 _FROM_POINT = str.maketrans({**_SPACES, ",": None})
 _FROM_COMMA = str.maketrans({**_SPACES, ".": None, ",": "."})
 _LARGEST_EXACT_INTEGER = 2**53
+_UNIT_OF_TIME = re.compile("(_?(time|duration|dur|length))?(_(in_)?(s|secs?|seconds|ms))?$")
 _OF_DAYS = re.compile("(^|_)(day|date|session)($|_)")
 
 
@@ -64,6 +66,27 @@ class Table:
         """The table with only these rows."""
         cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
         return replace(self, cells=cells, lines=[self.lines[row] for row in rows])
+
+    def only(self, *columns: str) -> "Table":
+        """The table with those of these columns that it has."""
+        return replace(self, cells={name: self.cells[name] for name in columns if name in self})
+
+    def refuse_near(self, settings: Mapping[str, Sequence[str]]) -> None:
+        """Refuse a column that seems meant for one of these, and would be passed over.
+
+        Each setting's column comes with other words for the same thing.
+        """
+        for name in (name for name in settings if name not in self):
+            stems = [_UNIT_OF_TIME.sub("", each) for each in (name, *settings[name])]
+            for column in (column for column in self.columns if column not in settings):
+                if get_close_matches(_UNIT_OF_TIME.sub("", column), stems, cutoff=0.85) and any(
+                    cell[:1].isdigit() for cell in self.cells[column]
+                ):
+                    raise OscineError(
+                        f"{self.path}: the column '{self.typed_names.get(column, column)}' would "
+                        f"have no effect. Call it '{name}' if you mean that setting, or else give "
+                        "it a name that is less like it."
+                    )
 
     def error(self, row: int, column: str, problem: str) -> OscineError:
         """An error that points at one cell."""

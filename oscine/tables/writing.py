@@ -13,7 +13,7 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from oscine.files import PathLike, atomic_path
+from oscine.files import PathLike, atomic_path, readable
 
 # A spreadsheet runs text that starts like a formula. A leading apostrophe keeps it text, and
 # the reader takes that off again. A signed number is no formula.
@@ -84,7 +84,8 @@ def _array_fields(block: NDArray[Any]) -> Iterable[str]:
     if set(map(type, cells)) != {str}:
         return map(quoted, map(_cell, block))
     texts = set(cells)
-    if "".join(text[:1] for text in texts).isalnum() and not _NEEDS_QUOTES.search("".join(texts)):
+    is_plain = (joined := "".join(texts)).isascii() and not _NEEDS_QUOTES.search(joined)
+    if is_plain and "".join(text[:1] for text in texts).isalnum():
         return list(cells)
     return map({text: quoted(_as_text(text)) for text in texts}.__getitem__, cells)
 
@@ -103,5 +104,5 @@ def _cell(value: Any) -> str:
 
 @lru_cache(maxsize=_BLOCK_ROWS, typed=True)
 def _as_text(value: str) -> str:
-    text = str(value)  # Also of NumPy's strings, and of enums.
+    text = readable(str(value))  # Also of NumPy's strings, and of enums.
     return "'" + text if _LOOKS_LIKE_FORMULA.match(text) else text

@@ -1,5 +1,6 @@
 """One NWB file for each day of a bird's trials."""
 
+import io
 import json
 import re
 import uuid
@@ -9,6 +10,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from pynwb import NWBHDF5IO, H5DataIO, NWBFile, TimeSeries
 from pynwb.core import DynamicTable, VectorData
@@ -97,8 +99,10 @@ def export_nwb(
     with result_folder(out, [*names.values(), RECORD], [folder], overwrite) as fresh:
         for day, name in names.items():
             rows = np.flatnonzero(trials["day"] == day)
-            with NWBHDF5IO(fresh / name, "w") as file:
+            # In memory, since HDF5 can end the whole process when it meets a full disk.
+            with NWBHDF5IO(file=h5py.File(content := io.BytesIO(), "w"), mode="w") as file:
                 file.write(writer.session(day, {key: each[rows] for key, each in trials.items()}))
+            (fresh / name).write_bytes(content.getbuffer())
         report |= {"files": list(names.values()), "notes": writer.notes}
         write_json(fresh / RECORD, record | report)
     return report

@@ -15,7 +15,7 @@ import numpy as np
 
 from oscine.audio import Sound, find_sounds, is_sound_file, read_sound
 from oscine.errors import OscineError, did_you_mean
-from oscine.files import PathLike, sha256_of, visible_entries
+from oscine.files import PathLike, readable, sha256_of, visible_entries
 from oscine.files.paths import folded, typed_paths
 from oscine.tables import Table, column_name, read_table
 from protocols.experiment.design import Design
@@ -47,6 +47,11 @@ SILENT_BELOW_DB, FAINT_BELOW_DB, FAINT_DB = 40, 20, -60
 # The dither of a 16-bit file is fainter than this, so a silent control may have it.
 DITHER_DB = -85
 _LIMITS = {"weight": (1e-6, 10_000), "feed_s": (0.01, MAX_FEED_S), "timeout_s": (0, MAX_TIMEOUT_S)}
+_OTHER_WORDS = {
+    "weight": ["weighting"],
+    "feed_s": ["feeding", "feeder", "hopper", "reward_value"],
+    "timeout_s": ["punish_value"],
+}
 
 
 def load_design(
@@ -216,6 +221,7 @@ class _Finder:
 
     def _from_table(self, path: Path, source: StimulusSource) -> Iterator[_Found]:
         whole = read_table(path, required=["path", *source.where], aliases=PATH_ALIASES)
+        whole.refuse_near(_OTHER_WORDS)
         for column, values in self._chosen.items():
             refuse_slips(whole, column, values)
         table = _rows_where(whole, source.where)
@@ -286,6 +292,8 @@ class _Finder:
     def _hashed(self, path: Path, stimulus: Stimulus, on_file: Callable[[], object]) -> Stimulus:
         name = stimulus_name(self._folder, path)
         file = self._folder / name
+        if readable(name) != name:  # The records could not name it.
+            raise OscineError(f"the name of {readable(str(path))} is not in UTF-8. Rename it.")
         try:
             status = file.stat()
             # A copy can keep the old size and modification time, but not the change time.

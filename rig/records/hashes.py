@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, product
 from typing import Any
 
+from oscine.files import readable
+
 Spelling = Callable[[Any], Any]
 Habit = tuple[tuple[int, Spelling], ...]
 """The columns, by their places, whose values were hashed in another form than the stored one."""
@@ -17,7 +19,8 @@ def _real(value: Any) -> float | None:
 
 
 _AS_STORED: dict[str, Spelling] = {
-    "text": str, "integer": int, "flag": int, "real": _real, "time": _real,
+    "text": lambda value: readable(str(value)),
+    "integer": int, "flag": int, "real": _real, "time": _real,
 }  # fmt: skip
 
 

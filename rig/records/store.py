@@ -1,6 +1,5 @@
 """A bird's records: one SQLite file, only ever added to, and safe against power cuts."""
 
-import errno
 import json
 import os
 import sqlite3
@@ -12,7 +11,7 @@ from pathlib import Path, PurePath
 from typing import Any, Literal, cast
 
 from oscine.errors import OscineError
-from oscine.files import atomic_path
+from oscine.files import NO_ROOM, atomic_path
 from oscine.files.outputs import RECORDS_FILE as RECORDS_FILE
 from rig.records.hashes import RowCheck, as_stored, document_fits, row_id, text_hash
 from rig.records.sqlite.claim import Claimed, claimed
@@ -239,7 +238,7 @@ class Records:
             scratch = self._held.enter_context(tempfile.TemporaryDirectory(prefix="oscine-"))
             copy_database(self.path, copy := Path(scratch, RECORDS_FILE))
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if error.errno not in NO_ROOM:
                 raise
             raise RecordsFault(
                 f"Reading all of {self.path} needs room for a copy in {tempfile.gettempdir()}. "

@@ -1,14 +1,18 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from analysis.clip import Clip
 from analysis.corpus import Corpus, read_corpus
+from analysis.groups import choose_groups
 from analysis.segment import segment_corpus
 from oscine.audio import write_sound
 from oscine.errors import OscineError
 from oscine.synthetic import Singer
-from oscine.tables import write_table
+from oscine.tables import write_rows, write_table
+from tests.oscine.workbooks import write_workbook
 
 
 @pytest.fixture
@@ -222,3 +226,85 @@ def test_cut_sounds_keep_their_groups_however_they_are_named(tmp_path):
         found = zip(*map(corpus.column, ["individual", "day", "recording"]), strict=True)
         assert set(found) == {("007", "mon", "a.wav")}
     assert len(read_corpus(cut, kind="bouts")) == 1
+
+
+@pytest.fixture
+def two_birds(tmp_path):
+    for name in ("A/1.wav", "A/2.wav", "B/1.wav", "B/2.wav"):
+        write_sound(tmp_path / name, np.zeros(80), 8000, durable=False)
+    return tmp_path
+
+
+_DAYS = [["A/1.wav", "x"], ["A/2.wav", "y"], ["B/1.wav", "x"], ["B/2.wav", "y"]]
+
+
+@pytest.mark.parametrize(
+    "name", ["manifest.xlsx", "Manifest.TSV", "manifest (1).csv", "manifest.csv.txt", "notes.csv"]
+)
+def test_a_folders_table_of_days_is_used_whatever_it_is_called(two_birds, name):
+    (two_birds / "readme.txt").write_text("Recorded on one day.\n")
+    (two_birds / "others.csv").write_text("file,day\nelsewhere.wav,z\n")
+    if name.endswith(".xlsx"):
+        write_workbook(two_birds / name, Sheet1=[["File", "Day"], *_DAYS])
+    else:
+        write_rows(two_birds / name, ["File", "Day"], _DAYS)
+    corpus = read_corpus(two_birds)
+    assert corpus.columns == {"individual": list("AABB"), "day": list("xyxy")}
+    assert two_birds / name in corpus.inputs
+
+
+def test_each_birds_folder_may_have_its_own_manifest(two_birds):
+    for bird, day in [("A", "2024-03-13"), ("B", "13/03/2024")]:
+        (two_birds / bird / "manifest.csv").write_text(f"path,day\n1.wav,{day}\n2.wav,{day}\n")
+    assert read_corpus(two_birds).column("day") == ["2024-03-13"] * 4
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([[f"C:\\calls\\{path}", day] for path, day in _DAYS], "4 of its sounds have no row"),
+        ([["1.wav", "x"], ["2.wav", "y"]], "'1.wav' is no sound.*as 'A/1.wav'"),
+        ([*_DAYS[:2], ["b_1.wav", "x"]], "line 4.*2 of its sounds have no row"),
+        ([*_DAYS, ["A/1.wav", "y"]], "A/1.wav the day 'x' and also 'y'"),
+        ([], "lists no files"),
+    ],
+)
+def test_a_manifest_that_does_not_fit_is_refused(two_birds, rows, cause):
+    write_rows(two_birds / "manifest.csv", ["path", "day"], rows)
+    with pytest.raises(OscineError, match=cause):
+        read_corpus(two_birds)
+
+
+def test_a_manifest_may_outlast_a_file(two_birds):
+    write_rows(two_birds / "manifest.csv", ["path", "day"], [*_DAYS, ["B/gone.wav", "z"]])
+    assert read_corpus(two_birds).column("day") == list("xyxy")
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ["2024-03-13", "13/03/2024", "2024-03-14", "unknown"],
+        ["2024-03-13 08:00", "13/03/2024 09:00", "2024-03-14 08:00", "15 Mar 2024"],
+        ["Day 1", "day_01", "Day 10", "day 100"],
+        ["1", "01", "10", "1.5"],
+    ],
+)
+def test_one_day_is_one_group_however_it_is_spelt(days):
+    corpus = Corpus.from_arrays(np.zeros((4, 80)), 8000, individual="A", day=days)
+    first, second, *others = choose_groups(corpus).values
+    assert first == second and len({first, *others}) == 3
+
+
+def test_a_latin_1_name_is_read_written_and_found_again(tmp_path):
+    write_sound(tmp_path / "in" / os.fsdecode(b"M\xfcller/\xe9t\xe9.wav"), np.full(80, 0.5), 8000)
+    corpus = read_corpus(tmp_path / "in")
+    assert (corpus.names, corpus.individuals) == (["Müller/été.wav"], ["Müller"])
+    write_rows(tmp_path / "table.csv", ["path"], [[corpus[0].path]])
+    assert read_corpus(tmp_path / "table.csv")[0].read().samples[0] == 0.5
+
+
+def test_a_clip_over_a_jobs_limit_is_refused_unread(tmp_path, monkeypatch):
+    write_sound(tmp_path / "long.wav", np.zeros(8000), 1000)
+    monkeypatch.setattr("analysis.clip.read_sound", None)
+    with pytest.raises(OscineError, match=r"long.wav lasts 8.0 s.*at most 5 s"):
+        read_corpus(tmp_path)[0].read(longest_s=5)

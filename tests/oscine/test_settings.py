@@ -1,7 +1,7 @@
 import pytest
 
 from oscine.errors import OscineError
-from oscine.settings import Settings, load_settings, toml_text
+from oscine.settings import Settings, load_settings, parse_toml, toml_text
 
 
 class Stage(Settings):
@@ -50,3 +50,35 @@ def test_changed_values_are_checked():
     assert Stage().changed(feed_s=3).feed_s == 3
     with pytest.raises(OscineError, match="feed_s"):
         Stage().changed(feed_s="long")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a." * 40_000 + "a = 1", "nested too deeply"),
+        ("[" + '"a=" . ' * 40_000 + "a]", "nested too deeply"),
+        ("x = {" + "'#'." * 40_000 + "a = 1}", "nested too deeply"),
+        ("".join(f"k{n}.a.b.c.d = 1\n" for n in range(30_000)), "too many keys"),
+        ("x = " + "9" * 5000, "thousands of digits"),
+    ],
+    ids=["dotted", "header", "inline", "many", "digits"],
+)
+def test_toml_that_would_exhaust_the_parser_is_refused(text, cause):
+    with pytest.raises(OscineError, match=cause):
+        parse_toml(text, "a.toml")
+
+
+def test_dots_in_text_comments_and_numbers_are_no_keys():
+    dots = "a." * 50
+    text = f"# it's {dots}\na = \"\\\"{dots}\"\nb = '''\n'{dots}''''\nc = [{'0.5, ' * 50}]\n"
+    assert parse_toml(text, "a.toml") == {"a": f'"{dots}', "b": f"'{dots}'", "c": [0.5] * 50}
+
+
+def test_a_huge_integer_is_refused_by_name():
+    class Sizes(Settings):
+        length_s: float = 1.0
+        counts: tuple[int, ...] = ()
+
+    for name, value in [("length_s", 10**400), ("counts", [1, 2**63])]:
+        with pytest.raises(OscineError, match=f"'{name}' is far too large"):
+            Sizes(**{name: value})

@@ -270,3 +270,11 @@ def test_a_missing_file_is_not_taken_for_one_that_only_looks_like_it(tmp_path):
     typed = ["song².wav", "Maße.wav", "~old.wav"]
     write_table(tmp_path / "table.csv", {"path": typed})
     assert read_table(tmp_path / "table.csv").paths("path") == [tmp_path / name for name in typed]
+
+
+@pytest.mark.parametrize("name", ["Feed time (s)", "feed", "timeout", "Time-out (ms)", "Weights"])
+def test_a_column_that_is_nearly_a_setting_is_refused(saved, name):
+    settings = dict.fromkeys(["feed_s", "timeout_s", "weight"], ())
+    saved("height,speed,feed,seed\n1,2,millet,3\n").refuse_near(settings)
+    with pytest.raises(OscineError, match="would have no effect"):
+        saved(f"path,{name}\na.wav,4\n").refuse_near(settings)

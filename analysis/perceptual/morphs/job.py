@@ -13,7 +13,7 @@ from analysis.perceptual import figures
 from analysis.perceptual.clips import names_of, read_clips
 from analysis.perceptual.morphs.continua import MORPH_TABLE, MOTIF_TABLE, pairs_for
 from analysis.perceptual.morphs.experiments import refuse_morphs_in_use
-from analysis.perceptual.morphs.morpher import Morpher, train_morpher, write_morphs
+from analysis.perceptual.morphs.morpher import MAX_MOTIF_S, Morpher, train_morpher, write_morphs
 from analysis.perceptual.result import (
     PAGE,
     PerceptualResult,
@@ -184,7 +184,7 @@ def morph_motifs(
     pairs_for(len(corpus))  # Too many are refused before they are read.
     folder = None if checkpoints is None else Path(checkpoints)
     morpher = train_morpher(
-        [clip.read() for clip in corpus], settings, others or (), channel, folder
+        [clip.read(MAX_MOTIF_S) for clip in corpus], settings, others or (), channel, folder
     )
     return Morphs(
         morpher=morpher,

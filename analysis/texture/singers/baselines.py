@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.clip import Clip
-from analysis.texture.envelopes import rms, to_model_rate
+from analysis.texture.envelopes import LONGEST_S, rms, to_model_rate
 from analysis.texture.filters import RATE_HZ, Floats, Singles
 from oscine.spectrogram import mel_filters, stft
 
@@ -56,7 +56,7 @@ def vgg_features(clip: Clip, span_s: float, weights: Path) -> dict[str, Any]:
 
     from oscine.training import torch_threads
 
-    image = spectrogram_image(to_model_rate(*clip.read()[:2]), span_s, _VGG_COLUMNS)
+    image = spectrogram_image(to_model_rate(*clip.read(LONGEST_S)[:2]), span_s, _VGG_COLUMNS)
     with torch.no_grad(), torch_threads(1):
         upright = torch.as_tensor(image[None, ::-1].copy())
         return {"features": _trunk(weights, weights.stat().st_mtime_ns)(upright)[0].numpy()}

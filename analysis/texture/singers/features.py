@@ -10,7 +10,7 @@ import numpy as np
 from analysis.clip import Clip
 from analysis.per_clip import durations_s, map_clips
 from analysis.recognition.noise import Disguise, Floats, measure_spectra
-from analysis.texture.envelopes import to_model_rate
+from analysis.texture.envelopes import LONGEST_S, to_model_rate
 from analysis.texture.features import all_entries
 from analysis.texture.filters import RATE_HZ, Singles
 from analysis.texture.singers.baselines import (
@@ -77,7 +77,7 @@ def measure_sample(sample: Sample, settings: SingerSettings, scratch: Path) -> M
 
 
 def _describe(clip: Clip, span_s: float) -> dict[str, Any]:
-    sound = to_model_rate(*clip.read()[:2])
+    sound = to_model_rate(*clip.read(LONGEST_S)[:2])
     image = np.rint(255 * spectrogram_image(sound, span_s)).astype(np.uint8)  # steps of 0.24 dB
     found = {"entries": all_entries(measure(sound, RATE_HZ, "flat")), "image": image.ravel()}
     return {**found, "length_s": sound.size / RATE_HZ, **measure_spectra(sound, RATE_HZ, BAND_HZ)}
@@ -85,5 +85,5 @@ def _describe(clip: Clip, span_s: float) -> dict[str, Any]:
 
 def _describe_disguised(job: tuple[Clip, tuple[int, int]], disguise: Disguise) -> dict[str, Any]:
     clip, seed = job
-    sound = disguise.apply(to_model_rate(*clip.read()[:2]), seed)
+    sound = disguise.apply(to_model_rate(*clip.read(LONGEST_S)[:2]), seed)
     return {"disguised": all_entries(measure(sound, RATE_HZ, "flat"))}

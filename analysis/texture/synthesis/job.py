@@ -15,7 +15,7 @@ from analysis.texture.components import CLASSES, LABELS
 from analysis.texture.printing import line_of
 from analysis.texture.settings import SynthesisSettings
 from analysis.texture.sound_store import SoundStore
-from analysis.texture.synthesis import synthesize
+from analysis.texture.synthesis import LONGEST_S, synthesize
 from analysis.texture.synthesis.report import match_table
 from analysis.texture.terms import SYNTHESIS_TERMS
 from oscine import __version__
@@ -166,7 +166,7 @@ def synthesize_textures(
 
 def _synthesize(job: tuple[Clip, str, int], **options: Any) -> dict[str, Any]:
     clip, components, seed = job
-    result = synthesize(*clip.read()[:2], components, seed, **options)
+    result = synthesize(*clip.read(LONGEST_S)[:2], components, seed, **options)
     gain = min(1.0, _HIGHEST_PEAK / np.abs(result.samples).max())
     sound = {"samples": (gain * result.samples).astype(np.float32), "rate": result.rate}
     return {**sound, **result.record(), "gain_db": round(20 * np.log10(gain), 2)}

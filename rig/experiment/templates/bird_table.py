@@ -20,6 +20,7 @@ Sections = dict[str, dict[str, Any]]
 
 def sections_of_birds(table: Table) -> list[Sections]:
     """Each row's part of `[subject]` and `[welfare]`. An empty cell says nothing."""
+    table.refuse_near(dict.fromkeys(WelfareSettings.model_fields, ()))
     birds: list[Sections] = [{"subject": {}, "welfare": {}} for _ in range(len(table))]
     for column in (name for name in table.columns if name not in _USED_ELSEWHERE):
         section = "welfare" if column in WelfareSettings.model_fields else "subject"

@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from oscine.files.paths import folded
+
+_MOST_PAIRS = 1000  # More than any room has birds. 3,000 classes make millions.
 
 
 class Assignment(NamedTuple):
@@ -47,7 +50,8 @@ def next_sides(
 
 def pairs(classes: Sequence[str]) -> list[Assignment]:
     """Every pair of classes, each followed by its mirror image, using all before any again."""
-    return _mirrored([Assignment((first,), (second,)) for first, second in _round_robin(classes)])
+    pairings = islice(_round_robin(classes), _MOST_PAIRS)
+    return _mirrored([Assignment((first,), (second,)) for first, second in pairings])
 
 
 def halves(classes: Sequence[str]) -> list[Assignment]:
