@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install test demo lint
+.PHONY: install test demo docs lint
 
 install: $(INSTALLED)
 
@@ -16,6 +16,10 @@ test: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/oscine demo --overwrite
+
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/manual
+	@echo Open build/manual/index.html
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

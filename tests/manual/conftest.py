@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.manual.pages import steps_of, words_of
+from tests.manual.pages import save, steps_of, words_of
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,9 @@ def follow(run_oscine):
             how = special.get(key, [])
             if isinstance(how, str):
                 continue
-            if language == "python":
+            if language == "file":
+                save(text, Path())
+            elif language == "python":
                 Path("script.py").write_text(text)
                 names = runpy.run_path("script.py", names)
             elif text.startswith("printf"):

@@ -8,6 +8,7 @@ import pytest
 from analysis.cli import commands as analysis_commands
 from oscine.cli import app
 from tests.manual.pages import PAGES, steps_of, words_of
+from tests.manual.tutorials import TUTORIALS
 
 TESTS = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
 
@@ -17,7 +18,7 @@ def test_commands_parse_and_are_followed(page):
     steps = steps_of(page)
     lines = [text for _, text in steps if text.startswith("oscine ")]
     assert len(lines) == len(re.findall(r"^\s*oscine \w", PAGES[page].read_text(), re.M))
-    assert not steps or re.search(rf'follow\(\s*"{page}"', TESTS)
+    assert not steps or page in TUTORIALS or re.search(rf'follow\(\s*"{page}"', TESTS)
     for words in map(words_of, lines):
         if words[0] == "analysis":
             _, launch, _ = analysis_commands.meta.parse_args(words[1:], exit_on_error=False)
@@ -35,6 +36,6 @@ def anchors_of(path):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page].read_text())
     for name, anchor in links:
-        target = PAGES[page].parent / (name or page)
+        target = PAGES[page].parent / (name or PAGES[page].name)
         assert target.exists(), name
         assert not anchor or anchor in anchors_of(target), (name, anchor)
