@@ -14,7 +14,7 @@ _COMMANDS = {
     "stimuli": ("texture", "Make the stimulus sets and experiment for a singer study."),
     "calls": ("identity", "Find who is calling, and where in the call that is written."),
     "identify": ("identity", "Label new calls with a saved identifier."),
-    "apd": ("perceptual", "Train and use the auditory perceptual distance."),
+    "apd": ("perceptual", "Use and tune the auditory perceptual distance."),
     "morph": ("perceptual", "Make morph continua and their staircase experiments."),
     "behavior": ("behavior", "Report learning, side bias, psychometric curves and probes."),
 }

@@ -16,13 +16,17 @@ from analysis.perceptual.settings import (
     ListenerSettings,
     MorphSettings,
     ShiftSettings,
+    Trunk,
     TuningSettings,
     from_file,
+    typed_in,
 )
 from oscine.cli.options import Channel, Json, Overwrite, SettingsFile, options_from_settings
 from oscine.errors import OscineError
 
-Model = Annotated[Path | None, Parameter(help="A model from `apd train` or `apd tune`.")]
+Model = Annotated[
+    Path | None, Parameter(help="A model from `apd train` or `apd tune`, in place of the default.")
+]
 Folder = Annotated[Path, Parameter(help="The folder for the results.")]
 Others = Annotated[tuple[Path, ...], Parameter(help="Another model to compare, such as a mel one.")]
 ImageNet = Annotated[Path | None, Parameter(help="A file of VGG19's ImageNet weights to compare.")]
@@ -37,20 +41,21 @@ def scale(*, thresholds: Thresholds = None, json: Json = False) -> int:
     return perceptual.compare_scales(thresholds).finish_command(None, False, json)
 
 
-@options_from_settings()
+@options_from_settings(without={"network"})
 def train(
     *songs: Path,
     out: Path,
     bands: Literal["star186", "star291"] = "star186",
     scale: Literal["star", "mel", "hz"] | None = None,
     thresholds: Thresholds = None,
+    network: Trunk | None = None,
     options: JigsawSettings,
     settings: SettingsFile = None,
     channel: Channel = 0,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> int:
-    """Pre-train a distance on unlabelled song. Run it again to resume after an interruption.
+    """Make a distance for another band or scale, or pre-train one of the thesis's networks.
 
     Parameters
     ----------
@@ -62,6 +67,9 @@ def train(
         186 bands from 850 to 10,000 Hz, or 291 up to 22,050 Hz.
     scale
         How the bands are spaced: star unless given. Use mel for a species with no thresholds.
+    network
+        hearing, the default, needs no training. compact and vgg19 learn the thesis's jigsaw, and
+        the options that follow are for them. Run the command again to resume their training.
     """
     from analysis.perceptual.apd.job import train_for
 
@@ -70,8 +78,18 @@ def train(
     view = from_file(SPECTROGRAM_PRESETS[bands], settings, "spectrogram")
     if scale or thresholds:
         view = view.changed(scale=scale or perceptual.species_scale(thresholds))
-    jigsaw = from_file(JIGSAW_PRESETS[options.network], settings, "jigsaw", options)
+    typed = {key.strip().lower() for key in typed_in(settings, "jigsaw")}
+    if network is None and "network" in typed:
+        network = from_file(JigsawSettings(), settings, "jigsaw").network
+    jigsaw = None
+    if network is not None and network != "hearing":
+        jigsaw = from_file(JIGSAW_PRESETS[network], settings, "jigsaw", options)
+        jigsaw = jigsaw.changed(network=network)
     result = train_for(out, overwrite, songs, jigsaw, view, channel)
+    if jigsaw is None and (unused := (typed | options.model_fields_set) - {"network"}):
+        result.notes.append(
+            f"Not used: {', '.join(sorted(unused))}. To train a network, add --network compact."
+        )
     return result.finish_command(out, overwrite, json)
 
 
@@ -247,6 +265,6 @@ def tune(
     ).finish_command(out, overwrite, json)
 
 
-apd = App(name="apd", help="Train and use the auditory perceptual distance.")
+apd = App(name="apd", help="Use and tune the auditory perceptual distance.")
 for place, command in enumerate([scale, train, distance, shifts, neighbours, listen, fit, tune]):
     apd.command(command, sort_key=place)

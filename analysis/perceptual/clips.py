@@ -9,7 +9,7 @@ from analysis.clip import Clip
 from analysis.corpus import RECORDING_COLUMNS, Corpus, Sounds, read_corpus
 from analysis.perceptual.result import each_source, paths_in
 from analysis.perceptual.settings import SpectrogramSettings
-from analysis.perceptual.spectrograms import MAX_SOUND_S, Image, spectrogram
+from analysis.perceptual.spectrograms import MAX_SOUND_S, Image, spectrogram_in_band
 from oscine.audio import is_sound_file
 from oscine.errors import OscineError, refuse_if_all_failed
 from oscine.parallel import parallel_map
@@ -55,7 +55,7 @@ def names_of(corpus: Corpus) -> list[str]:
 def image_of(clip: Clip, settings: SpectrogramSettings) -> Image:
     """The values of the clip's spectrogram. An error names the clip."""
     try:
-        return spectrogram(*clip.read(MAX_SOUND_S)[:2], settings).values
+        return spectrogram_in_band(*clip.read(MAX_SOUND_S)[:2], settings).values
     except OscineError as error:
         raise error if clip.name in str(error) else OscineError(f"{clip.name}: {error}") from None
 

@@ -22,10 +22,9 @@ RECORD, PAGE = "provenance.json", "report.html"
 _SUFFIX = ".checkpoint"
 _INTERVAL = re.compile(r"\([^\s<>]+ to [^\s<>]+\)(?=</td>)")
 COMMON_TERMS = {
-    "APD": "The auditory perceptual distance: how unlike two sounds are to a network that has "
-    "learned from song.",
+    "APD": "The auditory perceptual distance: how unlike two sounds are to a model of hearing.",
     "Pixel MSE and RMSE": "The mean squared difference between two spectrograms, and its square "
-    "root. They need no network.",
+    "root. They need no model.",
 }
 
 

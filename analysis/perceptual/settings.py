@@ -8,6 +8,7 @@ from oscine.files import PathLike
 from oscine.settings import Chosen, JobSettings, Settings, merged_settings, parse_settings
 
 Network = Literal["compact", "vgg19"]
+Trunk = Literal["hearing", "compact", "vgg19"]
 HoldOut = Literal["continuum", "motifs"]
 Thresholds = tuple[tuple[PositiveFloat, PositiveFloat], ...]
 Section = Literal["spectrogram", "jigsaw", "morph", "tuning"]
@@ -78,6 +79,9 @@ class SpectrogramSettings(JobSettings):
     """Sound this far below the clip's peak counts as silence."""
     normalise: Literal["clip", "frame"] = "clip"
     """Scale levels by the clip alone, or also each frame by its quietest band."""
+    margins: bool = False
+    """Go on for half a window beyond each end, so that a sound which is cut tightly looks as it
+    does amid silence. The default distance always sets this."""
 
     @model_validator(mode="after")
     def _check_frequencies(self) -> Self:
@@ -99,7 +103,7 @@ SPECTROGRAM_PRESETS = {
 
 
 class JigsawSettings(JobSettings):
-    """How a distance is pre-trained. `JIGSAW_PRESETS["vgg19"]` has the thesis's values.
+    """How a network is pre-trained. `JIGSAW_PRESETS["vgg19"]` has the thesis's values.
 
     Examples
     --------
@@ -109,7 +113,7 @@ class JigsawSettings(JobSettings):
 
     network: Network = "compact"
     """The quick network, or that of the thesis. On the command line, vgg19 also brings the
-    thesis's schedule in place of the defaults below."""
+    thesis's schedule in place of the defaults below. It needs a GPU in practice."""
     clip_frames: int = Field(default=76, ge=16, le=2048)
     """The length of each training clip, in frames."""
     band_share: float = Field(default=0.97, ge=0.25, le=1)
@@ -242,11 +246,16 @@ class _Sections(Settings):
     tuning: _Typed
 
 
+def typed_in(file: PathLike | None, section: Section) -> dict[str, Any]:
+    """What one section of the file sets."""
+    return dict(getattr(merged_settings(_Sections, file, {}), section))
+
+
 def from_file(
     preset: Chosen, file: PathLike | None, section: Section, options: Settings | None = None
 ) -> Chosen:
     """The preset, changed by one section of the file, and then by the options that were given."""
-    typed = getattr(merged_settings(_Sections, file, {}), section)
+    typed = typed_in(file, section)
     changed = {key.strip().lower() for key in typed}
     kept = {name: value for name, value in preset if name not in changed}
     settings = parse_settings(kept | typed, type(preset), f"{file} [{section}]")

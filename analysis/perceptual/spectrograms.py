@@ -1,4 +1,8 @@
-"""Spectrograms on a perceptual scale. They are made in torch, so gradients reach the waveform."""
+"""Spectrograms on a perceptual scale. They are made in torch, so gradients reach the waveform.
+
+The filters are triangles of equal area on a Hann power spectrogram. Levels run from 0, which is
+`range_db` below the clip's peak, to 1.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,15 +13,20 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from analysis.band import Band, refuse_outside
 from analysis.perceptual.scales import edges_hz
 from analysis.perceptual.settings import DEFAULT_SPECTROGRAM, SpectrogramSettings
-from oscine.audio import resample
+from oscine.audio import Samples, resample
 from oscine.errors import OscineError
 from oscine.spectrogram import triangle_filters
 
 Image = NDArray[np.float32]
 
 MAX_SOUND_S = 120
+_ANOTHER_BAND = (
+    "Set `low_hz`, `high_hz` and `rate` under [spectrogram] in a settings file, and make a model "
+    "for that band with `oscine analysis apd train`."
+)
 _SILENT_POWER = 1e-20  # far below the last bit of a 24-bit file
 
 
@@ -74,9 +83,30 @@ def spectrogram(
     return Spectrogram(to_levels(sound_power(samples, rate, settings), settings).numpy(), settings)
 
 
+def spectrogram_in_band(
+    samples: ArrayLike, rate: int, settings: SpectrogramSettings
+) -> Spectrogram:
+    """`spectrogram` for a distance, which would take what little lies in its band for the sound."""
+    return spectrogram(sound_in_band(samples, rate, settings), rate, settings)
+
+
+def sound_in_band(samples: ArrayLike, rate: int, settings: SpectrogramSettings) -> Samples:
+    """The samples, once it is sure that a distance with these settings can hear them."""
+    sound, band = _checked(samples, rate, settings), Band(settings.low_hz, settings.high_hz)
+    refuse_outside(sound, rate, band, what="this distance", remedy=_ANOTHER_BAND)
+    return sound
+
+
 def sound_power(samples: ArrayLike, rate: int, settings: SpectrogramSettings) -> Tensor:
     """Check and resample a sound, and give its power (bands, frames)."""
-    sound = np.array(samples, dtype=np.float32)
+    sound = _checked(samples, rate, settings)
+    if len(sound) > MAX_SOUND_S * rate:
+        raise OscineError(f"A sound lasts over the limit of {MAX_SOUND_S} s. Cut it into clips.")
+    return band_power(torch.tensor(resample(sound, rate, settings.rate)), settings)
+
+
+def _checked(samples: ArrayLike, rate: int, settings: SpectrogramSettings) -> Samples:
+    sound = np.asarray(samples, dtype=np.float32)
     if sound.ndim != 1 or not sound.size or not np.isfinite(sound).all():
         raise OscineError(
             f"A sound must be one channel of finite samples, at least one; got shape {sound.shape}."
@@ -84,11 +114,10 @@ def sound_power(samples: ArrayLike, rate: int, settings: SpectrogramSettings) ->
     if rate < 2 * settings.high_hz:
         raise OscineError(
             f"A sound at {rate} Hz holds nothing above {rate / 2:g} Hz, but the bands reach "
-            f"{settings.high_hz:g} Hz. Use recordings at a higher rate, or lower `high_hz`."
+            f"{settings.high_hz:g} Hz. Use recordings at a higher rate, or lower `high_hz` under "
+            "[spectrogram] in the settings."
         )
-    if len(sound) > MAX_SOUND_S * rate:
-        raise OscineError(f"A sound lasts over the limit of {MAX_SOUND_S} s. Cut it into clips.")
-    return band_power(torch.from_numpy(resample(sound, rate, settings.rate)), settings)
+    return sound
 
 
 def band_power(sounds: Tensor, settings: SpectrogramSettings) -> Tensor:
@@ -96,7 +125,9 @@ def band_power(sounds: Tensor, settings: SpectrogramSettings) -> Tensor:
     filters = torch.from_numpy(_used_filters(settings)).to(sounds)
     used = filters.shape[1]
     window = torch.hann_window(settings.fft_size).to(sounds)
-    padded = torch.nn.functional.pad(sounds, (settings.fft_size // 2, (settings.fft_size + 1) // 2))
+    half = settings.fft_size // 2
+    margin = half // settings.hop * settings.hop if settings.margins else 0
+    padded = torch.nn.functional.pad(sounds, (half + margin, settings.fft_size - half + margin))
     bins = torch.fft.rfft(padded.unfold(-1, settings.fft_size, settings.hop) * window)[..., :used]
     power: Tensor = bins.real.square() + bins.imag.square()
     return filters @ power.mT

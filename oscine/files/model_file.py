@@ -36,8 +36,12 @@ def save_model(
         temporary.write_bytes(save(tensors, metadata={"oscine": json.dumps(header)}))
 
 
-def load_model(path: PathLike, *, kind: str, version: int, dense: bool = True) -> ModelFile:
+def load_model(
+    path: PathLike, *, kind: str, version: int, oldest: int | None = None, dense: bool = True
+) -> ModelFile:
     """Read a model without torch, refusing damage, another kind or another format version.
+
+    With `oldest`, every version from that one up to `version` is read.
 
     Release 0.1.0 stored no checksum. Such a file is refused if a disk block's worth of it is
     zeros, unless its arrays are not `dense`, and may hold as many by right.
@@ -59,7 +63,7 @@ def load_model(path: PathLike, *, kind: str, version: int, dense: bool = True) -
         raise _damaged(path, "it does not fit its checksum")
     if found_kind != kind:
         raise OscineError(f"{path} is the wrong kind of file: '{found_kind}', not '{kind}'.")
-    if found_version != version:
+    if found_version not in range(oldest or version, version + 1):
         raise OscineError(
             f"{path} has {kind} format {found_version}, and this Oscine reads format {version}. "
             "Upgrade Oscine."

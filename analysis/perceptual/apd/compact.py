@@ -1,4 +1,9 @@
-"""The default trunk: a small network that ignores when a sound starts, but not how high it is."""
+"""A small network that ignores when a sound starts, but not how high it is.
+
+It has four convolutions, and differs from VGG19 by design. It blurs before it subsamples, it keeps
+eight coarse regions of frequency, silence excites no unit, and nothing is resized. Like VGG19 it
+pools over time, so attack, rhythm and order count for little.
+"""
 
 from typing import Any
 
@@ -73,6 +78,7 @@ class CompactTrunk(nn.Module):
 
     piece_width = _CHANNELS[-1]
     width = piece_width * _REGIONS
+    shapes = ((piece_width, _REGIONS),)
 
     def __init__(self) -> None:
         super().__init__()

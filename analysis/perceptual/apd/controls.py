@@ -32,9 +32,10 @@ _FRAMES_A_BLOCK = 8
 
 
 def contenders(model: Model, others: Sequence[PathLike], imagenet: PathLike | None) -> Panel:
-    """The model, its network untrained, other models, and ImageNet's VGG19."""
+    """The model, its network (or the compact one) untrained, other models, and ImageNet's VGG19."""
     apd = as_apd(model)
-    panel = {MODEL: apd, UNTRAINED: APD.untrained(apd.settings, apd.embedder.network)}
+    network = "compact" if apd.embedder.network == "hearing" else apd.embedder.network
+    panel = {MODEL: apd, UNTRAINED: APD.untrained(apd.settings, network)}
     for name, other in zip(unique_names([*map(Path, others)]), map(APD, others), strict=True):
         panel[f"{name} ({other.settings.scale.name})"] = other
     if imagenet is not None:

@@ -14,8 +14,8 @@ from analysis.perceptual.apd.embedder import Embedder
 from analysis.perceptual.apd.loss import APDLoss
 from analysis.perceptual.clips import Images, map_images
 from analysis.perceptual.result import paths_in
-from analysis.perceptual.settings import DEFAULT_SPECTROGRAM, Network, SpectrogramSettings
-from analysis.perceptual.spectrograms import Image, Spectrogram, spectrogram
+from analysis.perceptual.settings import DEFAULT_SPECTROGRAM, Network, SpectrogramSettings, Trunk
+from analysis.perceptual.spectrograms import Image, Spectrogram, filter_bank, spectrogram_in_band
 from oscine.errors import MissingFile, OscineError
 from oscine.files import PathLike, sha256_of
 from oscine.files.model_file import load_model, save_model
@@ -26,22 +26,26 @@ Vectors = NDArray[np.float32]
 SoundLike = ArrayLike | Spectrogram
 
 MAX_PAIRWISE_SOUNDS = 10_000
-HOW_TO_TRAIN = "Train one on your own recordings: oscine analysis apd train SONGS --out MODEL"
-_KIND, _VERSION = "perceptual distance", 1
+HOW_TO_TRAIN = "Leave `model` out for the default, or make one with `oscine analysis apd train`."
+_KIND, _VERSION = "perceptual distance", 2  # Version 1 had no hearing model and no gains.
 
 
 class _Header(Settings):
-    network: Network
+    network: Trunk
     spectrogram: SpectrogramSettings
     anchors: NonNegativeInt
     about: dict[str, Any]
 
 
 class APD:
-    """A trained distance. `APD(path)` loads one; `about` says how it was made.
+    """A distance. `APD()` is the default and `APD(path)` loads one; `about` says how it was made.
+
+    The default is a fixed model of hearing for 850 Hz to 10 kHz on the Star scale. It needs no
+    training, and `APD.default` gives it for another band or scale.
 
     A sound is one channel of samples with a `rate`, or a `Spectrogram` with this model's settings.
-    Distances lie from 0 to 1, or up to 1.5 once tuned. Loudness does not count.
+    Distances lie from 0 to 1, or up to 2 once tuned. Loudness does not count. Samples whose sound
+    lies outside the model's band are refused.
 
     Parameters
     ----------
@@ -51,12 +55,11 @@ class APD:
     Examples
     --------
     >>> from oscine.synthetic import Singer
-    >>> APD.untrained().save("control.apd")
-    >>> apd, motif = APD("control.apd"), Singer(0).motif()
+    >>> apd, motif = APD(), Singer(0).motif()
     >>> round(apd.distance(motif, motif / 2, 32_000), 6)
     0.0
     >>> apd.embed([motif], 32_000).shape
-    (1, 512)
+    (1, 2149)
     """
 
     embedder: Embedder
@@ -64,10 +67,11 @@ class APD:
 
     def __init__(self, model: PathLike | None = None) -> None:
         if model is None:
-            raise OscineError(f"APD needs a trained model, as in APD('MODEL'). {HOW_TO_TRAIN}")
+            vars(self).update(vars(self.default()))
+            return
         if not Path(model).is_file():
-            raise MissingFile(f"There is no trained model {model}. {HOW_TO_TRAIN}")
-        arrays, header = load_model(model, kind=_KIND, version=_VERSION)
+            raise MissingFile(f"There is no model {model}. {HOW_TO_TRAIN}")
+        arrays, header = load_model(model, kind=_KIND, version=_VERSION, oldest=1)
         try:
             self.__setstate__((arrays, parse_settings(header, _Header, model)))
         except RuntimeError as error:
@@ -83,6 +87,12 @@ class APD:
         apd = cls.__new__(cls)
         apd.embedder, apd.about = embedder.to(best_device()).eval(), dict(about)
         return apd
+
+    @classmethod
+    def default(cls, settings: SpectrogramSettings = DEFAULT_SPECTROGRAM) -> Self:
+        """The model of hearing, for the band and scale of these settings."""
+        filter_bank(settings)  # Refuses bands that hold no bin.
+        return cls.of(Embedder("hearing", settings.changed(margins=True)), {})
 
     @classmethod
     def untrained(
@@ -104,7 +114,8 @@ class APD:
         save_model(path, kind=_KIND, version=_VERSION, arrays=arrays, settings=header)
 
     def spectrogram(self, samples: ArrayLike, rate: int) -> Spectrogram:
-        return spectrogram(samples, rate, self.settings)
+        """How this model sees a sound. With it, sounds of different rates can be compared."""
+        return spectrogram_in_band(samples, rate, self.settings)
 
     def embed(self, sounds: Sequence[SoundLike], rate: int | None = None) -> Vectors:
         """One unit vector for each sound, whatever the others are."""
@@ -137,7 +148,7 @@ class APD:
         differences = [
             f"{name} is {value}, not {getattr(self.settings, name)}"
             for name, value in sound.settings
-            if value != getattr(self.settings, name)
+            if value != getattr(self.settings, name) and name != "margins"
         ]
         if differences:
             raise OscineError(

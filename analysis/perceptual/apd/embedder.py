@@ -1,4 +1,4 @@
-"""The network behind the distance: a trunk, and after tuning perhaps an adapter."""
+"""What lies behind the distance: a trunk, and after tuning perhaps gains or an adapter."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,12 +10,13 @@ from torch.nn import functional
 
 from analysis.perceptual.apd.adapter import Adapter, adapter_inputs
 from analysis.perceptual.apd.compact import CompactTrunk
+from analysis.perceptual.apd.hearing import HearingTrunk
 from analysis.perceptual.apd.vgg import VGG19
-from analysis.perceptual.settings import Network, SpectrogramSettings
+from analysis.perceptual.settings import Network, SpectrogramSettings, Trunk
 from analysis.perceptual.spectrograms import Image, stack_images
 from oscine.training import seeded
 
-_TRUNKS: dict[Network, type[CompactTrunk] | type[VGG19]] = {"compact": CompactTrunk, "vgg19": VGG19}
+_NETWORKS: dict[Network, type[CompactTrunk | VGG19]] = {"compact": CompactTrunk, "vgg19": VGG19}
 _BATCH_FRAMES = 2048  # small enough that the feature maps stay in the processor's cache
 _VGG_BATCH = 4
 _SILENCE = 1e-10
@@ -32,21 +33,29 @@ def cosine_distance(first: Tensor, second: Tensor) -> Tensor:
 
 
 class Embedder(nn.Module):
-    """Map spectrograms (batch, bands, frames) to unit vectors."""
+    """Map spectrograms (batch, bands, frames) to unit vectors.
 
-    def __init__(self, network: Network, settings: SpectrogramSettings, anchors: int = 0) -> None:
+    `log_gains` weigh the trunk's features. They are all that the hearing model has to tune.
+    """
+
+    def __init__(self, network: Trunk, settings: SpectrogramSettings, anchors: int = 0) -> None:
         super().__init__()
         self.network, self.settings = network, settings
-        self.trunk = _TRUNKS[network]()
+        self.trunk = HearingTrunk(settings) if network == "hearing" else _NETWORKS[network]()
+        self.log_gains = (
+            nn.Parameter(torch.zeros(self.trunk.width)) if network == "hearing" else None
+        )
         self.adapter = Adapter(anchors, self.trunk.width, settings.bands) if anchors else None
 
     @staticmethod
     def of(
-        network: Network, settings: SpectrogramSettings, weights: Mapping[str, NDArray[Any]]
+        network: Trunk, settings: SpectrogramSettings, weights: Mapping[str, NDArray[Any]]
     ) -> "Embedder":
         """The network that gave these `weights`."""
         with seeded(0):  # building layers draws random numbers, which are the caller's
             embedder = Embedder(network, settings, len(weights.get("adapter.anchors", ())))
+        if "log_gains" in weights:
+            embedder.log_gains = nn.Parameter(torch.zeros(embedder.trunk.width))
         embedder.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return embedder
 
@@ -54,7 +63,10 @@ class Embedder(nn.Module):
         return {name: each.cpu().contiguous().numpy() for name, each in self.state_dict().items()}
 
     def forward(self, spectrograms: Tensor) -> Tensor:
-        vectors = unit_vectors(self.trunk(spectrograms))
+        features = self.trunk(spectrograms)
+        vectors = unit_vectors(
+            features if self.log_gains is None else features * self.log_gains.exp()
+        )
         if self.adapter is None:
             return vectors
         known = spectrograms[:, : self.settings.bands]  # A shift in frequency adds bands above.

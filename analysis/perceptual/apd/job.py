@@ -1,10 +1,12 @@
-"""From recordings to a trained distance, and from sounds to the distances among them."""
+"""From recordings to a distance, and from sounds to the distances among them."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from analysis.corpus import Sounds
-from analysis.per_clip import channel_notes
+from analysis.clip import Clip
+from analysis.corpus import Corpus, Sounds
+from analysis.per_clip import channel_notes, map_clips
 from analysis.perceptual import figures
 from analysis.perceptual.apd.distance import (
     APD,
@@ -22,10 +24,10 @@ from analysis.perceptual.evidence import Estimate
 from analysis.perceptual.result import RECORD, FileResult, PerceptualResult, paths_in
 from analysis.perceptual.settings import (
     DEFAULT_SPECTROGRAM,
-    JIGSAW_PRESETS,
     JigsawSettings,
     SpectrogramSettings,
 )
+from analysis.perceptual.spectrograms import sound_in_band
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance
 from oscine.files.outputs import MODEL_MARK
@@ -38,14 +40,14 @@ _LOSSES = ("training_loss", "validation_loss")
 
 
 class Pretraining(FileResult):
-    """A trained distance, from `train_distance`. `save` writes one model file.
+    """A distance, from `train_distance`. `save` writes one model file.
 
-    The table and the plot, "losses", have the mean losses of each epoch.
+    For a network, the table and the plot, "losses", have the mean losses of each epoch.
 
     Attributes
     ----------
     model : APD
-        Its `about["piece_accuracy"]` is the share of held-out jigsaw pieces that it placed.
+        A network's `about["piece_accuracy"]` is the share of held-out pieces that it placed.
 
     Examples
     --------
@@ -72,16 +74,33 @@ class Pretraining(FileResult):
         return {"model": self.saved, **about, **Result.summary(self)}
 
     @property
-    def finding(self) -> Finding:
-        """Whether the network learned the jigsaw."""
+    def _is_network(self) -> bool:
+        return self.model.embedder.network != "hearing"
+
+    @property
+    def finding(self) -> Finding | None:
+        """Whether a network learned the jigsaw."""
+        if not self._is_network:
+            return None
         limits = self.model.about["piece_accuracy_interval"] or ()
         return jigsaw_finding(Estimate(self.model.about["piece_accuracy"], *limits))
 
+    def _text(self) -> str:
+        if self._is_network:
+            return ""
+        view = self.model.settings
+        return (
+            f"This distance hears {view.low_hz:g} to {view.high_hz:g} Hz on the {view.scale.name} "
+            "scale. It needs no training, so the sounds were only checked against that band."
+        )
+
     def _tables(self) -> dict[str, Any]:
+        if not self._is_network:
+            return {}
         return {"losses": lambda: {name: self.model.about[name] for name in _LOSSES}}
 
     def _plots(self) -> dict[str, Plot]:
-        return {"losses": figures.losses_plot(self._tables()["losses"]())}
+        return {name: figures.losses_plot(make()) for name, make in self._tables().items()}
 
 
 def jigsaw_finding(accuracy: Estimate) -> Finding:
@@ -99,20 +118,23 @@ def jigsaw_finding(accuracy: Estimate) -> Finding:
 
 def train_distance(
     songs: Sounds,
-    settings: JigsawSettings = JIGSAW_PRESETS["compact"],
+    settings: JigsawSettings | None = None,
     spectrogram: SpectrogramSettings = DEFAULT_SPECTROGRAM,
     *,
     channel: int = 0,
     checkpoint: Path | None = None,
 ) -> Pretraining:
-    """Pre-train a distance on unlabelled song.
+    """Make a distance for a band and a scale, or pre-train a network on unlabelled song.
+
+    The default distance learns nothing from the songs, and only checks that it can hear them.
+    Weighting its features by their spread in a corpus was tried, and did not help.
 
     Parameters
     ----------
     songs
-        At least three recordings, as anything that `read_corpus` takes.
+        Anything that `read_corpus` takes. A network needs at least three recordings.
     settings
-        The network and its schedule.
+        A network and its schedule, to train in place of the default distance.
     spectrogram
         How the model sees sound.
     channel
@@ -125,29 +147,44 @@ def train_distance(
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> songs = Corpus.from_arrays([Singer(seed).motif() for seed in range(3)], 32_000)
-    >>> result = train_distance(songs, JigsawSettings(clip_frames=16, epochs=1))
+    >>> result = train_distance(songs, spectrogram=SpectrogramSettings(scale="mel", bands=128))
     >>> APD(result.save("finch.apd")).settings.bands
-    186
+    128
     """
     corpus = read_clips(songs, channel, "bouts")
-    cuts = SongClips.from_corpus(corpus, spectrogram, settings.clip_frames)
-    result = Pretraining(
-        model=pretrain(cuts, settings, checkpoint=checkpoint),
+    if settings is None:
+        model, failed, checkpoint = APD.default(spectrogram), _unheard(corpus, spectrogram), None
+    else:
+        cuts = SongClips.from_corpus(corpus, spectrogram, settings.clip_frames)
+        model, failed = pretrain(cuts, settings, checkpoint=checkpoint), list(cuts.failed)
+    chosen = settings or spectrogram
+    model.about |= provenance(chosen, corpus.inputs, settings and settings.seed)
+    model.about["channel"] = channel
+    return Pretraining(
+        model=model,
         checkpoint=checkpoint,
-        settings=settings,
+        settings=chosen,
         inputs=corpus.inputs,
         notes=channel_notes(corpus),
-        failed=list(cuts.failed),
+        failed=failed,
     )
-    result.model.about |= provenance(settings, corpus.inputs, settings.seed) | {"channel": channel}
-    return result
+
+
+def _unheard(corpus: Corpus, settings: SpectrogramSettings) -> list[str]:
+    """A message for each clip that cannot be read, or that lies outside the band."""
+    check = partial(_check_clip, settings=settings)
+    return map_clips(check, corpus, description="Checking the band", thread_safe=True).failed
+
+
+def _check_clip(clip: Clip, settings: SpectrogramSettings) -> dict[str, int]:
+    return {"samples": len(sound_in_band(*clip.read()[:2], settings))}
 
 
 def train_for(
     out: PathLike,
     overwrite: bool,
     songs: Sounds,
-    settings: JigsawSettings,
+    settings: JigsawSettings | None,
     spectrogram: SpectrogramSettings,
     channel: int,
 ) -> Pretraining:
@@ -161,7 +198,7 @@ def train_model(
     songs: Sounds,
     out: PathLike,
     spectrogram: SpectrogramSettings = DEFAULT_SPECTROGRAM,
-    jigsaw: JigsawSettings = JIGSAW_PRESETS["compact"],
+    jigsaw: JigsawSettings | None = None,
     *,
     channel: int = 0,
     overwrite: bool = False,
@@ -182,7 +219,7 @@ def train_model(
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> songs = Corpus.from_arrays([Singer(seed).motif() for seed in range(3)], 32_000)
-    >>> train_model(songs, "finch.apd", jigsaw=JigsawSettings(epochs=1))["model"].name
+    >>> train_model(songs, "finch.apd")["model"].name
     'finch.apd'
     """
     result = train_for(out, overwrite, songs, jigsaw, spectrogram, channel)
@@ -199,14 +236,14 @@ class Distances(PerceptualResult):
     vectors : array, shape (sounds, features)
         A unit vector for each.
     distances : array, shape (sounds, sounds)
-        From 0 to 1, or up to 1.5 for a tuned model.
+        From 0 to 1, or up to 2 for a tuned model.
 
     Examples
     --------
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> songs = Corpus.from_arrays([Singer(seed).motif() for seed in range(3)], 32_000)
-    >>> compare_sounds(songs, APD.untrained()).table().columns.tolist()
+    >>> compare_sounds(songs).table().columns.tolist()
     ['path', 'clip 0', 'clip 1', 'clip 2']
     """
 
@@ -243,7 +280,7 @@ class Distances(PerceptualResult):
 
 
 def compare_sounds(
-    sounds: Sounds, model: Model, *, channel: int = 0, to_print: bool = False
+    sounds: Sounds, model: Model = None, *, channel: int = 0, to_print: bool = False
 ) -> Distances:
     """Measure the distance between every pair of sounds.
 
@@ -252,7 +289,7 @@ def compare_sounds(
     sounds
         Up to 10,000 clips, as anything that `read_corpus` takes.
     model
-        An `APD`, or its file.
+        An `APD`, or its file. Without one, the default distance.
     channel
         The channel to use of files with several, counted from 0.
     to_print
@@ -263,7 +300,7 @@ def compare_sounds(
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> songs = Corpus.from_arrays([Singer(seed).motif() for seed in range(3)], 32_000)
-    >>> compare_sounds(songs, APD.untrained()).distances.shape
+    >>> compare_sounds(songs).distances.shape
     (3, 3)
     """
     apd, corpus = as_apd(model), read_clips(sounds, channel)
@@ -285,7 +322,7 @@ def compare_sounds(
 
 def measure_distances(
     sounds: Sounds,
-    model: Model,
+    model: Model = None,
     out: PathLike | None = None,
     *,
     channel: int = 0,
@@ -307,7 +344,7 @@ def measure_distances(
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> songs = Corpus.from_arrays([Singer(seed).motif() for seed in range(3)], 32_000)
-    >>> measure_distances(songs, APD.untrained(), "distances")["distances"].shape
+    >>> measure_distances(songs, out="distances")["distances"].shape
     (3, 3)
     """
     Distances.claim(out, overwrite, paths_in(sounds))

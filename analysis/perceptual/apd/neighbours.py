@@ -1,4 +1,8 @@
-"""Whether a distance finds syllable types: is the nearest syllable of the same type?"""
+"""Whether a distance finds syllable types: is the nearest syllable of the same type?
+
+Neighbours are sought among the bird's other recordings. Pixel error aligns syllables at their
+onsets. The untrained network is the model's own, or the compact one beside the model of hearing.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -33,7 +37,7 @@ from oscine.results import Finding
 class Neighbours(PerceptualResult):
     """How well each method finds syllable types, from `study_neighbours`.
 
-    The `finding` says whether the model beats both pixel error and its own network untrained.
+    The `finding` says whether the model beats both pixel error and an untrained network.
 
     Attributes
     ----------
@@ -74,7 +78,7 @@ class Neighbours(PerceptualResult):
         """Whether the model finds syllable types better than its controls."""
         design = design_of(self.syllables)
         misses = {name: (~hits).astype(np.float64) for name, hits in self.hits.items()}
-        controls = {"the untrained network": misses[UNTRAINED], "pixel error": misses[PIXEL_MSE]}
+        controls = {"an untrained network": misses[UNTRAINED], "pixel error": misses[PIXEL_MSE]}
         contest = Contest.of(design, misses[MODEL], controls)
         how = {"yes": "better", "no": "no better", "undecided": "not clearly better"}[
             contest.answer
@@ -114,7 +118,7 @@ def nearest_hits(distances: Vectors, labels: NDArray[Any], recordings: NDArray[A
 
 def study_neighbours(
     syllables: Sounds,
-    model: Model,
+    model: Model = None,
     *,
     compare: Sequence[PathLike] = (),
     imagenet: PathLike | None = None,
@@ -168,7 +172,7 @@ def study_neighbours(
     )
 
 
-def score_neighbours(syllables: Sounds, model: Model, **options: Any) -> dict[str, Any]:
+def score_neighbours(syllables: Sounds, model: Model = None, **options: Any) -> dict[str, Any]:
     """The summary of `study_neighbours`.
 
     Parameters

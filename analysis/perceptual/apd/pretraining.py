@@ -1,4 +1,13 @@
-"""Pre-training without labels: put a spectrogram's four bands of frequency back in order."""
+"""Pre-training without labels: put a spectrogram's four bands of frequency back in order.
+
+This is the jigsaw of Chen (2022). The four pieces are cropped and shuffled anew in every epoch. One
+trunk sees all four, and a head learns their ranks by mean squared error. A piece is right when the
+order of the four outputs puts it in its place.
+
+A tenth of the recordings decides when to stop, and another tenth gives the reported accuracy. It
+has a 95% interval once two recordings test it, which takes 15 in all. A CUDA GPU is used when there
+is one; that path is untested.
+"""
 
 import hashlib
 from collections.abc import Iterator
@@ -11,6 +20,7 @@ from torch import Tensor, nn
 
 from analysis.perceptual.apd.distance import APD
 from analysis.perceptual.apd.embedder import Embedder
+from analysis.perceptual.apd.hearing import HearingTrunk
 from analysis.perceptual.apd.training_clips import Rows, SongClips
 from analysis.perceptual.evidence import Design
 from analysis.perceptual.settings import JIGSAW_PRESETS, JigsawSettings
@@ -30,7 +40,8 @@ class _Solver(nn.Module):
 
     def __init__(self, embedder: Embedder, settings: JigsawSettings) -> None:
         super().__init__()
-        self.embedder = embedder
+        assert not isinstance(embedder.trunk, HearingTrunk)
+        self.embedder, self._piece_features = embedder, embedder.trunk.piece_features
         self.head = nn.Sequential(
             nn.Linear(PIECES * embedder.trunk.piece_width, settings.head_width),
             nn.ReLU() if settings.rectified_head else nn.Identity(),
@@ -38,7 +49,7 @@ class _Solver(nn.Module):
         )
 
     def forward(self, pieces: Tensor) -> Tensor:
-        features = self.embedder.trunk.piece_features(pieces.flatten(0, 1))
+        features = self._piece_features(pieces.flatten(0, 1))
         ranks: Tensor = self.head(features.reshape(len(pieces), -1))
         return ranks
 
@@ -65,7 +76,7 @@ def pretrain(
     *,
     checkpoint: Path | None = None,
 ) -> APD:
-    """Train a distance. `about["piece_accuracy"]` is from recordings that played no part in it.
+    """Train a network. `about["piece_accuracy"]` is from recordings that played no part in it.
 
     Parameters
     ----------

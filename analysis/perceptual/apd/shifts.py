@@ -1,4 +1,8 @@
-"""What it costs a distance when a syllable is shifted in time or in frequency."""
+"""What it costs a distance when a syllable is shifted in time or in frequency.
+
+A syllable's spectrogram is padded with lines of silence on one edge and on the opposite edge, and
+the two copies are compared, as in Figure 2.3 of Chen (2022).
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -103,7 +107,7 @@ class Shifts(PerceptualResult):
     FILES = ("shifts.csv", PAGE, RECORD)
     TERMS: ClassVar = {
         **COMMON_TERMS,
-        "Untrained": "The same network before it has learned anything.",
+        "Untrained": "A network with random weights: the model's own, or else the compact one.",
         "Frame and band": "One column of the spectrogram, in time, and one row, in frequency.",
         "Cost": "The distance between a syllable and its shifted copy. At 100% they are as far "
         "apart as syllables of different types usually are.",
@@ -137,7 +141,7 @@ class Shifts(PerceptualResult):
             answer == "yes"
             and Contest.of(self.design, in_time[UNTRAINED], controls).answer == "yes"
         ):
-            text += " The untrained network forgives it too, so training is not the cause."
+            text += " An untrained network forgives it too, so that takes no training."
         return Finding(answer, text)
 
     @cached_property
@@ -183,7 +187,7 @@ class Shifts(PerceptualResult):
 
 def study_shifts(
     syllables: Sounds,
-    model: Model,
+    model: Model = None,
     settings: ShiftSettings | None = None,
     *,
     compare: Sequence[PathLike] = (),
@@ -197,7 +201,7 @@ def study_shifts(
     syllables
         Anything that `read_corpus` takes. One with no `label` counts as a type of its own.
     model
-        An `APD`, or its file.
+        An `APD`, or its file. Without one, the default distance.
     settings
         How many syllables are drawn at random, and how far they are shifted.
     compare, imagenet

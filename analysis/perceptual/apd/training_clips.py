@@ -1,4 +1,9 @@
-"""Training material: short stretches of song, cut from recordings as spectrograms."""
+"""Training material: short stretches of song, cut from recordings as spectrograms.
+
+A stretch is kept if a fifth of it is within 25 dB of its recording's loud parts. A file of nothing
+but cage noise passes that test, so raw recordings should be segmented first. The stretches stay in
+memory, at about 130 MB for an hour of song, and twice that while they are read.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +20,7 @@ from analysis.corpus import Corpus
 from analysis.groups import recordings_of
 from analysis.per_clip import map_clips
 from analysis.perceptual.settings import SpectrogramSettings
-from analysis.perceptual.spectrograms import sound_power, to_levels
+from analysis.perceptual.spectrograms import sound_in_band, sound_power, to_levels
 from oscine.audio import Samples
 from oscine.errors import OscineError
 
@@ -104,6 +109,7 @@ def _cut(
     samples: Samples, rate: int, settings: SpectrogramSettings, frames: int
 ) -> NDArray[np.uint8]:
     """Cut a recording into clips of `frames` frames, and keep those that are loud for a while."""
+    samples = sound_in_band(samples, rate, settings)
     block = _BLOCK_S * rate
     blocks = [samples[start : start + block] for start in range(0, len(samples), block)]
     power = torch.cat([sound_power(each, rate, settings) for each in blocks], dim=1)

@@ -24,6 +24,7 @@ class VGG19(nn.Module):
     """
 
     width = piece_width = 512
+    shapes = ((width,),)
 
     def __init__(self) -> None:
         super().__init__()
