@@ -5,14 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from analysis.perceptual import figures
-from analysis.perceptual.apd.pretraining import pretrain
+from analysis.perceptual.apd.distance import APD
 from analysis.perceptual.apd.shifts import study_shifts
-from analysis.perceptual.apd.training_clips import SongClips
 from analysis.perceptual.morphs.continua import read_continua
 from analysis.perceptual.morphs.morpher import train_morpher, write_morphs
 from analysis.perceptual.morphs.simulation import make_listener
 from analysis.perceptual.settings import (
-    JigsawSettings,
     MorphSettings,
     ShiftSettings,
     SpectrogramSettings,
@@ -26,7 +24,6 @@ from oscine.synthetic import Singer
 
 # Everything is coarser than in real use, so that the whole study takes seconds.
 _VIEW = SpectrogramSettings(rate=24_000, fft_size=512, hop=256, bands=64)
-_JIGSAW = JigsawSettings(clip_frames=32, epochs=8)
 _MORPHS = MorphSettings(steps=32, epochs=8, griffin_lim_iterations=8, spectrogram=_VIEW)
 _SHIFTS = ShiftSettings(max_shift=6)
 _MOTIFS = 6
@@ -36,8 +33,7 @@ _LISTENERS = 2
 def section(out: Path) -> report.Section:
     rate = _VIEW.rate
     singers = [Singer(seed, syllable_count=2, rate=rate) for seed in range(_MOTIFS)]
-    songs = [singer.sing(bouts=4, motifs_per_bout=6).samples for singer in singers]
-    apd = pretrain(SongClips.from_sounds(songs, rate, _VIEW, _JIGSAW.clip_frames), _JIGSAW)
+    apd = APD.default(_VIEW)
 
     motifs = [Sound(singer.motif(), rate) for singer in singers]
     morpher = train_morpher(motifs, _MORPHS)
@@ -58,8 +54,8 @@ def section(out: Path) -> report.Section:
         "Perceptual distance and morphs",
         [
             report.paragraph(
-                "A small network learned to put a spectrogram's bands back in order. The distance "
-                "between its features is the auditory perceptual distance (APD). Unlike the "
+                "The auditory perceptual distance (APD) compares what a model of hearing finds in "
+                "two sounds: their spectra, their attack and their rhythm. Unlike the "
                 "difference between pixels, it hardly changes when a sound starts later."
             ),
             figures.shifts_plot({n: (c.time, c.frequency) for n, c in shifts.costs.items()}).html(),

@@ -59,7 +59,7 @@ class APD:
     >>> round(apd.distance(motif, motif / 2, 32_000), 6)
     0.0
     >>> apd.embed([motif], 32_000).shape
-    (1, 2149)
+    (1, 2181)
     """
 
     embedder: Embedder

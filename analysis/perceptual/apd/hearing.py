@@ -1,6 +1,6 @@
 """The default trunk: a fixed model of hearing, which learns nothing.
 
-Each band's power is first turned into loudness. Five tables then describe the sound:
+Each band's power is first turned into loudness. Six tables then describe the sound:
 
 1. The loudness of each band, against time since the onset. Time is counted in octaves, from 20 ms
    to 2.6 s, so an attack counts as much as all that follows it, and the order of events matters.
@@ -11,8 +11,10 @@ Each band's power is first turned into loudness. Five tables then describe the s
    Chi, Ru & Shamma 2005).
 5. How much the channels rise, and how much they fall, within spans from 10 to 160 ms. Modulation
    is the same for a sound that is played backwards, and this is not.
+6. The share of all loudness that lies below each channel. This is brightness, and it goes on
+   changing when two whistles are too far apart to have a band in common.
 
-Each table is scaled to a fixed length. Most of what a plain note gives is then subtracted, so that
+Each table is scaled to a fixed size. Most of what a plain note gives is then subtracted, so that
 the angle between two sounds is about what sets them apart from it, and not about what all sounds
 have in common.
 
@@ -41,8 +43,8 @@ _SLOWEST_HZ, _RATES = 1, 7
 _LONGEST_LAG_S = 4
 _SPANS_S = (0.01, 0.02, 0.04, 0.08, 0.16)
 _REGIONS, _CHANNELS = 8, 32
-# The last two tables are sums over frequency, and so differ about a quarter as much.
-_TABLE_LENGTHS = (1, 1, 1, 4, 4)
+# The last three tables are sums over frequency, and so differ less from sound to sound.
+_TABLE_SIZES = (1, 1, 1, 4, 4, 2)
 _PLAIN_SHARE, _PLAIN_PEAK_S, _PLAIN_RIPPLE_DB = 0.8, 0.1, 20
 _FAINT = 1e-6  # of a whole. Roots are taken from here, since they are infinitely steep at zero.
 
@@ -55,6 +57,7 @@ class Tables(NamedTuple):
     rhythm: Tensor  # channels, rates
     moving_ripples: Tensor  # densities, rates
     changes: Tensor  # rises or falls, spans
+    brightness: Tensor  # channels
 
 
 class HearingTrunk(nn.Module):
@@ -103,7 +106,7 @@ class HearingTrunk(nn.Module):
         return functional.pad(directions, (0, 1), value=1)
 
     def tables(self, spectrograms: Tensor) -> Tables:
-        """Each has length 1, or 0 for silence."""
+        """None is longer than 1, and silence gives zeros."""
         power = (spectrograms * (self.range_db / 10 * math.log(10))).expm1() * self.tilt
         power = power / power.amax(dim=(1, 2), keepdim=True).clamp(min=_FAINT)
         loudness = _root(power, _LOUDNESS_EXPONENT, 10 ** (-self.range_db / 10))
@@ -121,7 +124,10 @@ class HearingTrunk(nn.Module):
             self._by_rate(ripple_spectra),
             self._changes(channels),
         )
-        return Tables(*(functional.normalize(each.flatten(1)).view_as(each) for each in tables))
+        below = channels.sum(dim=2).cumsum(dim=1)
+        brightness = below / below[:, -1:].clamp(min=_FAINT) / math.sqrt(below.shape[1])
+        scaled = [functional.normalize(each.flatten(1)).view_as(each) for each in tables]
+        return Tables._make([*scaled, brightness])
 
     def _times(self, power: Tensor) -> Tensor:
         """What each frame adds to each time, (batch, frames, times). Before the onset, nothing."""
@@ -156,8 +162,8 @@ class HearingTrunk(nn.Module):
 
 
 def _joined(tables: Tables) -> Tensor:
-    pairs = zip(tables, _TABLE_LENGTHS, strict=True)
-    return torch.cat([length * table.flatten(1) for table, length in pairs], dim=1)
+    pairs = zip(tables, _TABLE_SIZES, strict=True)
+    return torch.cat([size * table.flatten(1) for table, size in pairs], dim=1)
 
 
 def _root(values: Tensor, exponent: float, faint: float = _FAINT) -> Tensor:

@@ -56,7 +56,7 @@ def study_tuning(
     Parameters
     ----------
     apd
-        A pre-trained distance.
+        An untuned distance.
     curves
         From `bird_curves`.
     settings, hold_out, channel, checkpoints
@@ -144,7 +144,7 @@ def tune_distance(
     morphs
         The folder of morphs that they heard, or its table. A bad file among them is an error.
     model
-        A pre-trained `APD`, or its file.
+        An untuned `APD`, or its file. None is the default distance.
     settings
         What is tuned, and how strongly.
     hold_out

@@ -32,7 +32,7 @@ SETTINGS = {
 MORPH = "morph motifs --settings s.toml"
 TUNE = "apd tune bird.csv --morphs morphs --model model"
 COMMANDS = {  # and the numbers in each one's JSON
-    "apd train motifs --settings s.toml --out OUT": "training_loss",
+    "apd train motifs --network compact --settings s.toml --out OUT": "training_loss",
     "apd distance morphs/AC --model model": "distances",
     "apd shifts s.csv --model model --max-shift 2 --out OUT": "shifts",
     "apd neighbours s.csv --model model": "scores",
@@ -48,7 +48,7 @@ def study(tmp_path_factory):
         write_sound(folder / path, Singer(seed, syllable_count=1).motif(), 32_000)
     write_table(folder / "s.csv", {"path": paths, "label": list("abab")})
     (folder / "s.toml").write_text(toml_text(SETTINGS))
-    APD.untrained(VIEW).save(folder / "model")
+    APD.default(VIEW).save(folder / "model")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         assert main(["analysis", *MORPH.split(), "--out", "morphs", "--epochs", "4"]) == 0

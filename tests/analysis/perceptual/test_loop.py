@@ -16,6 +16,7 @@ rate = 24000
 fft_size = 1024
 bands = 64
 [jigsaw]
+network = "compact"
 clip_frames = 32
 epochs = 6
 [morph]

@@ -12,15 +12,20 @@ from oscine.errors import OscineError
 from tests.analysis.perceptual.sounds import RATE
 
 
-def test_no_model_says_how_to_train_one(run_oscine, tmp_path):
-    for arguments in ((), (tmp_path / "absent",)):
-        with pytest.raises(OscineError, match="oscine analysis apd train"):
-            APD(*arguments)
-    outcome = run_oscine("analysis", "apd", "distance", tmp_path)
+@pytest.fixture(scope="module", params=["hearing", "compact"])
+def apd(request):
+    return APD() if request.param == "hearing" else APD.untrained()
+
+
+def test_a_missing_model_says_how_to_make_one(run_oscine, tmp_path):
+    with pytest.raises(OscineError, match="oscine analysis apd train"):
+        APD(tmp_path / "absent")
+    outcome = run_oscine("analysis", "apd", "distance", tmp_path, "--model", tmp_path / "absent")
     assert outcome.status == 1 and "oscine analysis apd train" in outcome.err
 
 
-def test_distance_is_the_cosine_distance_of_the_features(apd, motifs):
+def test_distance_is_the_cosine_distance_of_the_features(motifs):
+    apd = APD.untrained()
     with torch.no_grad():
         features = np.concatenate(
             [apd.embedder.trunk(torch.tensor(spectrogram(m, RATE).values)[None]) for m in motifs]
@@ -31,8 +36,8 @@ def test_distance_is_the_cosine_distance_of_the_features(apd, motifs):
 
 
 @pytest.mark.parametrize("frames", [1, 2, 21, 22, 23, 24])
-def test_features_are_those_of_the_trained_layers_on_a_padded_clip(apd, frames):
-    trunk = apd.embedder.trunk
+def test_features_are_those_of_the_trained_layers_on_a_padded_clip(frames):
+    trunk = APD.untrained().embedder.trunk
     image = torch.rand(1, 186, frames, generator=torch.Generator().manual_seed(0))
     with torch.no_grad():
         padded = [torch.nn.functional.pad(image, (40 + delay, 40)) for delay in (0, 2)]
@@ -54,9 +59,10 @@ def test_loudness_and_leading_silence_do_not_count(apd, motifs):
     assert apd.distance(sound, np.pad(sound, (12_345, 0)), RATE) < 0.01 * different
 
 
+@pytest.mark.parametrize("make", [APD.default, APD.untrained])
 @pytest.mark.parametrize("normalise", ["clip", "frame"])
-def test_silence_and_very_short_clips_are_numbers(motifs, normalise):
-    apd = APD.untrained(SpectrogramSettings(normalise=normalise))
+def test_silence_and_very_short_clips_are_numbers(motifs, normalise, make):
+    apd = make(SpectrogramSettings(normalise=normalise))
     sounds = [np.zeros(9000), np.zeros(1), motifs[0], np.ones(1), np.full(50, 1e-30)]
     distances = apd.distances(sounds, 96_000)
     assert np.isfinite(distances).all()
