@@ -8,7 +8,7 @@ them. They decide only if little else stands out.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,6 +26,7 @@ _ABOVE_BACKGROUND = 12  # Of power. Steady noise gets there in under one cell in
 _CLEARLY_ABOVE_BACKGROUND = 50
 _LEAST_SHARE_RISEN = 0.005
 _LEAST_SHARE_INSIDE = 0.2
+_TIGHT_CUT_S = 0.25
 _LEAST_STEADY_SHARE_INSIDE = 0.02
 
 
@@ -100,7 +101,8 @@ def find_spread(sounds: Iterable[tuple[ArrayLike, float]]) -> Spread | None:
 def refuse_outside(samples: ArrayLike, rate: float, band: Band, *, what: str, remedy: str) -> None:
     """Raise an error if under a fifth of what stands out in a sound lies in `band`.
 
-    A steady sound, such as white noise at a high rate, needs only a fiftieth. Silence passes.
+    A steady sound, such as white noise at a high rate, needs only a fiftieth. Silence passes, and
+    so does a syllable, of under 0.25 s, that has most of its power in the band.
 
     Parameters
     ----------
@@ -119,13 +121,25 @@ def refuse_outside(samples: ArrayLike, rate: float, band: Band, *, what: str, re
     Traceback (most recent call last):
     oscine.errors.OscineError: The sound lies mostly from 32 kHz to 48 kHz, but a texture covers ...
     """
-    if spread := _spread(samples, rate):
+    if not _is_short_and_inside(np.asarray(samples), rate, band) and (
+        spread := _spread(samples, rate)
+    ):
         inside = spread.share(band)
         if inside < (_LEAST_SHARE_INSIDE if spread.stands_out else _LEAST_STEADY_SHARE_INSIDE):
             raise OscineError(
                 f"The sound lies mostly from {spread.band(0.8)}, but {what} covers only {band}. "
                 f"{remedy}"
             )
+
+
+def _is_short_and_inside(samples: NDArray[Any], rate: float, band: Band) -> bool:
+    """A tight cut has no background, so its steady harmonics do not stand out, and a click does."""
+    if not 0 < len(samples) < _TIGHT_CUT_S * rate:
+        return False
+    power = np.square(np.abs(np.fft.rfft(samples)))
+    hz = np.fft.rfftfreq(len(samples), 1 / rate)
+    power[hz < _RUMBLE_HZ] = 0
+    return bool(power[(band.low_hz <= hz) & (hz <= band.high_hz)].sum() > power.sum() / 2)
 
 
 def _spread(samples: ArrayLike, rate: float) -> Spread | None:

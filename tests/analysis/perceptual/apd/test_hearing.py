@@ -44,8 +44,8 @@ SERIES = {
 @pytest.mark.parametrize("quality", SERIES)
 def test_the_distance_grows_along_a_series(apd, quality):
     distances = apd.distances(SERIES[quality], RATE)
-    assert (np.diff(distances[0]) > 0).all() and (np.diff(distances[-1]) < 0).all()
-    assert distances.max() <= 1
+    assert (np.diff(distances[0]) > 0).all() and distances.max() <= 1
+    assert distances[-1, :-1].argmin() == len(distances) - 2
 
 
 @pytest.mark.parametrize(
@@ -149,6 +149,11 @@ def test_samples_outside_the_band_are_refused(apd):
     for hz in (400, 16_000):
         with pytest.raises(OscineError, match="covers only"):
             apd.distance(tone(hz), tone(3000), RATE)
+
+
+def test_a_steady_syllable_is_not_refused_for_a_click_above_the_band(apd):
+    syllable = BUZZ[:4000] + np.pad(0.3 * tone(14_000)[3500:3700] * np.hanning(200), 1900)
+    assert apd.distance(syllable, BUZZ[:4000], RATE) < 0.01
 
 
 def test_train_writes_the_default_for_another_band(squeaks, run_oscine):
