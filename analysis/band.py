@@ -136,9 +136,9 @@ def _is_short_and_inside(samples: NDArray[Any], rate: float, band: Band) -> bool
     """A tight cut has no background, so its steady harmonics do not stand out, and a click does."""
     if not 0 < len(samples) < _TIGHT_CUT_S * rate:
         return False
-    power = np.square(np.abs(np.fft.rfft(samples)))
     hz = np.fft.rfftfreq(len(samples), 1 / rate)
-    power[hz < _RUMBLE_HZ] = 0
+    # Tilted, since the skirt of a rumble may outweigh a faint squeak.
+    power = np.square(np.abs(np.fft.rfft(samples * hann(len(samples))))) * hz * (hz > _RUMBLE_HZ)
     return bool(power[(band.low_hz <= hz) & (hz <= band.high_hz)].sum() > power.sum() / 2)
 
 
