@@ -39,13 +39,13 @@ def decode(
     model
         A model file from `train`.
     spikes
-        A phy folder, NWB file, table of spike times, Open Ephys recording or `record` folder.
+        Any recording that `train` takes.
     out
         The sound file to write. Its sample 0 is time 0 of the recording.
     frames
         Also save the mel frames, one row for each bin, in this .npy file.
     stream
-        Which stream of an Open Ephys recording to decode, if it has several.
+        Which stream of a raw recording to decode, if it has several.
     """
     tune_for_batch_work()
     from stream.offline import decode_to_files

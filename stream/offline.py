@@ -35,7 +35,7 @@ class Decoded(NamedTuple):
 
 
 def decode(model: Model | PathLike, spikes: PathLike, stream: str | None = None) -> Decoded:
-    """Decode a phy folder, NWB file, spike table, Open Ephys recording or `record` folder.
+    """Decode any recording that `train` takes.
 
     Parameters
     ----------
@@ -44,7 +44,7 @@ def decode(model: Model | PathLike, spikes: PathLike, stream: str | None = None)
     spikes
         The recording. Its units are matched to the model's by name.
     stream
-        Which stream of an Open Ephys recording to decode, if it has several.
+        Which stream of a raw recording to decode, if it has several.
 
     Returns
     -------

@@ -10,6 +10,7 @@ from oscine.console import say
 from stream.cli import show_result
 from stream.live import DEFAULT_ADDRESS
 from stream.live.settings import CaptureSettings, LiveSettings
+from stream.training.inputs import Inputs
 
 _POSITIVE = Parameter(validator=validators.Number(gt=0))
 
@@ -76,30 +77,23 @@ def record(
     show_result(report, describe(report), json)
 
 
+@options_from_settings(without=["motifs", "motif_label", "playback_log"])
 def replay(
     *,
-    spikes: Path,
-    song: Path | None = None,
+    recording: Inputs,
     raw: bool = False,
-    stream: str | None = None,
     bind: str = DEFAULT_ADDRESS,
     listeners: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 1,
     speed: Annotated[float, _POSITIVE] = 1,
     seconds: Annotated[float | None, _POSITIVE] = None,
     json: Json = False,
 ) -> None:
-    """Publish a recording at its true pace, as Open Ephys would.
+    """Publish a recording at its true pace, as Open Ephys would, with its song on channel ADC1.
 
     Parameters
     ----------
-    spikes
-        A phy folder, NWB file, table of spike times, Open Ephys recording or `record` folder.
-    song
-        Send this sound file as the microphone, on channel ADC1.
     raw
         Send simulated voltage that holds the spikes, one channel for each unit.
-    stream
-        Which stream of an Open Ephys recording to send, if it has several.
     bind
         The address to publish on.
     listeners
@@ -112,7 +106,7 @@ def replay(
     from stream.live import replay as sender
     from stream.live.terminal import stop_on_signal
 
-    blocks = sender.blocks_of(spikes, song, raw, stream)
+    blocks = sender.blocks_of(recording, raw=raw)
     say(f"Publishing on {bind}" + (" once a listener connects." if listeners else "."))
     with stop_on_signal() as stop:
         sent_s = sender.replay(

@@ -7,22 +7,20 @@ import pynwb
 
 from oscine.errors import OscineError
 from stream.names import bare_label
+from stream.sources.damage import reading
 from stream.sources.spikes import Spikes
 
 
 def read_nwb(path: Path) -> Spikes:
     """Every unit whose `quality` is not `noise`, named by its id."""
-    try:
-        with pynwb.NWBHDF5IO(path, "r") as file:
-            table = file.read().units
-            if table is None or "spike_times" not in table.colnames:
-                raise OscineError(f"{path} has no units with spike times. Sort it first.")
-            times_s = np.asarray(table.spike_times.data[:], np.float64)
-            ends = np.asarray(table.spike_times_index.data[:], np.int64)
-            ids = np.asarray(table.id.data[:])
-            quality = table["quality"].data[:] if "quality" in table.colnames else [""] * len(ids)
-    except (OSError, TypeError) as error:
-        raise OscineError(f"{path} is damaged, cut off or not an NWB file: {error}") from error
+    with reading(path, "NWB file"), pynwb.NWBHDF5IO(path, "r") as file:
+        table = file.read().units
+        if table is None or "spike_times" not in table.colnames:
+            raise OscineError(f"{path} has no units with spike times. Sort it first.")
+        times_s = np.asarray(table.spike_times.data[:], np.float64)
+        ends = np.asarray(table.spike_times_index.data[:], np.int64)
+        ids = np.asarray(table.id.data[:])
+        quality = table["quality"].data[:] if "quality" in table.colnames else [""] * len(ids)
     if len(set(ids.tolist())) < len(ids):
         raise OscineError(f"{path} gives two units the same id. Units are matched by id.")
     usable = np.array([bare_label(label) != "noise" for label in np.asarray(quality, str)], bool)

@@ -5,7 +5,9 @@ that disagree in length with the data.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from bisect import bisect_left
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,130 +15,113 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oscine.errors import MissingFile, OscineError
-from oscine.files import PathLike, read_text
-from stream.names import name_list
+from oscine.files import read_text
+from stream.sources.damage import reading
+from stream.sources.signals import NO_EDGES, Edges, Signal, Stream, edges_between, read_rows
+from stream.spans import Seconds
+from stream.stages.detector import is_neural
 
-STRUCTURE = "structure.oebin"
-# A session folder holds Record Node N/experimentN/recordingN.
-_DEPTHS = ("", "*/", "*/*/", "*/*/*/")
-
-
-def find_structures(path: PathLike) -> list[Path]:
-    """The `structure.oebin` of each recording at or under `path`."""
-    place = Path(path)
-    if place.name == STRUCTURE:
-        return [place]
-    return sorted(found for depth in _DEPTHS for found in place.glob(depth + STRUCTURE))
+STRUCTURE, _DATA = "structure.oebin", "continuous.dat"
+_CARD_INPUT = re.compile(r"AI\d+")  # What the plugin for NI cards calls its channels.
+_TIMESTAMPS_USED = 1000
 
 
-def is_raw(path: PathLike) -> bool:
-    """Kilosort's files may lie inside an Open Ephys recording, and are then what is meant."""
-    return not Path(path, "spike_times.npy").exists() and bool(find_structures(path))
+def recording_of(file: Path) -> Path | None:
+    if file.name == _DATA:
+        file = file.parent.resolve().parent.parent / STRUCTURE
+    return file if file.name == STRUCTURE and file.is_file() else None
 
 
-class RawRecording:
-    """One continuous stream of one recording. Time counts from the file's first sample.
+def streams_of(structure: Path) -> list[Stream]:
+    with reading(structure, "description of a recording"):
+        entries = json.loads(read_text(structure, limit_bytes=50_000_000))["continuous"]
+        if not entries:
+            raise OscineError(f"{structure} lists no continuous data. Record the channels too.")
+        return [OpenEphysStream(structure.parent, entry) for entry in entries]
 
-    Of several streams, the fastest is taken unless `stream` names one.
-    """
 
-    def __init__(self, path: PathLike, stream: str | None = None) -> None:
-        structure = _only_structure(path)
-        self._root = structure.parent
-        try:
-            document = json.loads(read_text(structure, limit_bytes=50_000_000))
-            entry = _choose_stream(document["continuous"], stream, structure)
-            self.stream = _stream_name(entry)
-            self.rate = float(entry["sample_rate"])
-            self.channels = tuple(str(channel["channel_name"]) for channel in entry["channels"])
-            self._scales = np.array([c["bit_volts"] for c in entry["channels"]], np.float32)
-            self._folder_name = entry["folder_name"].strip("/")
-        except OscineError:
-            raise
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise OscineError(f"{structure} is cut off or damaged: {error!r}.") from error
-        self._folder = _child(self._root / "continuous", self._folder_name)
-        self._data = _child(self._folder, "continuous.dat")
-        self.samples = self._data.stat().st_size // (2 * max(len(self.channels), 1))
-        if self.samples == 0 or not self.channels:
-            raise OscineError(f"{self._data} is empty.")
+class OpenEphysStream(Stream):
+    """Its files are opened only when needed: people delete the streams that they do not use."""
+
+    def __init__(self, root: Path, entry: dict[str, Any]) -> None:
+        self._root, self._folder_name = root, entry["folder_name"].strip("/")
+        self.name = str(entry.get("stream_name") or self._folder_name)
+        self.path = root / "continuous" / self._folder_name / _DATA
+        self.rate = float(entry["sample_rate"])
+        self.channels = tuple(str(channel["channel_name"]) for channel in entry["channels"])
+        if not (self.channels and 0 < self.rate < np.inf):
+            raise ValueError(f"the stream {self.name} has no channels or no rate")
+        self.neural = tuple(filter(is_neural, self.channels))
+        self.auxiliary = all(map(_CARD_INPUT.fullmatch, self.neural))
+        self._scales = np.array([c["bit_volts"] for c in entry["channels"]], np.float32)
+
+    @cached_property
+    def samples(self) -> int:
+        if count := self._data.stat().st_size // (2 * len(self.channels)):
+            return count
+        raise OscineError(f"{self._data} is empty.")
 
     @property
-    def first_sample(self) -> int:
-        """The acquisition's number for the file's first sample."""
-        return int(_sample_numbers(self._folder)[0])
+    def start_s(self) -> float:
+        return int(self._numbers[0]) / self.rate
 
-    def blocks(
-        self, channels: Sequence[str], block_samples: int, start: int = 0, stop: int | None = None
-    ) -> Iterator[NDArray[np.float32]]:
-        """(samples, channels) pieces: microvolts for headstage channels, volts for ADC ones."""
-        columns = self._columns(channels)
-        width, stop = len(self.channels), self.samples if stop is None else min(stop, self.samples)
-        with self._data.open("rb") as file:
-            file.seek(2 * width * start)
-            for first in range(start, stop, block_samples):
-                count = min(block_samples, stop - first) * width
-                piece = np.fromfile(file, "<i2", count).reshape(-1, width)
-                yield piece.take(columns, axis=1) * self._scales[columns]
+    def ttl(self, start: int, stop: int) -> Edges:
+        return edges_between(self._edges, start, stop)
 
-    def ttl_samples(self, line: int) -> NDArray[np.int64]:
-        """Where in the file TTL `line` (the first is 1) rises."""
-        streams = _child(_child(self._root, "events"), self._folder_name)
-        rises = [np.empty(0, np.int64)]
-        for states in sorted(streams.glob("TTL*/*states.npy")):
-            if states.name.startswith("."):  # What macOS leaves beside each file of a copy.
-                continue
-            numbers, lines = _sample_numbers(states.parent), _read_npy(states)
-            count = min(len(numbers), len(lines))
-            rises.append(numbers[:count][lines[:count] == line])
-        positions = self.positions(np.sort(np.concatenate(rises)))
-        return positions[(positions >= 0) & (positions < self.samples)]
+    def timestamps_s(self) -> Seconds | None:
+        """The GUI writes -1 for a stream until it has synchronised it with the main one."""
+        for name in ("synchronized_timestamps.npy", "timestamps.npy"):
+            path = self._data.with_name(name)
+            if path.is_file() and (stamps := _read_npy(path)).dtype.kind == "f" and len(stamps):
+                places = np.linspace(0, len(stamps) - 1, _TIMESTAMPS_USED).astype(np.int64)
+                places = places[stamps[places] > 0]
+                if len(places) and np.ptp(places) > self.samples / 2:
+                    return np.column_stack([places / self.rate, stamps[places]])
+        return None
+
+    def first_gap_s(self) -> float | None:
+        numbers = self._numbers
+        if numbers[-1] - numbers[0] == len(numbers) - 1:
+            return None
+        places = range(len(numbers))
+        return bisect_left(places, True, key=lambda n: numbers[n] - numbers[0] != n) / self.rate
 
     def positions(self, sample_numbers: NDArray[np.int64]) -> NDArray[np.int64]:
         """Where the acquisition's sample numbers fall in the file, stepping over its gaps."""
-        clock = _sample_numbers(self._folder)
-        if len(clock) == 0:
-            raise OscineError(f"{self._folder} has no sample numbers. Copy the whole recording.")
         # After a crash the data can run on past the last number saved.
-        inside = sample_numbers.clip(clock[0], clock[-1])
-        return np.asarray(np.searchsorted(clock, inside) + sample_numbers - inside, np.int64)
+        inside = sample_numbers.clip(self._numbers[0], self._numbers[-1])
+        places = np.searchsorted(self._numbers, inside)
+        return np.asarray(places + sample_numbers - inside, np.int64)
 
-    def _columns(self, channels: Sequence[str]) -> list[int]:
-        if missing := [name for name in channels if name not in self.channels]:
-            raise OscineError(
-                f"{self._root} has no channel {name_list(missing)}. "
-                f"It has {name_list(self.channels)}, and ends with {self.channels[-1]}."
-            )
-        if twice := [name for name in channels if self.channels.count(name) > 1]:
-            raise OscineError(f"{self._root} has two channels named {twice[0]}. Rename one.")
-        return [self.channels.index(name) for name in channels]
+    def _read(self, columns: list[int], start: int, stop: int) -> Signal:
+        rows = read_rows(self._data, "<i2", len(self.channels), start, stop)
+        return np.asarray(rows.take(columns, axis=1) * self._scales[columns])
 
+    @cached_property
+    def _data(self) -> Path:
+        return _child(_child(self._root / "continuous", self._folder_name), _DATA)
 
-def _only_structure(path: PathLike) -> Path:
-    found = find_structures(path)
-    if not found:
-        raise MissingFile(f"There is no {STRUCTURE} in {path}. Give an Open Ephys recording.")
-    if len(found) > 1:
-        folders = name_list([str(structure.parent) for structure in found])
-        raise OscineError(f"{path} holds {len(found)} recordings. Give one of: {folders}.")
-    return found[0]
+    @cached_property
+    def _numbers(self) -> NDArray[np.int64]:
+        if len(numbers := _sample_numbers(self._data.parent)):
+            return numbers
+        raise OscineError(f"{self._data.parent} has no sample numbers. Copy the whole recording.")
 
-
-def _stream_name(entry: dict[str, Any]) -> str:
-    return str(entry.get("stream_name") or entry["folder_name"].strip("/"))
-
-
-def _choose_stream(entries: list[dict[str, Any]], name: str | None, source: Path) -> dict[str, Any]:
-    if name is None:
-        # Clocks of one nominal rate differ a little, and so must count as equally fast.
-        fastest = max(entry["sample_rate"] for entry in entries)
-        chosen = [entry for entry in entries if entry["sample_rate"] > 0.9 * fastest]
-    else:
-        chosen = [entry for entry in entries if _stream_name(entry) == name]
-    if len(chosen) != 1:
-        names = name_list([_stream_name(entry) for entry in entries])
-        raise OscineError(f"{source} has the streams {names}. Choose one with `stream`.")
-    return chosen[0]
+    @cached_property
+    def _edges(self) -> Edges:
+        found = [NO_EDGES]
+        # macOS leaves a ._ file beside each file of a copy.
+        for path in sorted(self._root.glob("events/*/TTL*/[!.]*.npy")):
+            ours = path.parent.parent.name.lower() == self._folder_name.lower()
+            if ours and path.name.endswith("states.npy"):
+                numbers, states = _sample_numbers(path.parent), _read_npy(path).astype(np.int64)
+                numbers, states = numbers[: len(states)], states[: len(numbers)]
+                found.append(
+                    np.column_stack([self.positions(numbers), abs(states) - 1, states > 0])
+                )
+        edges = np.concatenate(found)
+        edges = edges[edges[:, 1] >= 0]
+        return edges_between(edges[np.argsort(edges[:, 0], kind="stable")], 0, self.samples)
 
 
 def _child(folder: Path, name: str) -> Path:
@@ -158,12 +143,9 @@ def _sample_numbers(folder: Path) -> NDArray[np.int64]:
 
 def _read_npy(path: Path) -> NDArray[Any]:
     """Map a flat array, taking its length from the file's size: a crash leaves a stale header."""
-    try:
-        with path.open("rb") as file:
-            np.lib.format.read_magic(file)
-            dtype, offset = np.lib.format.read_array_header_1_0(file)[2], file.tell()
-    except ValueError as error:
-        raise OscineError(f"{path} is damaged: {error}") from error
+    with reading(path, "NumPy file"), path.open("rb") as file:
+        np.lib.format.read_magic(file)
+        dtype, offset = np.lib.format.read_array_header_1_0(file)[2], file.tell()
     if dtype.kind not in "iuf":
         raise OscineError(f"{path} does not hold numbers.")
     count = (path.stat().st_size - offset) // dtype.itemsize

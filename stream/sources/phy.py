@@ -11,11 +11,27 @@ from oscine.errors import MissingFile, OscineError
 from oscine.files import read_text
 from oscine.tables import read_table
 from stream.names import bare_label
+from stream.sources.damage import reading
 from stream.sources.spikes import Spikes
 
 # In order of trust: what phy saves after curation, older phy, then phy's summary.
 _LABEL_FILES = ("cluster_group.tsv", "cluster_groups.csv", "cluster_info.tsv")
 _RATE_LINE = re.compile(r"^[ \t]*sample_rate[ \t]*=([^#;\n]*)", re.MULTILINE | re.IGNORECASE)
+_DATA_LINE = re.compile(r"""^[ \t]*dat_path[ \t]*=[ \t\[]*r?(['"])(.*?)\1""", re.MULTILINE)
+_OWN_FILES = ("params.py", "spike_times.npy", "spike_clusters.npy")
+
+
+def phy_folder(path: Path) -> Path | None:
+    """The phy folder that a path means. A file inside one stands for it."""
+    folder = path.parent if path.suffix.lower() in (".npy", ".py") else path
+    return folder if any((folder / name).is_file() for name in _OWN_FILES) else None
+
+
+def sorted_file(folder: Path) -> Path | None:
+    """The file that was sorted, if it is still where `params.py` says."""
+    named = _DATA_LINE.search(read_text(folder / "params.py", limit_bytes=1_000_000))
+    path = folder / re.sub(r"\\+", "/", named[2]) if named else None
+    return path if path and path.is_file() else None
 
 
 def read_phy(folder: Path) -> Spikes:
@@ -60,10 +76,8 @@ def _integers(path: Path) -> NDArray[np.int64]:
     """One number for each spike, whether saved as a row or a column, signed or not."""
     if not path.is_file():
         raise MissingFile(f"There is no {path}. Give the folder that Kilosort or phy wrote.")
-    try:
-        values = np.load(path, allow_pickle=False, mmap_mode="r")
-    except (ValueError, EOFError) as error:
-        raise OscineError(f"{path} is cut off or is not an array of numbers: {error}") from error
+    with reading(path, "array of numbers"):
+        values = np.lib.format.open_memmap(path, "r")  # It cannot hold a pickle.
     if values.squeeze().ndim > 1:
         raise OscineError(f"{path} has shape {values.shape}; it needs one number for each spike.")
     if values.dtype.kind not in "iu" and not (values.dtype.kind == "f" and all_whole(values)):

@@ -87,7 +87,7 @@ def read_recording(folder: PathLike) -> Recording:
         return _read(Path(folder))
     except OscineError:
         raise
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, FileNotFoundError, RecursionError) as error:
         raise OscineError(f"{folder} is damaged: {error!r}. Copy it again.") from error
 
 

@@ -23,6 +23,11 @@ class Motifs(NamedTuple):
     spans_s: Seconds
     bouts: list[str] | None = None
 
+    @classmethod
+    def of_trials(cls, spans_s: Seconds) -> "Motifs":
+        """Motifs that were cut out and joined, so that pauses say nothing of their bouts."""
+        return cls(spans_s, [str(trial) for trial in range(len(spans_s))])
+
 
 def read_motifs(path: Path, song_s: float, label: str | None = None) -> Motifs:
     """Times are seconds of the song file, which lasts `song_s`. `label` keeps one kind of row."""

@@ -17,7 +17,12 @@ from stream.sources.acquisition import Acquisition, bin_spikes, read_acquisition
 from stream.spans import Mask, Seconds, Spans, mask_of, runs_of
 from stream.stages.binner import Counts
 from stream.stages.mel import Frames, MelSettings
-from stream.training.alignment import ECHO_S, aligned_song, playback_and_gaps_s
+from stream.training.alignment import (
+    ECHO_S,
+    aligned_song,
+    is_recording_of_song,
+    playback_and_gaps_s,
+)
 from stream.training.annotations import Motifs, read_motifs
 from stream.training.inputs import Inputs
 from stream.training.session import Session
@@ -39,12 +44,12 @@ def load_session(
     detector: dict[str, Any] | None = None,
 ) -> Session:
     """Read, align and check everything. `detector` holds the settings for raw voltage."""
-    acquisition = read_acquisition(inputs.spikes, detector, inputs.stream)
+    acquisition = read_acquisition(inputs.spikes, detector, inputs.stream, inputs.microphone)
+    song = aligned_song(inputs, acquisition)  # First, since finding the spikes may take long.
     settings = ModelSettings(units=acquisition.spikes.names).changed(
         mel=mel or MelSettings(), lead_bins=lead_bins, detector=acquisition.detector
     )
-    song = aligned_song(inputs, acquisition)
-    motifs = None
+    motifs = None if acquisition.motifs_s is None else Motifs.of_trials(acquisition.motifs_s)
     if inputs.motifs:
         motifs = read_motifs(inputs.motifs, song.length / song.rate, inputs.motif_label)
         motifs = motifs._replace(spans_s=song.clock.to_neural(motifs.spans_s))
@@ -56,6 +61,7 @@ def load_session(
     session.summary.update(
         recording_s=acquisition.covered_s[1],
         playback_and_gap_s=float(np.diff(unusable_s - [-ECHO_S, ECHO_S]).sum()),
+        sync_by=song.clock.source,
         sync_offset_s=song.clock.offset_s,
         sync_drift_ppm=song.clock.drift_ppm,
     )
@@ -63,7 +69,8 @@ def load_session(
 
 
 def channel_notes(inputs: Inputs) -> list[str]:
-    if inputs.song is None or sound_info(inputs.song).channels == 1:
+    song = inputs.song
+    if song is None or is_recording_of_song(song) or sound_info(song).channels == 1:
         return []
     return [f"Used channel {inputs.channel} (counted from 0) of the song. `channel` picks another."]
 

@@ -18,9 +18,11 @@ class Inputs(JobSettings):
     """
 
     spikes: Path
-    """A folder from `record`, a phy folder, an Open Ephys recording, an NWB file or a table."""
+    """A folder from `record`, an Open Ephys, SpikeGLX or Intan recording, a phy folder, an NWB
+    file or a table."""
     song: Path | None = None
-    """The sound file. Not needed if the recording has a microphone channel."""
+    """The sound file or, for sorted spikes, the raw recording. Not needed if the recording has a
+    microphone channel."""
     motifs: Path | None = None
     """A table with onset_s and offset_s for each motif, in seconds of the song."""
     motif_label: str | None = None
@@ -28,13 +30,16 @@ class Inputs(JobSettings):
     channel: int = Field(default=0, ge=0)
     """The channel to use of files with several, counted from 0."""
     microphone: str | None = None
-    """The channel of an Open Ephys recording with the microphone, such as ADC1."""
+    """The raw recording's channel with the microphone, in any stream, such as ADC1 or XA0. For an
+    NWB file, the name of the series."""
     stream: str | None = None
-    """The stream of an Open Ephys recording, if it has several."""
+    """The stream with the electrodes, if a raw recording has several, such as imec1.ap."""
     sync_channel: int | None = Field(default=None, ge=0)
-    """The song file's channel with sync pulses, if it comes from a separate recorder."""
+    """The channel with sync pulses, counted from 0, of the song file or the microphone's stream."""
     sync_line: int = Field(default=1, ge=1)
     """The recording's TTL line with the same pulses; the first is 1."""
+    sync_stream: str | None = None
+    """The stream with that line, if it is not the one with the electrodes, such as nidq."""
     sync_times: Path | None = None
     """For sorted spikes: a table with time_s of the same pulses, on the spikes' clock."""
     playback_log: Path | None = None

@@ -13,6 +13,7 @@ from stream.evaluation.finding import model_finding
 from stream.evaluation.study.statistics import in_words
 from stream.evaluation.summary import Scores, explained_in_words
 from stream.model import Model
+from stream.training.sync import describe_clock
 
 _BASELINES = {
     "rmse_heard": "as heard, through the vocoder",
@@ -148,8 +149,8 @@ class Training(Scoring):
             lines.append(f"Left out {used['playback_and_gap_s']:.1f} s of playback and gaps.")
         if used.get("motifs_left_out"):
             lines.append(f"Left out {used['motifs_left_out']} motifs that were not recorded whole.")
-        if offset_s := used["sync_offset_s"]:
-            lines.append(f"Sync: offset {offset_s:.4f} s, drift {used['sync_drift_ppm']:.1f} ppm.")
+        if source := used.get("sync_by"):
+            lines.append(describe_clock(source, used["sync_offset_s"], used["sync_drift_ppm"]))
         if units := record.get("units"):
             fates = ", ".join(f"{len(names)} {fate}" for fate, names in units.items())
             lines.append(f"Units: {fates}.")

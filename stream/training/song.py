@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oscine.audio import Samples, read_sound, resample, sound_info
-from stream.sources.open_ephys import RawRecording
+from stream.sources.signals import PIECE_SAMPLES, Stream
 from stream.spans import Seconds, runs_of
 from stream.training.sync import Clock
 
@@ -40,8 +40,9 @@ class Song:
         return cls(str(path), rate or info.rate, info.frames, partial(_read_file, path, channel))
 
     @classmethod
-    def from_raw(cls, raw: RawRecording, channel: str) -> Self:
-        return cls(f"channel {channel}", raw.rate, raw.samples, partial(_read_raw, raw, channel))
+    def from_stream(cls, stream: Stream, channel: str) -> Self:
+        name = f"channel {channel} of '{stream.name}' in {stream.path}"
+        return cls(name, stream.rate, stream.samples, partial(_read_stream, stream, channel))
 
     @property
     def covered_s(self) -> Seconds:
@@ -51,7 +52,7 @@ class Song:
         for start in range(0, self.length, _BLOCK_SAMPLES):
             yield self.read(start, min(start + _BLOCK_SAMPLES, self.length))
 
-    def piece(self, start_s: float, samples: int, rate: int) -> Samples:
+    def piece(self, start_s: float, samples: int, rate: float) -> Samples:
         """So many samples at `rate` from `start_s` of the acquisition; zeros outside the song."""
         own_rate = self.rate * self.clock.ratio  # Its samples in one second of the acquisition.
         margin = _RESAMPLER_MARGIN
@@ -68,8 +69,8 @@ def _read_file(path: Path, channel: int, start: int, stop: int) -> Samples:
     return read_sound(path, channel, start=start, stop=stop).samples
 
 
-def _read_raw(raw: RawRecording, channel: str, start: int, stop: int) -> Samples:
-    return np.concatenate(list(raw.blocks([channel], 2**14, start, stop)))[:, 0]
+def _read_stream(stream: Stream, channel: str, start: int, stop: int) -> Samples:
+    return np.concatenate(list(stream.blocks([channel], PIECE_SAMPLES, start, stop)))[:, 0]
 
 
 class Sounds(NamedTuple):

@@ -1,6 +1,6 @@
-"""Aligning a separate sound recorder with the acquisition, by pulses that both recorded."""
+"""Aligning the clock of a sound with that of the spikes, by pulses that both recorded."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,17 @@ from stream.spans import Seconds
 MAX_DRIFT = 1e-3
 TOLERANCE_S = 1e-3  # A quarter of a bin.
 MIN_PULSES = 3
+NOMINAL_RATES = "nominal rates"
 _PATTERN_INTERVALS = 8
 _PATTERNS_TRIED = 20
 _MAX_MISSED_IN_A_ROW = 3
 _DEAD_TIME_S = 0.005
+_FURTHEST_GUESS = 0.4  # Of the interval between even pulses. At a half, it is a toss-up.
+_EQUALLY_NEAR_S = 0.05
+
+
+class OtherPulses(OscineError):
+    """The two lists are not of the same pulses."""
 
 
 class Clock(NamedTuple):
@@ -24,6 +31,7 @@ class Clock(NamedTuple):
 
     offset_s: float = 0.0
     ratio: float = 1.0
+    source: str = ""  # What it was worked out from, if anything.
 
     @property
     def drift_ppm(self) -> float:
@@ -34,6 +42,20 @@ class Clock(NamedTuple):
 
     def to_neural(self, times_s: Seconds) -> Seconds:
         return (times_s - self.offset_s) / self.ratio
+
+    def after(self, first: "Clock") -> "Clock":
+        """The clock of going through `first`, and then through this one."""
+        offset_s = self.offset_s + self.ratio * first.offset_s
+        return Clock(offset_s, self.ratio * first.ratio, self.source or first.source)
+
+
+def describe_clock(source: str, offset_s: float, drift_ppm: float) -> str:
+    if source == NOMINAL_RATES:
+        return (
+            "The microphone's stream shares no sync pulses with the electrodes'. It was aligned by "
+            f"its nominal rate (offset {offset_s:.4f} s), and may be up to 30 ms out."
+        )
+    return f"Aligned by {source}: offset {offset_s:.4f} s, drift {drift_ppm:.1f} ppm."
 
 
 def find_pulses(blocks: Callable[[], Iterable[NDArray[np.float32]]], rate: float) -> Seconds:
@@ -66,14 +88,17 @@ def _steps(blocks: Iterable[NDArray[np.float32]]) -> Iterable[NDArray[np.float32
         before = joined[-3:]
 
 
-def fit_clock(neural_s: Seconds, song_s: Seconds) -> Clock:
-    """Pair the pulses and fit a line. Either list may start late, end early or miss a few."""
+def fit_clock(neural_s: Seconds, song_s: Seconds, guesses_s: Sequence[float] = ()) -> Clock:
+    """Pair the pulses and fit a line. Either list may start late, end early or miss a few.
+
+    Evenly spaced pulses are told apart by `guesses_s`, rough offsets with the likeliest first.
+    """
     if min(len(neural_s), len(song_s)) < MIN_PULSES:
-        raise OscineError(
+        raise OtherPulses(
             f"The acquisition has {len(neural_s)} sync pulses and the song file {len(song_s)}; "
             f"each needs {MIN_PULSES}. Check `sync_line` and `sync_channel`."
         )
-    paired, partners = _first_pairs(neural_s, song_s)
+    paired, partners = _first_pairs(neural_s, song_s, guesses_s)
     centre, reach = paired.mean(), np.ptp(paired)
     while True:  # Reach out by doubling, so that the line is always good enough to find partners.
         clock = _line(paired, partners)
@@ -88,13 +113,16 @@ def fit_clock(neural_s: Seconds, song_s: Seconds) -> Clock:
     return _line(paired, partners)
 
 
-def _first_pairs(neural_s: Seconds, song_s: Seconds) -> tuple[Seconds, Seconds]:
+def _first_pairs(
+    neural_s: Seconds, song_s: Seconds, guesses_s: Sequence[float]
+) -> tuple[Seconds, Seconds]:
     """A run of pulses whose intervals fit the other list in one place only."""
     length = min(_PATTERN_INTERVALS, len(neural_s) - 1, len(song_s) - 1)
     swapped = len(song_s) < len(neural_s)
     short, long = (song_s, neural_s) if swapped else (neural_s, song_s)
     patterns, places = (sliding_window_view(np.diff(times), length) for times in (short, long))
-    repeats = False
+    # A short run of even pulses may fit in one place only, or in none if it has a flaw.
+    repeats = bool(guesses_s) and _are_one_wave(neural_s, song_s)
     for first in np.linspace(0, len(patterns) - 1, _PATTERNS_TRIED).astype(int):
         slack = TOLERANCE_S + MAX_DRIFT * patterns[first]
         fits = np.flatnonzero((np.abs(places - patterns[first]) < slack).all(axis=1))
@@ -102,7 +130,9 @@ def _first_pairs(neural_s: Seconds, song_s: Seconds) -> tuple[Seconds, Seconds]:
         if len(fits) == 1 and not repeats:
             ours, theirs = short[first:][: length + 1], long[fits[0] :][: length + 1]
             return (theirs, ours) if swapped else (ours, theirs)
-    if repeats and len(neural_s) == len(song_s):
+    if repeats and (pairs := _pairs_near(neural_s, song_s, guesses_s)):
+        return pairs
+    if repeats and len(neural_s) == len(song_s) and not guesses_s:
         return neural_s, song_s
     counts = f"The acquisition has {len(neural_s)} sync pulses and the song file {len(song_s)}"
     if repeats:
@@ -110,15 +140,39 @@ def _first_pairs(neural_s: Seconds, song_s: Seconds) -> tuple[Seconds, Seconds]:
             f"{counts}, evenly spaced, so it is unknown which is which. Send pulses at random "
             "intervals, or start them after both recordings and stop them before either ends."
         )
-    raise OscineError(
+    raise OtherPulses(
         f"{counts}, and their intervals do not match. Check that the files are of one session, "
         "and check `sync_line` and `sync_channel`."
     )
 
 
+def _are_one_wave(neural_s: Seconds, song_s: Seconds) -> bool:
+    period_s = np.median(np.diff(neural_s))
+    strays_s = [np.median(np.abs(np.diff(times_s) - period_s)) for times_s in (neural_s, song_s)]
+    return bool(max(strays_s) < TOLERANCE_S + MAX_DRIFT * period_s)
+
+
+def _pairs_near(
+    neural_s: Seconds, song_s: Seconds, guesses_s: Sequence[float]
+) -> tuple[Seconds, Seconds] | None:
+    """The first few pulses, each with its nearest by the best guess. Later ones have drifted."""
+    reach_s = _FURTHEST_GUESS * np.median(np.diff(song_s))
+    found = []
+    for guess_s in guesses_s:
+        ours = neural_s[neural_s + guess_s > song_s[0] - reach_s][: _PATTERN_INTERVALS + 1]
+        if len(ours) >= MIN_PULSES:
+            theirs = _nearest(song_s, ours + guess_s)
+            misses_s = theirs - ours - guess_s
+            alike = np.abs(misses_s - np.median(misses_s)) < TOLERANCE_S + MAX_DRIFT * np.ptp(ours)
+            if (miss_s := abs(np.median(misses_s))) < reach_s and alike.sum() >= MIN_PULSES:
+                found.append((miss_s, (ours[alike], theirs[alike])))
+    least_s = min((miss_s for miss_s, _ in found), default=0)
+    return next((pairs for miss_s, pairs in found if miss_s < least_s + _EQUALLY_NEAR_S), None)
+
+
 def _line(neural_s: Seconds, song_s: Seconds) -> Clock:
     ratio, offset_s = np.polyfit(neural_s, song_s, 1)
-    return Clock(float(offset_s), float(ratio))
+    return Clock(float(offset_s), float(ratio), "sync pulses")
 
 
 def _nearest(ordered: Seconds, wanted: Seconds) -> Seconds:

@@ -9,7 +9,7 @@ from oscine.errors import OscineError
 from oscine.files import PathLike, provenance
 from stream.evaluation.summary import LEAST_EXPLAINED, Scores, score_rows
 from stream.model import Model, Weights
-from stream.sources.open_ephys import is_raw
+from stream.sources.raw import is_raw
 from stream.spans import mask_of
 from stream.stages.mel import MelSettings
 from stream.training.dataset import load_session

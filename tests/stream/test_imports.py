@@ -20,7 +20,7 @@ for words in json.loads(sys.argv[1]):
         status = stop.code
     print("loaded", status or 0, *sys.modules)
 """
-NEVER = {"sklearn", "pandas", "librosa", "distributed", "pynwb", "analysis", "rig"}
+NEVER = {"sklearn", "pandas", "librosa", "distributed", "pynwb", "h5py", "neo", "analysis", "rig"}
 SESSION = "--spikes phy --song song.wav --motifs motifs.csv"
 
 

@@ -13,6 +13,8 @@ from stream.stages.detector import check_channels
 
 DATA, EVENT = b"DATA\0", b"EVENT\0"
 TTL_TYPE = 3
+# The name under which `replay` sends the threshold crossings of a `record` folder, as spikes.
+CROSSINGS_STREAM = "oscine-crossings"
 
 MAX_CHANNELS = 4096
 MAX_WAITING_EVENTS = 50_000

@@ -9,7 +9,7 @@ import numpy as np
 from oscine.errors import OscineError
 from stream.live.faults import BadMessage, Fault, Faults
 from stream.live.network import protocol, wire
-from stream.live.network.open_ephys import Block, BlockAssembler
+from stream.live.network.open_ephys import CROSSINGS_STREAM, Block, BlockAssembler
 from stream.live.network.units import UnitMatcher
 from stream.model import ModelSettings
 from stream.settings import DetectorSettings
@@ -76,8 +76,11 @@ class OpenEphysSource:
         self._matcher = UnitMatcher(settings.units, unit_map, faults)
         self._binner = Binner(len(settings.units), 1)
         self._wait_samples = self._first_bin = 0
+        self._first_message = True
 
     def process(self, message: wire.Message) -> Bins | None:
+        if self._first_message:
+            self._take_crossings_if_sent(message)
         block = self._assembler.process(message)
         if block is None:
             return None
@@ -110,6 +113,13 @@ class OpenEphysSource:
 
     def check_silent(self, missing_spikes: Mapping[str, float], decoded_s: float) -> None:
         self._matcher.check_silent(missing_spikes, decoded_s)
+
+    def _take_crossings_if_sent(self, message: wire.Message) -> None:
+        """A replayed `record` folder has no voltage, but what the detector found in it."""
+        self._first_message = False
+        if self._raw and len(message) > 1 and CROSSINGS_STREAM.encode() in message[1]:
+            self._raw = self._detector = None
+            self._assembler.want(())
 
     def _start_run(self, block: Block) -> None:
         samples_per_bin = block.rate_hz * self._settings.mel.hop / self._settings.mel.rate

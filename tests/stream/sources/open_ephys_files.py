@@ -32,3 +32,22 @@ def write_recording(session, values, names, *, first_sample=5000, rises=(), numb
     structure = {"GUI version": "0.6.7", "continuous": [stream], "events": [], "spikes": []}
     (root / "structure.oebin").write_text(json.dumps(structure))
     return root
+
+
+def add_card(root, volts, rate, *, first_sample=0, rises=(), timestamps=None):
+    """A second stream, with channels AI0, AI1 and so on. `rises` are on TTL line 1."""
+    name = "NI-DAQmx-102.PXIe-6341"
+    continuous, events = root / "continuous" / name, root / "events" / name / "TTL"
+    continuous.mkdir()
+    events.mkdir(parents=True)
+    np.rint(volts / VOLTS).astype("<i2").tofile(continuous / "continuous.dat")
+    np.save(continuous / "sample_numbers.npy", first_sample + np.arange(len(volts)))
+    unsynchronised = np.full(len(volts), -1.0)
+    np.save(continuous / "timestamps.npy", unsynchronised if timestamps is None else timestamps)
+    np.save(events / "sample_numbers.npy", np.array(rises, np.int64))
+    np.save(events / "states.npy", np.ones(len(rises), np.int16))
+    channels = [{"channel_name": f"AI{n}", "bit_volts": VOLTS} for n in range(volts.shape[1])]
+    stream = {"folder_name": name + "/", "sample_rate": rate, "stream_name": "PXIe-6341"}
+    structure = json.loads((root / "structure.oebin").read_text())
+    structure["continuous"].append(stream | {"channels": channels})
+    (root / "structure.oebin").write_text(json.dumps(structure))

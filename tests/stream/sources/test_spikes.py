@@ -62,7 +62,7 @@ def test_params_is_never_run(phy):
         (lambda f: (f / "params.py").write_text("sample_rate = 30"), "cannot be Hz"),
         (lambda f: np.save(f / "spike_times.npy", TIMES[:3]), "3 spike times but 5"),
         (lambda f: np.save(f / "spike_times.npy", TIMES / 30_000), "not seconds"),
-        (lambda f: np.save(f / "spike_times.npy", TIMES.astype(object)), "not an array of numbers"),
+        (lambda f: np.save(f / "spike_times.npy", TIMES.astype(object)), "no array of numbers"),
         (lambda f: (f / "spike_times.npy").write_bytes(b""), "cut off"),
         (lambda f: (f / "spike_clusters.npy").unlink(), "no .*spike_clusters"),
     ],
