@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from oscine.errors import OscineError, did_you_mean, is_huge
-from oscine.files import PathLike, plain, read_text
+from oscine.files import PathLike, plain, read_text, readable
 
 MAX_SETTINGS_BYTES = 5_000_000
 MAX_PROBLEMS_SHOWN = 5
@@ -188,6 +188,8 @@ def _describe(problem: ErrorDetails) -> str:
     where = "".join(parts).lstrip(".")
     if problem["type"] == "missing":
         return f"'{where}' is required."
+    if problem["type"] == "string_unicode":
+        return f"{where}: the name {readable(problem['input'])!r} is not in UTF-8. Rename it."
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] != "value_error" and not isinstance(problem["input"], Mapping | list):
         message += f", not {problem['input']!r}"

@@ -117,10 +117,10 @@ def explained(error: Exception, command: str) -> str | None:
     if isinstance(error, ImportError):
         return _install_advice(error, command)
     if isinstance(error, OSError) and error.errno in NO_ROOM:
-        where = f" for {error.filename}" if error.filename else ""
+        where = f" of {Path(error.filename).name}" if error.filename else ""
         return (
-            f"There is no room on the disk{where} ({os.strerror(error.errno)}). Make room, or "
-            "write elsewhere with `out`. Temporary files go where TMPDIR says."
+            f"The writing{where} failed, as the disk is full ({os.strerror(error.errno)}). Make "
+            "room, or write to another disk. Temporary files go where TMPDIR says."
         )
     if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":
         near = error.object[max(0, error.start - 40) : error.end + 20]
