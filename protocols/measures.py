@@ -5,6 +5,7 @@ A measure that the trials cannot give is NaN.
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -45,6 +46,7 @@ def interval(successes: float, trials: float, level: float = 0.95) -> tuple[floa
     return min(max(centre - half, 0.0), observed), max(min(centre + half, 1.0), observed)
 
 
+@lru_cache(maxsize=1024)
 def p_against_chance(successes: int, trials: int) -> float:
     """The exact two-sided binomial test against one half."""
     if trials == 0:
@@ -181,8 +183,8 @@ class Counts:
     @property
     def balanced_interval(self) -> tuple[float, float]:
         """Its 95% interval, from the Wilson intervals of the ports."""
-        errors = [np.subtract(interval(*port), share(*port)) for port in self._by_port]
-        below, above = (np.linalg.norm(errors, axis=0) / self.choices).tolist()
+        errors = [[end - share(*port) for end in interval(*port)] for port in self._by_port]
+        below, above = (math.hypot(*side) / self.choices for side in zip(*errors, strict=True))
         return self.balanced_accuracy - below, self.balanced_accuracy + above
 
     @property
@@ -255,11 +257,16 @@ def counts_of(asked: NDArray[np.intp], went: NDArray[np.intp]) -> Counts:
     return Counts(*(int(table[cell]) for cell in _CELLS.values()))
 
 
-def ignored_share(outcome: ArrayLike) -> float:
-    """Of the trials that ran to their end, the share with no response."""
+def ignored_share(outcome: ArrayLike, trials: ArrayLike = 1) -> float:
+    """Of the trials that ran to their end, the share with no response.
+
+    Each outcome stands for so many `trials`.
+    """
     outcomes = np.asarray(outcome, dtype=object)
-    ignored = int(np.sum(outcomes == "no_response"))
-    return share(ignored, ignored + int(np.sum(outcomes == "answered")))
+    ignored, answered = (
+        int(np.sum((outcomes == each) * trials)) for each in ("no_response", "answered")
+    )
+    return share(ignored, ignored + answered)
 
 
 def scaled_interval(probes: Counts, baseline: Counts) -> tuple[float, float]:

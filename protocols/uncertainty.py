@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from oscine.coded import coded
 from protocols.measures import NO_PORT, Counts, counts_of, interval, ports_of
 
 Floats = NDArray[np.float64]
@@ -67,19 +68,19 @@ def added_by(
     weight = np.broadcast_to(np.asarray(information, float), rows)
     whole = np.bincount(stratum, weight)[stratum]
 
-    def corrected(unit: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    def corrected(in_cell: NDArray[Any]) -> tuple[Floats, Floats]:
         """A unit pulls the estimate towards itself, which hides that share of its scatter."""
-        cell = _crossed(unit, stratum)
-        left = 1 - np.bincount(cell, weight)[cell] / whole
+        left = 1 - in_cell / whole
         return influence / np.sqrt(np.where(left > _ROUNDING, left, np.inf)), left
 
     for unit in map(codes_of, units):
-        moved, left = corrected(unit)
+        cell = _crossed(unit, stratum)
+        moved, left = corrected(np.bincount(cell, weight).take(cell))
         if not (compared := left > _ROUNDING).any():
             continue
         counted: NDArray[Any]
         if within is None:
-            counted = corrected(np.arange(rows))[0][compared]
+            counted = corrected(weight)[0][compared]
         else:
             group = codes_of(within)
             # The scatter between groups misses what they all share, even each one's own part of it.
@@ -104,7 +105,11 @@ def share_interval(
     if not (count := len(values)):
         return math.nan, math.nan
     share = float(values.mean())
-    added = added_by(units, deviations(values, strata) / count, strata=strata)
+    # A unit that all rows share, such as the day of one day's trials, adds nothing.
+    units = [unit for unit in map(np.asarray, units) if (unit != unit[0]).any()]
+    added = (
+        added_by(units, deviations(values, strata) / count, strata=strata) if units else Spread()
+    )
     worth = float(count)
     if added.variance and 0 < share < 1:
         of_trials = Spread(share * (1 - share) / count)
@@ -172,15 +177,18 @@ class Answers(Counts):
 
 def codes_of(labels: ArrayLike) -> NDArray[np.intp]:
     """A number for each label. Sorting would take far longer on text."""
-    if (values := np.asarray(labels)).dtype.kind == "i":
+    values = np.asarray(labels)
+    if values.dtype.kind != "i" or not len(values):
+        return coded(values).codes
+    if int(values.max()) - int(low := values.min()) > 4 * len(values):
         return np.unique(values, return_inverse=True)[1]
-    listed = values.tolist()
-    number_of = {label: number for number, label in enumerate(dict.fromkeys(listed))}
-    return np.fromiter(map(number_of.__getitem__, listed), np.intp, len(listed))
+    values = values.astype(np.intp, copy=False) - low
+    is_used = np.bincount(values) > 0
+    return np.asarray(values if is_used.all() else (is_used.cumsum() - 1).take(values))
 
 
 def _crossed(first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[np.intp]:
-    return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
+    return codes_of(first * (second.max() + 1) + second)
 
 
 @lru_cache

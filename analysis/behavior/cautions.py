@@ -36,7 +36,7 @@ def about_bias(name: str, tables: dict[str, list[Row]]) -> Iterator[str]:
 
 def about_data(bird: Bird, conditions: list[Row]) -> Iterator[str]:
     normal = bird.rows_of("normal")
-    times_s = bird.trials["rt_s"][normal[bird.timed_from(normal) == "end"]]
+    times_s = bird.trials["rt_s"][normal[~bird.from_onset[normal]]]
     instant = int(np.sum((times_s >= 0) & (times_s < INSTANT_S)))
     if instant > max(0.005 * len(normal), 2):
         yield (

@@ -17,9 +17,10 @@ Accounts = dict[str, list[Account]]
 
 def accounts_of(bird: Bird, last_days: int | None) -> Accounts:
     """Stages are never pooled here, since their designs may differ."""
-    rows = np.flatnonzero(bird.trials["kind"] != "shaping")
+    known = {name: bird.labels(name) for name in ("kind", "day", "answer", "response", "outcome")}
+    rows = np.flatnonzero(known["kind"].map("shaping".__ne__).array(bool))
     return {
-        stage: accounts(Trials(bird.trials, own), last_days)
+        stage: accounts(Trials(bird.trials, own, known), last_days)
         for (stage,), own in bird.groups(rows, "stage")
     }
 

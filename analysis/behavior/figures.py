@@ -28,6 +28,8 @@ CURVES_IN_A_ROW = 4
 DATES_ON_AN_AXIS = 7
 POINTS_ON_A_CURVE = 16
 MOST_GROUPS_DRAWN = 40
+# More would run together, and take most of the time of drawing.
+MOST_DOTS, MOST_BARS = 200, 45
 BIRD_PANELS, BIRD_SIZE_IN = "aaa;www;dbr", (9, 6.4)
 
 
@@ -65,7 +67,8 @@ def draw_bird(result: "Measured", name: str, panels: Iterable["Axes"]) -> None:
         return [block[name] for block in blocks]
 
     x, towards = column("scored_so_far"), blocks[-1]["towards"] if blocks else "right"
-    dots: dict[str, Any] = {"marker": ".", "markersize": 3, "linewidth": 1}
+    marker = "." if len(blocks) <= MOST_DOTS else ""
+    dots: dict[str, Any] = {"marker": marker, "markersize": 3, "linewidth": 1}
     low, high = column("accuracy_low"), column("accuracy_high")
     axes["a"].fill_between(x, low, high, alpha=0.25, lw=0.5, label="95% interval")
     axes["a"].plot(x, column("accuracy"), color=BLUE, label=name, **dots)
@@ -95,7 +98,12 @@ def draw_bird(result: "Measured", name: str, panels: Iterable["Axes"]) -> None:
 def _draw_activity(days: list[Row], axes: "Axes") -> None:
     calendar: Any = import_module("matplotlib.dates")  # It has no types.
     dates = np.array([day["day"] for day in days], "datetime64[D]")
-    axes.bar(dates, [day["trials"] for day in days], color=BLUE, label="Trials")
+    trials = [day["trials"] for day in days]
+    if len(days) <= MOST_BARS:
+        axes.bar(dates, trials, color=BLUE, label="Trials")
+    else:
+        edges = calendar.date2num(dates[0]) - 0.5 + np.arange(len(days) + 1)
+        axes.stairs(trials, edges, fill=True, color=BLUE, label="Trials")
     axes.xaxis.set_major_locator(calendar.DayLocator(interval=len(days) // DATES_ON_AN_AXIS + 1))
     axes.xaxis.set_major_formatter(calendar.DateFormatter("%Y-%m-%d"))
     axes.set(xlabel="Day", ylabel="Trials a day")

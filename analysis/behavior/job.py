@@ -78,6 +78,7 @@ def analyse_behavior(
         partial(_measure, settings),
         found,
         description="Reading birds",
+        light=True,
         cached=False,  # A running box adds trials without changing its main file.
     )
     outcome_of = dict(enumerate(outcomes))

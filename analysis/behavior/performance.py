@@ -1,6 +1,7 @@
 """One bird's performance: overall, as it learns, by condition, and in time taken."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def learning_curve(bird: Bird, block_trials: int) -> Iterator[Row]:
                 "visit": trials["visit"][rows[0]],
                 "day": trials["day"][rows[-1]],
                 "scored_so_far": start + len(rows),
-                **_of_counts(bird.counts(rows), "normal"),
+                **_of_block(bird.counts(rows)),
                 "towards": bird.towards(rows),
             }
 
@@ -87,7 +88,7 @@ def reaction_times(bird: Bird, stage: str) -> Iterator[Row]:
                 quartiles = _quartiles(bird, rows[chosen[rows]])
                 if quartiles["answers"]:
                     place = {"kind": kind, "stage": own_stage, "result": result}
-                    yield place | quartiles | {"timed_from": str(bird.timed_from(rows[:1])[0])}
+                    yield place | quartiles | {"timed_from": bird.timed_from(rows[0])}
 
 
 def labels(rows: list[Row]) -> list[str]:
@@ -99,9 +100,10 @@ def labels(rows: list[Row]) -> list[str]:
 
 def rt_histogram(bird: Bird) -> dict[str, Any]:
     """Of the answers that are timed as the last one is."""
-    origins = bird.timed_from(bird.scored)
-    origin = str(origins[-1]) if len(origins) else "end"
-    times_s, correct = (bird.trials[c][bird.scored[origins == origin]] for c in ("rt_s", "correct"))
+    origin = bird.timed_from(bird.scored[-1]) if len(bird.scored) else "end"
+    times_s, correct = (
+        bird.trials[c][_timed_alike(bird, bird.scored)] for c in ("rt_s", "correct")
+    )
     timed = ~np.isnan(times_s)
     edges_s = np.histogram_bin_edges(times_s[timed], RT_BINS)
     return {
@@ -119,8 +121,8 @@ def _condition(bird: Bird, kind: str, key: tuple[Any, ...], rows: Rows) -> Row:
         "stage": stage,
         "set": name or kind,
         "condition": str(condition),
-        "stimuli": len(set(bird.trials["stimulus"][rows])),
-        "days": len(set(bird.trials["day"][rows])),
+        "stimuli": bird.distinct("stimulus", rows),
+        "days": bird.distinct("day", rows),
         **_measured(bird, rows, kind),
         **_first_exposure(bird, rows, kind),
         **_scaled(bird, rows if kind == "probe" else rows[:0]),
@@ -130,7 +132,7 @@ def _condition(bird: Bird, kind: str, key: tuple[Any, ...], rows: Rows) -> Row:
 def _measured(bird: Bird, rows: Rows, kind: str) -> Row:
     return {
         "trials": len(rows),
-        "ignored_share": measures.ignored_share(bird.trials["outcome"][rows]),
+        "ignored_share": bird.ignored_share(rows),
         **_of_counts(bird.answers(rows, *UNITS[kind]), kind),
         **_responses(bird, rows, kind),
     }
@@ -152,6 +154,12 @@ def _responses(bird: Bird, rows: Rows, kind: str) -> Row:
     }
 
 
+@lru_cache(maxsize=2**13)
+def _of_block(counts: Counts) -> Row:
+    """A bird that has learned repeats the same few counts."""
+    return _of_counts(counts, "normal")
+
+
 def _of_counts(counts: Counts, kind: str) -> Row:
     return {
         **_accuracy(counts, kind),
@@ -166,14 +174,16 @@ def _of_counts(counts: Counts, kind: str) -> Row:
 
 def _accuracy(counts: Counts, kind: str) -> Row:
     low, high = counts.accuracy_interval
+    p_fisher = counts.p_fisher
+    p_shuffled = p_fisher if counts.choices == 2 else counts.p_shuffled
     return {
         "scored": counts.trials,
         "accuracy": counts.accuracy,
         "accuracy_low": low,
         "accuracy_high": high,
         # Each normal trial's side is drawn by chance, so no day can help a bird that guesses.
-        "p_chance": counts.p_shuffled if kind == "normal" else counts.p_chance,
-        "p_fisher": counts.p_fisher,
+        "p_chance": p_shuffled if kind == "normal" else counts.p_chance,
+        "p_fisher": p_fisher,
         "p_binomial": measures.p_against_chance(counts.correct, counts.trials)
         if counts.choices == 2
         else np.nan,
@@ -204,10 +214,14 @@ def _scaled(bird: Bird, probe_rows: Rows) -> Row:
     }
 
 
-def _quartiles(bird: Bird, rows: Rows) -> Row:
+def _timed_alike(bird: Bird, rows: Rows) -> Rows:
     """Times from the onset and from the end cannot be pooled, so the last trial's kind counts."""
-    origins = bird.timed_from(rows)
-    times_s = bird.trials["rt_s"][rows[origins == origins[-1:]]]
+    from_onset = bird.from_onset[rows]
+    return np.asarray(rows[from_onset == from_onset[-1:]])
+
+
+def _quartiles(bird: Bird, rows: Rows) -> Row:
+    times_s = bird.trials["rt_s"][_timed_alike(bird, rows)]
     times_s = times_s[~np.isnan(times_s)]
     low, median, high = np.percentile(times_s, [25, 50, 75]) if times_s.size else [np.nan] * 3
     return {

@@ -38,7 +38,7 @@ class Fall(NamedTuple):
 
 def activity(bird: Bird) -> list[Row]:
     """Trials of every kind on each day of the calendar, including the days with none."""
-    days = bird.trials["day"].astype("datetime64[D]")
+    days = bird.labels("day").array("datetime64[D]")
     counts = np.bincount((days - days.min()).astype(int)).tolist()
     return [{"day": str(days.min() + at), "trials": count} for at, count in enumerate(counts)]
 
@@ -91,7 +91,7 @@ def standing(bird: Bird) -> Row:
         "now_balanced_high": high,
         "now_side_bias": counts.side_bias,
         "now_d_prime": counts.d_prime,
-        "now_ignored_share": measures.ignored_share(trials["outcome"][since]),
+        "now_ignored_share": bird.ignored_share(since),
     }
 
 

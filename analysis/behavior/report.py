@@ -62,7 +62,8 @@ def sections(result: "Measured") -> Iterator[Section]:
     if any(row["birds"] for row in result.tables["probes"]):
         yield Section("Probes", list(_probes(result)))
     birds_own = result.by_bird().items()
-    for each in parallel_map(_drawn, birds_own, description="Drawing birds", cached=False):
+    drawn = parallel_map(_drawn, birds_own, description="Drawing birds", cached=False, light=True)
+    for each in drawn:
         yield each["section"].item()
 
 

@@ -72,6 +72,7 @@ def parallel_outcomes(
     cached: bool = True,
     thread_safe: bool = False,
     local: bool = False,
+    light: bool = False,
 ) -> Generator[Outcome]:
     """`function` of each item, one by one and in order. A bad item gives its `OscineError`.
 
@@ -79,7 +80,8 @@ def parallel_outcomes(
     returns a mapping of arrays, numbers or strings, each of which comes back as an array. Name
     files as `Path` objects, so that the cache notices when they change. `thread_safe` says that
     items may run side by side in one process, which those that seed torch or draw figures may not.
-    `local` keeps work off a cluster.
+    `local` keeps work off a cluster. `light` says that it imports little besides NumPy, so that a
+    worker starts soon enough to help with a short job.
     """
     cache = Cache(function) if cached else None
     job = _Job(function, cache)
@@ -88,10 +90,8 @@ def parallel_outcomes(
     ]
     new = {task.number: task for task in tasks if not (task.kept_at and task.kept_at.exists())}
     waiting: dict[int, Outcome] = {}
-    with (
-        closing(_compute(job, list(new.values()), len(tasks) == 1, thread_safe, local)) as computed,
-        progress(description, len(tasks)) as advance,
-    ):
+    computed = _compute(job, list(new.values()), len(tasks) == 1, thread_safe, local, light)
+    with closing(computed), progress(description, len(tasks)) as advance:
         for task in tasks:
             while task.number not in waiting:
                 number, outcome = next(computed) if task.number in new else job.recall(task)
@@ -137,7 +137,7 @@ class _Job(NamedTuple):
 
 
 def _compute(
-    job: _Job, tasks: Sequence[_Task], is_lone: bool, thread_safe: bool, local: bool
+    job: _Job, tasks: Sequence[_Task], is_lone: bool, thread_safe: bool, local: bool, light: bool
 ) -> Generator[tuple[int, Outcome]]:
     """Each task's number and outcome, in the order in which they end. Each is stored by then."""
     jobs, cluster = _workers.get()
@@ -148,7 +148,7 @@ def _compute(
     else:
         from oscine.parallel.local import on_cores
 
-        yield from on_cores(job.run_beside_others, tasks, jobs, thread_safe)
+        yield from on_cores(job.run_beside_others, tasks, jobs, thread_safe, light)
 
 
 def _on_cluster(

@@ -24,6 +24,7 @@ from oscine.parallel.processes import Parcel, Worker, has_idle_worker, quiet_res
 
 WORKER_START_S = 1.0  # About what a new interpreter takes to import the numerical libraries.
 KEPT_WORKER_START_S = 0.1
+_LIGHT_SHARE = 0.25  # Of that, for NumPy alone.
 _LOOK_EVERY_S = 0.02
 _LONG_ITEM_S = 0.25
 _BUSY_CORES = 0.8  # A process that uses less waits for a disk or a core, not for the interpreter.
@@ -32,7 +33,11 @@ _LEAST_RETURN = 10  # The work left, over the cost of a worker that only replace
 
 
 def on_cores(
-    work: Callable[[Any], Any], items: Sequence[Any], jobs: int | None, thread_safe: bool
+    work: Callable[[Any], Any],
+    items: Sequence[Any],
+    jobs: int | None,
+    thread_safe: bool,
+    light: bool,
 ) -> Generator[Any]:
     """Results as they end. Once this is closed, nothing works on: a folder may then be removed."""
     cores = 1 if current_process().daemon else min(jobs or cpu_count(), len(items))
@@ -40,7 +45,7 @@ def on_cores(
         if cores < 2:
             yield from map(work, items)
         else:
-            with quiet_restarts(), closing(_Team(work, items, cores, thread_safe)) as team:
+            with quiet_restarts(), closing(_Team(work, items, cores, thread_safe, light)) as team:
                 yield from team.results()
 
 
@@ -99,9 +104,15 @@ class Pace:
 
 class _Team:
     def __init__(
-        self, work: Callable[[Any], Any], items: Sequence[Any], cores: int, thread_safe: bool
+        self,
+        work: Callable[[Any], Any],
+        items: Sequence[Any],
+        cores: int,
+        thread_safe: bool,
+        light: bool,
     ) -> None:
         self._work, self._cores, self._thread_safe = work, cores, thread_safe
+        self._start_s = WORKER_START_S * (_LIGHT_SHARE if light else 1)
         self._parcel = Parcel(work)  # Now, since working may change the objects in it.
         self._waiting, self._pace = deque(items), Pace()
         self._ended: SimpleQueue[list[Any] | BaseException] = SimpleQueue()
@@ -131,7 +142,7 @@ class _Team:
         self._parcel.close()
 
     def _worker_would_pay(self, saving_each_s: float) -> bool:
-        start_s = KEPT_WORKER_START_S if has_idle_worker() else WORKER_START_S
+        start_s = KEPT_WORKER_START_S if has_idle_worker() else self._start_s
         return len(self._waiting) * saving_each_s > 2 * start_s
 
     def _should_hand_over(self) -> bool:

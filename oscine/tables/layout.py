@@ -5,12 +5,13 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice, repeat
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from oscine.errors import OscineError
 from oscine.files import PathLike, read_bytes, text_of
+from oscine.tables.packed import PackedCells
 from oscine.tables.table import Table, column_name
 from oscine.tables.workbook import WORKBOOK_SUFFIXES, is_workbook, sheet_texts
 from oscine.tables.writing import quoted
@@ -20,6 +21,7 @@ MAX_TABLE_BYTES = 250_000_000
 ROWS_SEARCHED_FOR_HEADER = 30
 # A tie goes to the first, so that a lone column of decimal commas is not split.
 SEPARATORS = ("\t", ";", ",")
+_HAS_LETTER = re.compile(r"[^\W\d_]")
 _TOTALS_LABEL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 # Raven and Audacity never quote, so between tabs a quote counts only if it closes at the end of
 # a cell, with no other row inside. Any other cell that starts with one is captured.
@@ -79,13 +81,19 @@ def read_table(
         twice = next(name for _, name in named if header.names.count(name) > 1)
         raise OscineError(f"{path} has two columns named '{twice}'. Rename one.")
     width = named[-1][0] + 1
-    lines, in_order = _regular_body(text, header, width) or _any_body(text, header, width, path)
-    cells = {name: in_order[index::width] for index, name in named}
-    if lines and any(_TOTALS_LABEL.fullmatch(column[-1]) for column in cells.values()):
-        raise OscineError(f"{path}, line {lines[-1]}, is a row of totals. Delete it.")
+    cells: Mapping[str, list[str]] | None = (packed := _regular_body(text, header, width))
+    if packed is None:
+        lines, in_order = _any_body(text, header, width, path)
+        cells = {name: in_order[index::width] for index, name in named}
+    else:
+        lines = list(range(header.line + 1, header.line + 1 + packed.rows))
+    assert cells is not None
     typed = dict(zip(header.names, header.typed, strict=False))
-    ends_mid_line = lines[-1:] == [text.count("\n") + 1]
-    return Table(Path(path), cells, lines, header.separator, typed, ends_mid_line)
+    ends_mid_line = not text.endswith("\n") and lines[-1:] == [text.count("\n") + 1]
+    table = Table(Path(path), cells, lines, header.separator, typed, ends_mid_line)
+    if lines and any(map(_TOTALS_LABEL.fullmatch, table.row(len(lines) - 1).values())):
+        raise OscineError(f"{path}, line {lines[-1]}, is a row of totals. Delete it.")
+    return table
 
 
 def _sheet_with(
@@ -105,18 +113,21 @@ def _sheet_with(
     return sheets[fitting[0]] if fitting else next(iter(sheets.values()), "")
 
 
-def _regular_body(text: str, header: _Header, width: int) -> tuple[list[int], list[str]] | None:
-    """`_any_body`, several times sooner, for the full and unquoted rows that programs write."""
-    rows = text.rstrip("\n").split("\n")[header.line :]
-    if '"' in text or set(map(str.count, rows, repeat(header.separator))) != {width - 1}:
+def _regular_body(text: str, header: _Header, width: int) -> PackedCells | None:
+    """What `_any_body` finds, many times sooner, for the full rows that programs write."""
+    start = 0
+    for _ in range(header.line):
+        start = text.find("\n", start) + 1 or len(text)
+    cells = PackedCells.of(text[start:].rstrip("\n"), header.separator, header.names[:width])
+    if cells is None:
         return None
-    in_order = list(map(str.strip, header.separator.join(rows).split(header.separator)))
-    firsts = set(in_order[::width])
-    if not set(map(column_name, header.typed)).isdisjoint(map(column_name, firsts)):
-        return None
-    if "" in firsts or max(map(len, rows)) > csv.field_size_limit():
-        return None
-    return list(range(header.line + 1, header.line + 1 + len(rows))), in_order
+    # A row that starts with nothing may be empty, and one that starts with a name may be a header.
+    firsts = cells.coded(next(iter(cells))).values
+    names = set(map(column_name, header.typed))
+    is_plain = "" not in firsts and names.isdisjoint(
+        map(column_name, filter(_HAS_LETTER.search, firsts))
+    )
+    return cells if is_plain else None
 
 
 def _any_body(
@@ -178,11 +189,11 @@ def _find_header(
 ) -> _Header:
     lines = (line[0] for line in re.finditer(".*\n?", text))
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    candidates = [
-        _Header(separator, number, *_names(line, separator, aliases))
-        for number, line in islice(filled, ROWS_SEARCHED_FOR_HEADER)
-        for separator in separators
-    ]
+    candidates: list[_Header] = []
+    for number, line in islice(filled, ROWS_SEARCHED_FOR_HEADER):
+        candidates += [_Header(each, number, *_names(line, each, aliases)) for each in separators]
+        if len(required) > 2 and any(set(required) <= set(each.names) for each in candidates):
+            break  # No title holds so many of the names.
 
     def fit(header: _Header) -> tuple[int, int, int]:
         found = sum(name in header.names for name in required)

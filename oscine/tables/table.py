@@ -7,13 +7,16 @@ from datetime import date
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from oscine.coded import Coded, coded
 from oscine.errors import OscineError, did_you_mean
 from oscine.files.paths import folded, typed_paths
 from oscine.tables.dates import WRITE_DATES, UnclearDate, one_spelling, possible_days
+from oscine.tables.packed import PackedCells, decimals_in, shapes_of
 from oscine.tables.writing import ESCAPED_FORMULA
 
 
@@ -24,7 +27,7 @@ def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
 
 _WITH_POINT = _number_pattern(".", ",")
 _WITH_COMMA = _number_pattern(",", ".")
-_PLAIN_NUMBERS = re.compile(r"(?:(?:-?+\d++(?:\.\d++)?+(?:e[+-]\d++)?+)?+,)*+")
+_PLAIN_NUMBER = re.compile(rb"(-?0+(\.0+)?(e[+-]0+)?)?")
 _SPACES = dict.fromkeys("\u00a0\u202f ")
 _FROM_POINT = str.maketrans({**_SPACES, ",": None})
 _FROM_COMMA = str.maketrans({**_SPACES, ".": None, ",": "."})
@@ -44,7 +47,7 @@ class Table:
     """What `read_table` gives. `lines` holds each row's line number in the file."""
 
     path: Path
-    cells: dict[str, list[str]]
+    cells: Mapping[str, list[str]]
     lines: list[int]
     separator: str
     typed_names: dict[str, str] = field(default_factory=dict)
@@ -79,7 +82,7 @@ class Table:
         for name in (name for name in settings if name not in self):
             stems = [_UNIT_OF_TIME.sub("", each) for each in (name, *settings[name])]
             for column in (column for column in self.columns if column not in settings):
-                if get_close_matches(_UNIT_OF_TIME.sub("", column), stems, cutoff=0.85) and any(
+                if get_close_matches(_UNIT_OF_TIME.sub("", column), stems, cutoff=0.9) and any(
                     cell[:1].isdigit() for cell in self.cells[column]
                 ):
                     raise OscineError(
@@ -94,17 +97,32 @@ class Table:
 
     def text(self, column: str, *, allow_empty: bool = False) -> list[str]:
         """Cells as typed, so that `007` and `NA` stay as they are."""
-        if column not in self:
-            raise OscineError(
-                f"{self.path} has no column '{column}'.{did_you_mean(column, self.cells)} "
-                f"It has: {', '.join(self.cells)}."
-            )
-        cells = self.cells[column_name(column)]
-        if not allow_empty and "" in cells:
-            raise self.error(cells.index(""), column, "the cell is empty.")
-        if "'" not in "".join(cells):
-            return list(cells)
-        return [cell[1:] if ESCAPED_FORMULA.match(cell) else cell for cell in cells]
+        return self.coded(column, allow_empty=allow_empty).tolist()
+
+    def coded(self, column: str, *, allow_empty: bool = False) -> Coded:
+        """What `text` gives, in a form that suits long columns."""
+        name = self._name_of(column)
+        is_packed = isinstance(self.cells, PackedCells)
+        cells = cast(PackedCells, self.cells).coded(name) if is_packed else coded(self.cells[name])
+        if not allow_empty and "" in cells.values:
+            raise self.error(self.cells[name].index(""), column, "the cell is empty.")
+        if "'" not in "".join(cells.values):
+            return cells
+        return cells.map(lambda cell: cell[1:] if ESCAPED_FORMULA.match(cell) else cell).merged()
+
+    def as_bytes(self, column: str) -> NDArray[np.bytes_] | None:
+        """The cells for NumPy to convert, or None if there are none or one is long or odd."""
+        name = self._name_of(column)
+        if isinstance(self.cells, PackedCells):
+            return self.cells.as_bytes(name)
+        joined = "".join(cells := self.cells[name])
+        is_plain = joined.isascii() and "\0" not in joined and max(map(len, cells), default=99) < 40
+        return np.array(cells, "S40") if is_plain else None
+
+    def row(self, row: int) -> dict[str, str]:
+        if isinstance(self.cells, PackedCells):
+            return dict(zip(self.cells, self.cells.row(row), strict=True))
+        return {name: cells[row] for name, cells in self.cells.items()}
 
     def numbers(self, column: str, *, allow_empty: bool = False) -> NDArray[np.float64]:
         """Finite numbers, with decimal points or commas. An allowed empty cell is NaN.
@@ -112,11 +130,11 @@ class Table:
         The column's own cells and the separator settle the mark. Other columns never change a
         number, though they can make `1.234` between semicolons too doubtful to read.
         """
-        cells = self.text(column, allow_empty=allow_empty)
-        if not self._are_plain_numbers(cells):
+        values = self._plain_numbers(column)
+        if values is None or (not allow_empty and np.isnan(values).any()):
+            cells = self.text(column, allow_empty=allow_empty)
             spelling = self._number_spelling(column, cells)
-            cells = [cell.translate(spelling) for cell in cells]
-        values = np.fromiter(map(float, [cell or "nan" for cell in cells]), np.float64, len(cells))
+            values = np.array([float(cell.translate(spelling) or "nan") for cell in cells])
         if np.isinf(values).any():
             raise self.error(int(np.isinf(values).argmax()), column, "the number is too large.")
         return values
@@ -165,11 +183,22 @@ class Table:
         except UnclearDate as error:
             raise self.error(cells.index(error.cell), column, str(error)) from error
 
-    def _are_plain_numbers(self, cells: list[str]) -> bool:
-        """Long tables come from programs, whose numbers can be checked in one pass."""
-        joined = ",".join(cells) + ","
-        one_a_cell = self.separator == "," and joined.count(",") == len(cells)
-        return one_a_cell and _PLAIN_NUMBERS.fullmatch(joined) is not None
+    def _name_of(self, column: str) -> str:
+        if column not in self:
+            raise OscineError(
+                f"{self.path} has no column '{column}'.{did_you_mean(column, self.cells)} "
+                f"It has: {', '.join(self.cells)}."
+            )
+        return column_name(column)
+
+    def _plain_numbers(self, column: str) -> NDArray[np.float64] | None:
+        """Numbers as programs write them, unless a point could mark thousands."""
+        cells = self.as_bytes(column)
+        if cells is None or (shapes := shapes_of(cells, _PLAIN_NUMBER)) is None:
+            return None
+        if self.separator == ";" and any(shape.endswith(b".000") for shape in shapes.values):
+            return None
+        return decimals_in(cells, shapes)
 
     def _number_spelling(self, column: str, cells: list[str]) -> dict[int, str | None]:
         filled = [cell for cell in cells if cell]

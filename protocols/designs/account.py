@@ -66,7 +66,7 @@ def share(trials: Trials, happened: Column) -> Estimate:
     """The interval allows for days."""
     if not len(trials):
         return Estimate(math.nan)
-    return Estimate(float(happened.mean()), *share_interval(happened, [trials["day"]]), ".0%")
+    return Estimate(float(happened.mean()), *share_interval(happened, [trials.day_codes]), ".0%")
 
 
 def median_s(trials: Trials, column: str) -> Estimate:

@@ -1,7 +1,5 @@
 """Tells a stage's design from its records, which may come from a box, a hub or another program."""
 
-import numpy as np
-
 from protocols.designs import tasks
 from protocols.designs.account import Account
 from protocols.designs.detection import detection
@@ -12,13 +10,13 @@ from protocols.stimulus import GO_NOGO, PORTS
 
 def accounts(trials: Trials, last_days: int | None = None) -> list[Account]:
     """For the trials of one stage. Two choices have no account beyond the general measures."""
-    kind, response = trials["kind"], trials["response"]
     found: list[Account | None] = []
-    if len(chosen := trials.where((kind == "preference") & np.isin(response, PORTS))):
+    chosen = trials.where(trials.has("kind", "preference") & trials.has("response", *PORTS))
+    if len(chosen):
         found.append(preference(chosen))
-    if len(played := trials.where(kind == "playback")):
+    if len(played := trials.where(trials.has("kind", "playback"))):
         found.append(playback(played))
-    normal, answered = kind == "normal", trials["outcome"] == "answered"
+    normal, answered = trials.has("kind", "normal"), trials.has("outcome", "answered")
     # A lab's own table may have a column called sham too.
     if (normal & trials.filled("sham") & trials.filled("wait_s")).any():
         # A stage with a quota is there to measure a bird that has already learned.
@@ -27,10 +25,10 @@ def accounts(trials: Trials, last_days: int | None = None) -> list[Account]:
     else:
         whole = trials.where(normal & answered & trials.filled("answer"))
         recent = whole.recent(last_days) if len(whole) else whole
-        probes = trials.where((kind == "probe") & np.isin(response, GO_NOGO))
-        if len(probes) or np.isin(recent["answer"], GO_NOGO).any():
+        probes = trials.where(trials.has("kind", "probe") & trials.has("response", *GO_NOGO))
+        if len(probes) or recent.has("answer", *GO_NOGO).any():
             found.append(tasks.go_nogo(recent, probes))
-        elif (whole["answer"] == "centre").any():
+        elif whole.has("answer", "centre").any():
             found.append(tasks.three_choices(recent))
         found.append(tasks.cues_and_odds(recent, whole))
     return list(filter(None, [*found, tasks.pecks_during_sound(trials)]))

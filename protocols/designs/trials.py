@@ -3,13 +3,14 @@
 import json
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from oscine.coded import Coded, coded
 
 Column = NDArray[Any]
 
@@ -20,6 +21,8 @@ class Trials:
 
     columns: Mapping[str, Column]
     rows: NDArray[np.intp]
+    known: dict[str, Coded] = field(default_factory=dict)
+    """Whole columns that have been coded already."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -31,25 +34,41 @@ class Trials:
         return self.columns[name][self.rows]
 
     def where(self, chosen: Column) -> "Trials":
-        return Trials(self.columns, self.rows[chosen])
+        return Trials(self.columns, self.rows[chosen], self.known)
 
     def filled(self, name: str) -> NDArray[np.bool_]:
-        cells = self[name]
-        return np.asarray(
-            ~np.isnan(cells) if cells.dtype.kind == "f" else cells.astype(object) != ""
-        )
+        if name in self.columns and self.columns[name].dtype.kind == "f":
+            return np.asarray(~np.isnan(self[name]))
+        return ~self.has(name, "")
+
+    def has(self, name: str, *texts: str) -> NDArray[np.bool_]:
+        """Which rows hold one of these in a column."""
+        cells = self._cells(name)
+        return Coded([value in texts for value in cells.values], cells.codes).array(bool)
+
+    def _cells(self, name: str) -> Coded:
+        """Its `values` are those of the whole column."""
+        if name not in self.columns:
+            return Coded.constant("", len(self))
+        if name not in self.known:
+            self.known[name] = coded(self.columns[name])
+        return Coded(self.known[name].values, self.known[name].codes.take(self.rows))
 
     def by(self, name: str) -> Iterator[tuple[str, "Trials"]]:
         """Divided by a column, in the order of its values. Empty cells are left out."""
-        filled, members = self.where(self.filled(name)), defaultdict(list)
-        for row, value in zip(filled.rows.tolist(), filled[name].tolist(), strict=True):
-            members[str(value)].append(row)
-        for value in sorted(members, key=_natural):
-            yield value, Trials(self.columns, np.array(members[value]))
+        filled = self.where(self.filled(name))
+        members = dict(filled._cells(name).map(str).merged().members())
+        for value in sorted((value for value, rows in members.items() if len(rows)), key=_natural):
+            yield value, filled.where(members[value])
 
     @property
     def days(self) -> list[str]:
-        return sorted(set(self["day"].tolist()))
+        days = self._cells("day")
+        return sorted(days.values[place] for place in np.flatnonzero(np.bincount(days.codes)))
+
+    @property
+    def day_codes(self) -> NDArray[np.intp]:
+        return self._cells("day").codes
 
     @property
     def dates(self) -> str:
@@ -59,7 +78,8 @@ class Trials:
     def recent(self, days: int | None) -> "Trials":
         """The last `days`, or else the later half, so that the time of learning is left out."""
         every = self.days
-        return self.where(self["day"] >= every[-(days or math.ceil(len(every) / 2)) :][0])
+        first = every[-(days or math.ceil(len(every) / 2)) :][0]
+        return self.where(self._cells("day").map(first.__le__).array(bool))
 
 
 def pecks_in_sound(pecks: Column, onset_s: Column, offset_s: Column) -> NDArray[np.float64]:

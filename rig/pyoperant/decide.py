@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oscine.coded import coded
 from oscine.errors import OscineError
 from oscine.files import read_text
 from rig.pyoperant.trial_file import TrialFile
@@ -107,7 +108,7 @@ def read_decide_log(path: Path) -> TrialFile:
     }
     file.columns["time"] = file.columns["time"].astype("datetime64[us]")
     for name in dict.fromkeys(key for each in further for key in each):
-        file.further[name] = [_text(each.get(name)) for each in further]
+        file.further[name] = coded([_text(each.get(name)) for each in further])
     return file
 
 

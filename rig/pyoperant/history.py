@@ -1,16 +1,18 @@
 """All the trials of a pyoperant folder, in order of time, and each once."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oscine.audio import sound_info
-from oscine.files import PathLike
+from oscine.coded import Coded, coded
+from oscine.files import PathLike, readable
 from rig.pyoperant.config import Snapshot
 from rig.pyoperant.decide import read_decide_log
 from rig.pyoperant.designs.hours import day_starts_min
@@ -85,10 +87,10 @@ def read_history(old: OldFolder, zone: tzinfo | None, rt_changed: date) -> Histo
         _complete(file, length_s, zone, rt_changed)
     trials = _joined(history.files)
     rows = _each_once(trials, history.notes)
-    history.trials = trials = {name: column[rows] for name, column in trials.items()}
+    history.trials = trials = in_order(trials, rows)
     start = np.timedelta64(day_starts_min(old.config), "m")
-    days, of_row = np.unique((trials["local_time"] - start).astype("M8[D]"), return_inverse=True)
-    trials["day"] = days.astype(str).astype(object)[of_row]
+    days = coded((trials["local_time"] - start).astype("M8[D]"))
+    trials["day"] = Coded(np.array(days.values, "M8[D]").astype(str).tolist(), days.codes).array()
     trials["novel"] = first_hearings(trials["stimulus"], set())
     exported = read_export_file(old.path)
     simulated = exported is not None and exported.simulated
@@ -108,15 +110,20 @@ def key_of(typed_name: str) -> str:
     return f"pyoperant_{typed_name}" if taken else typed_name
 
 
-def first_hearings(stimuli: Iterable[str], heard: set[str]) -> Any:
+def in_order(trials: Columns, rows: NDArray[np.intp]) -> Columns:
+    """Those rows. The columns are taken out of `trials`, so that no two copies are held."""
+    if np.array_equal(rows, np.arange(len(trials["kind"]))):
+        return trials
+    return {name: trials.pop(name)[rows] for name in list(trials)}
+
+
+def first_hearings(stimuli: NDArray[np.object_], heard: set[str]) -> NDArray[np.bool_]:
     """Which entries are the first of their stimulus. `heard` gains them."""
-    names = list(stimuli)
-    first_row = dict(zip(reversed(names), range(len(names) - 1, -1, -1), strict=True))
-    first_row.pop("", None)  # No sound was played.
-    firsts = np.zeros(len(names), bool)
-    firsts[[row for name, row in first_row.items() if name not in heard]] = True
-    heard.update(first_row)
-    return firsts
+    names = coded(stimuli)
+    is_first = np.diff(np.maximum.accumulate(names.codes), prepend=-1) > 0
+    is_new = names.map(lambda name: bool(name) and name not in heard)  # No name, no sound.
+    heard.update(filter(None, names.values))
+    return np.asarray(is_first & is_new.array(bool))
 
 
 def _complete(
@@ -129,7 +136,7 @@ def _complete(
     else:
         columns["utc_offset_s"] = utc_offsets_s(columns["local_time"], zone)
         columns["time"] = columns["local_time"] - columns["utc_offset_s"].astype("m8[s]")
-    columns["source_file"] = np.array([file.path.name], object).repeat(len(file))
+    columns["source_file"] = np.array([readable(file.path.name)], object).repeat(len(file))
     columns["stage"] = np.array([file.program], object).repeat(len(file))
     start_s = file.rt_after_onset_s
     # One file is one run of the program, so its first trial dates the code that wrote all of it.
@@ -138,9 +145,11 @@ def _complete(
         start_s = 0.0
     if start_s is not None:
         columns["rt_from_onset_s"] = columns["rt_s"] + start_s
-        columns["rt_s"] = columns["rt_from_onset_s"] - list(map(length_s, columns["stimulus"]))
+        columns["rt_s"] = columns["rt_from_onset_s"] - coded(columns["stimulus"]).map(
+            length_s
+        ).array(float)
     for typed_name, cells in file.further.items():
-        columns[key_of(typed_name)] = np.array(cells, object)
+        columns[key_of(typed_name)] = cells.array()
 
 
 def _duration_s(old: OldFolder, stimulus: str) -> float:
@@ -166,6 +175,8 @@ def _joined(files: list[TrialFile]) -> Columns:
 
 def _each_once(trials: Columns, notes: list[str]) -> Any:
     """The rows in order of time, without those of a file that was copied within the folder."""
+    if (np.diff(trials["time"]) > np.timedelta64(0)).all():
+        return np.arange(len(trials["time"]))
     order = np.lexsort((trials["index"], trials["session"], trials["time"]))
     repeated = np.ones(len(order), bool)
     repeated[0] = False
@@ -202,12 +213,12 @@ def _remarks(trials: Columns, old: OldFolder) -> list[str]:
     inside = {file.parent.relative_to(old.path).as_posix() for file in old.trial_files} - {"."}
     if inside:
         remarks.append(f"Trials were read from sub-folders: {some(sorted(inside))}.")
-    if unknown := sorted(set(trials["kind"]) - _KINDS):
+    if unknown := sorted(set(coded(trials["kind"]).values) - _KINDS):
         remarks.append(f"Trials of type {some(unknown)} keep that kind, and stay out of accuracy.")
-    was_scored = (trials["correct"] == 1) | (
-        (trials["correct"] == 0) & (trials["response"] != "none")
-    )
-    if (unsided := was_scored & (trials["answer"] == "")).any():
+    unsided = coded(trials["answer"]).map(lambda answer: not answer).array(bool)
+    correct, response = trials["correct"][unsided], trials["response"][unsided]
+    unsided[unsided] = (correct == 1) | ((correct == 0) & (response != "none"))
+    if unsided.any():
         remarks.append(
             f"The scores of class {some(sorted(set(trials['class'][unsided])))} fit no one side in "
             f"{some(sorted(set(trials['source_file'][unsided])))}. Those {unsided.sum()} trials "

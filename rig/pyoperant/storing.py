@@ -2,23 +2,33 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
 from contextlib import closing
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from oscine import __version__
+from oscine.coded import Coded, coded
 from oscine.errors import OscineError
+from oscine.files import readable
 from rig.pyoperant.history import History, first_hearings, key_of
 from rig.pyoperant.past import IMPORTED
+from rig.records.blocks import Block
 from rig.records.reading import Columns
 from rig.records.real_bird import refuse_simulation
-from rig.records.store import TRIAL_COLUMNS, Batch, Records, Row, has_records, read_state, store
+from rig.records.store import (
+    BLOCK_TRIALS,
+    TRIAL_COLUMNS,
+    Batch,
+    Records,
+    Row,
+    has_records,
+    read_state,
+    store,
+)
 
-TRIALS_AT_ONCE = 20_000
+TRIALS_AT_ONCE = 8 * BLOCK_TRIALS
 # What pyoperant does not record.
 _UNKNOWN = {
     "cohort": "", "schedule": "", "stimulus_sha256": "", "pecks": "[]",
@@ -111,8 +121,11 @@ def store_trials(folder: Path, history: History, rows: Any, known: Known, event:
         trials = {name: column[part] for name, column in history.trials.items()}
         trials["novel"] = first_hearings(trials["stimulus"], known.heard)
         trials["trial"] = known.last_number + start + 1 + np.arange(len(part))
-        trials["settings"] = np.array([settings[name] for name in trials["source_file"]], object)
-        batch.trials = list(_rows(trials))
+        trials["settings"] = coded(trials["source_file"]).map(settings.get).array()
+        batch.blocks = [
+            _block({name: column[at : at + BLOCK_TRIALS] for name, column in trials.items()})
+            for at in range(0, len(part), BLOCK_TRIALS)
+        ]
         batch.state = {
             "kind": _kind(history),
             "trials": str(trials["trial"][-1]),
@@ -137,7 +150,7 @@ def _describe_files(history: History, batch: Batch) -> dict[str, str]:
             "further_columns": {name: key_of(name) for name in file.further},
             "snapshot": file.snapshot.model_dump(exclude_unset=True) or None,
         }
-        settings[file.path.name] = _keep(batch, description)
+        settings[readable(file.path.name)] = _keep(batch, description)
     return settings
 
 
@@ -148,27 +161,24 @@ def _keep(batch: Batch, document: Any) -> str:
     return sha256
 
 
-def _rows(trials: Columns) -> Iterator[Row]:
+def _block(trials: Columns) -> Block:
     trials["time"] = trials["time"].astype(np.int64) / 1e6
     del trials["local_time"]
-    further = [_members(name, trials[name]) for name in trials if name not in TRIAL_COLUMNS]
-    # sqlite3 is several times slower with None and bool. It stores NaN as NULL all the same.
-    values = {
-        name: (column.astype(int) if column.dtype == bool else column).tolist()
-        for name, column in trials.items()
-        if name in TRIAL_COLUMNS
-    }
-    values["extra"] = [f"{{{', '.join(members)}}}" for members in zip(*further, strict=True)]
-    names = [*values, *_UNKNOWN]
-    cells = zip(*values.values(), *map(repeat, _UNKNOWN.values()), strict=False)
-    return (dict(zip(names, row, strict=True)) for row in cells)
+    columns = {name: coded(column) for name, column in trials.items()}
+    further = {name: _plain(columns.pop(name)) for name in trials if name not in TRIAL_COLUMNS}
+    members = zip(*(_members(name, each).tolist() for name, each in further.items()), strict=True)
+    columns["extra"] = coded([f"{{{text}}}" for text in map(", ".join, members)])
+    columns |= {name: Coded.constant(each, len(trials["time"])) for name, each in _UNKNOWN.items()}
+    return Block(columns, further)
 
 
-def _members(name: str, column: Any) -> list[str]:
-    """Each cell as it stands in a JSON object. Equal cells are encoded once."""
-    plain = column.astype(object)
-    if column.dtype.kind == "f":
-        plain[np.isnan(column)] = None
-    key, cells = json.dumps(name), plain.tolist()
-    encoded = {cell: f"{key}: {json.dumps(cell)}" for cell in set(cells)}
-    return [encoded[cell] for cell in cells]
+def _plain(column: Coded) -> Coded:
+    """JSON has no NaN."""
+    return column.map(lambda value: None if value != value else value)
+
+
+def _members(name: str, column: Coded) -> Coded:
+    """Each value as it stands in a JSON object."""
+    values = json.dumps(column.values, separators=("\n", ""))[1:-1].split("\n")
+    key = json.dumps(name)
+    return Coded([f"{key}: {value}" for value in values], column.codes)

@@ -1,18 +1,20 @@
 """pyoperant writes the hour on the wall, with no time zone."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 
 import numpy as np
 from numpy.typing import NDArray
 
+from oscine.coded import coded
 from oscine.tables import Table
+from oscine.tables.packed import shapes_of
 
 Times = NDArray[np.datetime64]
 
-_AS_WRITTEN = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d{1,6})?")
-_DIGITS_TO_0 = str.maketrans("123456789", "0" * 9)
+_AS_WRITTEN = re.compile(rb"0000-00-00 00:00:00(\.0{1,6})?")
 WHOLE_CLOCK = len("43:21.543028")
 TIME = re.compile(
     r"(?P<date>.{6,}?)[ T]+(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
@@ -24,14 +26,11 @@ _QUARTER_HOUR = "datetime64[15m]"
 
 def read_times(table: Table) -> Times:
     """The `time` column as pyoperant writes it, or as a spreadsheet saves it again."""
-    cells = table.text("time")
-    shapes = set("\0".join(cells).translate(_DIGITS_TO_0).split("\0"))
-    if all(map(_AS_WRITTEN.fullmatch, shapes)):
-        try:
-            return np.array(cells, "datetime64[us]")
-        except ValueError:
-            return _spelled_times(table, cells)  # It finds the row with the impossible date.
-    return _spelled_times(table, cells)
+    cells = table.as_bytes("time")
+    if cells is not None and shapes_of(cells, _AS_WRITTEN) is not None:
+        with suppress(ValueError):  # The slow way finds the row with the impossible date.
+            return cells.astype("datetime64[us]")
+    return _spelled_times(table, table.text("time"))
 
 
 def utc_offsets_s(local: Times, zone: tzinfo | None) -> NDArray[np.int64]:
@@ -56,11 +55,13 @@ def offsets_from_utc_s(utc: Times, zone: tzinfo | None) -> NDArray[np.int64]:
 
 def _both_offsets_s(local: Times, zone: tzinfo | None) -> NDArray[np.int64]:
     """As (time, fold). Clocks change seldom, so only those days are looked at closely."""
-    days, of_row = np.unique(local.astype("datetime64[D]"), return_inverse=True)
+    found = coded(local.astype("datetime64[D]"))
+    days = np.array(found.values, "datetime64[D]")
     before, after = (_at((days + step).astype(local.dtype), zone) for step in (-1, 2))
-    offsets_s, near = before[of_row], (before[:, 0] != after[:, 1])[of_row]
-    quarters, of_near = np.unique(local[near].astype(_QUARTER_HOUR), return_inverse=True)
-    offsets_s[near] = _at(quarters, zone)[of_near]
+    offsets_s = before.take(found.codes, axis=0)
+    if (near := (before[:, 0] != after[:, 1])[found.codes]).any():
+        quarters, of_near = np.unique(local[near].astype(_QUARTER_HOUR), return_inverse=True)
+        offsets_s[near] = _at(quarters, zone)[of_near]
     return offsets_s
 
 

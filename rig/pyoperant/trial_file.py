@@ -1,7 +1,7 @@
 """One trial CSV of pyoperant or a fork, as columns with Oscine's names and meanings."""
 
 import re
-from collections import Counter
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oscine.coded import Coded, coded, crossed
 from oscine.tables import Table, column_name, read_table
 from rig.pyoperant.config import PORTS, Snapshot, load_config
 from rig.pyoperant.finding import snapshots_of
@@ -44,12 +45,15 @@ _WITHOUT_ANSWERS = {
 }
 _TIME_SPAN = re.compile(r"(\d+):(\d\d):(\d\d(?:\.\d+)?)")
 
+Seen = list[tuple[str, str, float]]
+"""Each class, response as written and score that occur together."""
+
 
 @dataclass
 class TrialFile:
     path: Path
     columns: Columns = field(default_factory=dict)
-    further: dict[str, list[str]] = field(default_factory=dict)
+    further: dict[str, Coded] = field(default_factory=dict)
     """The lab's own columns, under their names as typed."""
     snapshot: Snapshot = field(default_factory=Snapshot)
     notes: list[str] = field(default_factory=list)
@@ -58,13 +62,13 @@ class TrialFile:
     """The columns that an export takes from `NAME_as_written`."""
     rt_after_onset_s: float | None = None
     """When `rt` starts, if that is not at the end of the sound."""
-    unscored: dict[str, list[str]] = field(default_factory=dict)
+    unscored: dict[str, Coded] = field(default_factory=dict)
     """The cells that `score` gives another meaning."""
 
     def __len__(self) -> int:
         return len(self.columns.get("kind", ()))
 
-    def keep_as_written(self, name: str, cells: list[str]) -> None:
+    def keep_as_written(self, name: str, cells: Coded) -> None:
         self.columns[f"{name}_as_written"] = _mapped(cells, str)
         self.as_written += (name,)
 
@@ -72,8 +76,8 @@ class TrialFile:
         """As go/no-go, where holding back is an answer."""
         answered = response != "none"
         self.columns |= {
-            "answer": _mapped(answer.tolist(), str),
-            "response": _mapped(response.tolist(), str),
+            "answer": _mapped(answer, str),
+            "response": _mapped(response, str),
             "outcome": _mapped(answered, lambda was: "answered" if was else "interrupted"),
             "correct": np.where(answered & (answer != ""), answer == response, np.nan),
         }
@@ -101,43 +105,45 @@ def read_trial_file(path: Path, config: Snapshot) -> TrialFile:
     else:
         _read_standard(file, table, config)
     for name in (name for name in table.columns if name not in layout):
-        file.further[table.typed_names[name]] = table.text(name, allow_empty=True)
+        file.further[table.typed_names[name]] = table.coded(name, allow_empty=True)
     return file
 
 
 def _read_standard(file: TrialFile, table: Table, config: Snapshot) -> None:
     _read_snapshot(file)
-    labels = _mapped(table.text("class", allow_empty=True), str)
-    correct = _coded(table, "correct", _SCORES)
-    reward = _coded(table, "reward", {**_FLAGS, "": 0.0, "error": _FEED_ERROR})
-    written = _mapped(table.text("response", allow_empty=True), str)
-    file.unscored = {"correct": table.cells["correct"]}
+    labels = table.coded("class", allow_empty=True)
+    scores = _decoded(table, "correct", _SCORES)
+    reward = _decoded(table, "reward", {**_FLAGS, "": 0.0, "error": _FEED_ERROR}).array(float)
+    written = table.coded("response", allow_empty=True)
+    file.unscored = {"correct": table.coded("correct", allow_empty=True)}
     file.columns = _places(table) | {
-        "kind": _mapped(table.text("type"), str.lower),
-        "stimulus": _mapped(table.text("stimulus", allow_empty=True), str),
-        "class": labels,
+        "kind": _mapped(table.coded("type"), str.lower),
+        "stimulus": _mapped(table.coded("stimulus", allow_empty=True), str),
+        "class": _mapped(labels, str),
         "rt_s": table.numbers("rt", allow_empty=True),
         "reward": reward != 0,
         "fed_s": np.where(reward == 1, _feeds_s(labels, file.snapshot), 0.0),
-        "punish": _coded(table, "punish", {**_FLAGS, "": 0.0}) == 1,
-        "response_as_written": written,
+        "punish": _decoded(table, "punish", {**_FLAGS, "": 0.0}).array(bool),
+        "response_as_written": _mapped(written, str),
     }
     delay_s = file.snapshot.response_delay
-    in_forks_words = set(labels) <= FORK_ANSWERS.keys() and not set(written) & PORTS.keys()
+    in_forks_words = set(labels.values) <= FORK_ANSWERS.keys() and not PORTS.keys() & written.values
     if in_forks_words and (("subject" in table and "block" in table) or delay_s is not None):
         _read_fork(file, table, config.response_delay if delay_s is None else delay_s)
         return
-    sides = {**config.sides, **file.snapshot.sides, **_sides_shown(labels, written, correct)}
+    seen = crossed(labels, written, scores).values
+    sides = {**config.sides, **file.snapshot.sides, **_sides_shown(seen)}
     response = _responses(table, written, sides)
+    answers = _answers(seen, dict(zip(written.values, response.values, strict=True)), sides)
     file.columns |= {
-        "answer": _answers(labels, response, correct, sides),
+        "answer": _mapped(labels, answers.get),
         "outcome": _mapped(response, lambda word: "no_response" if word == "none" else "answered"),
-        "response": response,
-        "correct": correct,
+        "response": _mapped(response, str),
+        "correct": scores.array(float),
     }
     if "early_rt" in table:
         file.rt_after_onset_s = _EARLY_CLOCK_S
-        file.keep_as_written("rt", table.cells["rt"])
+        file.keep_as_written("rt", table.coded("rt", allow_empty=True))
 
 
 def _read_fork(file: TrialFile, table: Table, delay_s: float | None) -> None:
@@ -147,7 +153,9 @@ def _read_fork(file: TrialFile, table: Table, delay_s: float | None) -> None:
     for row in np.flatnonzero(response == "")[:1].tolist():
         word = columns["response_as_written"][row]
         raise table.error(row, "response", f"'{word}' is none of sPlus, sMinus, none and ERR.")
-    file.unscored |= {name: table.cells[name] for name in ("type", "rt", "punish")}
+    file.unscored |= {
+        name: table.coded(name, allow_empty=True) for name in ("type", "rt", "punish")
+    }
     file.score(_mapped(columns["class"], FORK_ANSWERS.get), response)
     columns["kind"][_mapped(columns["class"], lambda label: label.startswith("probe"), bool)] = (
         "probe"
@@ -157,27 +165,29 @@ def _read_fork(file: TrialFile, table: Table, delay_s: float | None) -> None:
     columns["answers_from"] = _mapped(response, lambda _: "onset")
     # The fork writes True even in a block whose timeouts are switched off.
     if "block" in table:
-        columns["punish"] &= _mapped(table.cells["block"], file.snapshot.punishes_in, bool)
+        columns["punish"] &= _mapped(
+            table.coded("block", allow_empty=True), file.snapshot.punishes_in, bool
+        )
 
 
 def _read_interrupt(file: TrialFile, table: Table) -> None:
-    labels = _mapped(table.text("condition_name"), str)
-    pecked = _coded(table, "response", _SCORES)
-    reward = _coded(table, "reward", {**_FLAGS, "": 0.0}) == 1
+    labels = _mapped(table.coded("condition_name"), str)
+    pecked = _decoded(table, "response", _SCORES).array(float)
+    reward = _decoded(table, "reward", {**_FLAGS, "": 0.0}).array(float) == 1
     kind = _mapped(labels, lambda name: _KIND_OF_CONDITION.get(name.lower(), "normal"))
-    correct = np.where(kind == "normal", _coded(table, "correct", _SCORES), np.nan)
+    correct = np.where(kind == "normal", _decoded(table, "correct", _SCORES).array(float), np.nan)
     file.as_written = ()
-    file.further["answers_from"] = ["onset"] * len(table)
-    file.further["max_wait"] = table.text("max_wait", allow_empty=True)
+    file.further["answers_from"] = Coded.constant("onset", len(table))
+    file.further["max_wait"] = table.coded("max_wait", allow_empty=True)
     file.columns = _places(table) | {
         "kind": kind,
-        "stimulus": _mapped(table.text("stimulus_name"), str),
+        "stimulus": _mapped(table.coded("stimulus_name"), str),
         "class": labels,
         "rt_s": _time_spans_s(table, "rt"),
         "reward": reward,
         "fed_s": np.where(reward, np.nan, 0.0),
         "punish": np.zeros(len(table), bool),
-        "response_as_written": _mapped(table.cells["response"], str),
+        "response_as_written": _mapped(table.coded("response", allow_empty=True), str),
     }
     answer = np.where(np.isnan(correct), "", np.where(pecked == correct, "go", "nogo"))
     unasked = np.isnan(pecked) | (kind == "playback")
@@ -225,19 +235,20 @@ def _lacks_a_whole_header(path: Path) -> bool:
 def _without_torn_row(table: Table, notes: list[str]) -> Table:
     if not len(table):
         return table
-    *earlier, last = (cell.partition(":")[2] for cell in table.cells["time"][-5:])
+    rows = list(map(table.row, range(max(0, len(table) - 5), len(table))))
+    *earlier, last = (row["time"].partition(":")[2] for row in rows)
     whole_length = max(map(len, earlier), default=WHOLE_CLOCK)
-    later = list(table.cells.values())[table.columns.index("time") + 1 :]
-    unread = [not TIME.fullmatch(cell) for cell in table.cells["time"][-2:]]
+    later = list(rows[-1].values())[table.columns.index("time") + 1 :]
+    unread = [not TIME.fullmatch(row["time"]) for row in rows[-2:]]
     # A column that no row can read is a fault of the whole file, and is reported as one.
     torn = unread[-1] and (not unread[0] or table.ends_mid_line or not last)
-    if table.ends_mid_line and not any(cells[-1] for cells in later):
+    if table.ends_mid_line and not any(later):
         torn |= len(last) < whole_length
-    if table.ends_mid_line and "max_wait" in table and not table.cells["max_wait"][-1]:
+    if table.ends_mid_line and "max_wait" in table and not rows[-1]["max_wait"]:
         torn = True
     where = f"{table.path.name}, line {table.lines[-1]},"
     if torn:
-        row = ",".join(cells[-1] for cells in table.cells.values()).rstrip(",")
+        row = ",".join(rows[-1].values()).rstrip(",")
         notes.append(f"{where} is a torn last row, and is left out: {row!r}.")
         return table.select(range(len(table) - 1))
     if table.ends_mid_line and later:
@@ -247,25 +258,23 @@ def _without_torn_row(table: Table, notes: list[str]) -> Table:
 
 def _mapped(cells: Any, change: Any, dtype: type = object) -> NDArray[Any]:
     """Work out each distinct cell once. Equal texts then share one object too."""
-    changed = {cell: change(cell) for cell in set(cells)}
-    return np.fromiter(map(changed.__getitem__, cells), dtype, len(cells))
+    changed = (cells if isinstance(cells, Coded) else coded(cells)).map(change)
+    return (changed.map(sys.intern) if dtype is object else changed).array(dtype)
 
 
-def _coded(table: Table, column: str, codes: Mapping[str, float]) -> NDArray[np.float64]:
-    cells = table.cells[column]
-    if odd := [cell for cell in set(cells) if cell.lower() not in codes]:
-        row = min(map(cells.index, odd[:100]))
-        raise table.error(row, column, f"'{cells[row]}' is neither True nor False.")
-    return _mapped(cells, lambda cell: codes[cell.lower()], float)
+def _decoded(table: Table, column: str, codes: Mapping[str, float]) -> Coded:
+    cells = table.coded(column, allow_empty=True)
+    if (row := cells.first_row(lambda cell: cell.lower() not in codes)) is not None:
+        raise table.error(row, column, f"'{table.row(row)[column]}' is neither True nor False.")
+    return cells.map(lambda cell: codes[cell.lower()])
 
 
-def _sides_shown(labels: Any, written: Any, correct: NDArray[np.float64]) -> dict[str, str]:
+def _sides_shown(seen: Seen) -> dict[str, str]:
     """Responses that name a port show each class's side, whatever the config says today."""
-    seen = set(zip(labels, written, np.nan_to_num(correct, nan=-1).tolist(), strict=True))
     pecks = [(label, _RESPONSES.get(word.lower()), right) for label, word, right in seen]
     two_ports = all(port != "centre" for _, port, _ in pecks)
     shown = {}
-    for label in set(labels):
+    for label in {label for label, _, _ in seen}:
         hits = {port for each, port, right in pecks if each == label and right == 1}
         misses = {port for each, port, right in pecks if each == label and right == 0}
         ports = hits or {_OPPOSITE.get(port or "") for port in misses if two_ports}
@@ -278,24 +287,22 @@ def _side_of(label: str, sides: Mapping[str, str]) -> str:
     return sides.get(label) or USUAL_SIDES.get(label.lower(), "")
 
 
-def _responses(table: Table, written: Any, sides: Mapping[str, str]) -> NDArray[np.object_]:
+def _responses(table: Table, written: Coded, sides: Mapping[str, str]) -> Coded:
     """Until 2019 a response was written as the class that its port stood for."""
-    ports = _mapped(written, lambda word: _RESPONSES.get(word.lower()) or _side_of(word, sides))
-    for row in np.flatnonzero(ports == "")[:1].tolist():
+    ports = written.map(lambda word: _RESPONSES.get(word.lower()) or _side_of(word, sides))
+    if (row := ports.first_row(lambda port: not port)) is not None:
         remedy = "If it is a class, add a config.json that gives it a component."
-        raise table.error(row, "response", f"'{written[row]}' names no port. {remedy}")
+        raise table.error(row, "response", f"'{written.tolist()[row]}' names no port. {remedy}")
     return ports
 
 
-def _answers(
-    labels: Any, response: Any, correct: Any, sides: Mapping[str, str]
-) -> NDArray[np.object_]:
-    """The side that was correct. It is left empty where pyoperant scored a class otherwise."""
-    answers = _mapped(labels, lambda label: _side_of(label, sides))
-    scored = ~np.isnan(correct) & (response != "none")
-    odd = Counter(labels[scored & ((answers == "") | ((answers == response) != (correct == 1)))])
-    if odd:
-        answers[_mapped(labels, odd.__contains__, bool)] = ""
+def _answers(seen: Seen, ports: Mapping[str, str], sides: Mapping[str, str]) -> dict[str, str]:
+    """Each class's correct side. It is left empty where pyoperant scored the class otherwise."""
+    answers = {label: _side_of(label, sides) for label, _, _ in seen}
+    for label, word, correct in seen:
+        is_scored = not np.isnan(correct) and ports[word] != "none"
+        if is_scored and (answers[label] == ports[word]) != (correct == 1):
+            answers[label] = ""
     return answers
 
 

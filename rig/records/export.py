@@ -24,7 +24,7 @@ _HELD = {
     "trials": "SELECT id FROM {}.trials",
     "events": "SELECT id FROM {}.events",
     "settings": "SELECT sha256 FROM {}.documents",
-    "tables": "SELECT name FROM {}.sqlite_master WHERE type = 'table'",
+    "tables": "SELECT name FROM {}.sqlite_master WHERE type = 'table' AND name != 'blocks'",
 }
 
 

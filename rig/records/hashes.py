@@ -18,7 +18,7 @@ def _real(value: Any) -> float | None:
     return None if math.isnan(value) else float(value) + 0.0  # SQLite has no NaN and no -0.
 
 
-_AS_STORED: dict[str, Spelling] = {
+AS_STORED: dict[str, Spelling] = {
     "text": lambda value: readable(str(value)),
     "integer": int, "flag": int, "real": _real, "time": _real,
 }  # fmt: skip
@@ -27,7 +27,7 @@ _AS_STORED: dict[str, Spelling] = {
 def as_stored(row: Mapping[str, Any], columns: Mapping[str, str]) -> list[Any]:
     """A row's values as SQLite will give them back."""
     return [
-        None if (value := row[name]) is None else _AS_STORED[kind](value)
+        None if (value := row[name]) is None else AS_STORED[kind](value)
         for name, kind in columns.items()
     ]
 
@@ -37,7 +37,11 @@ def row_id(values: list[Any], seq: int | None) -> str:
 
     Two events can be alike in everything else, so theirs takes in `seq`. Two trials cannot.
     """
-    return hashlib.blake2b(repr((values, seq)).encode(), digest_size=16).hexdigest()
+    return id_of_text(repr((values, seq)))
+
+
+def id_of_text(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
 def text_hash(text: str) -> str:
@@ -59,6 +63,11 @@ class RowCheck:
         of_an_import = tuple((at, _nan) for at in self._reals)
         self._habits: list[Habit] = [(), self._flags + of_a_box, of_an_import]
         self._last_seq = 0
+
+    @property
+    def habit(self) -> Habit:
+        """The form that fitted last."""
+        return self._habits[0]
 
     def fits(self, seq: int, stored_id: str, values: Sequence[Any]) -> bool:
         if self._numbered:

@@ -1,35 +1,34 @@
 """A bird's records as NumPy columns, ready for `pandas.DataFrame`. Safe while its box runs."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import islice
-from operator import itemgetter
+from itertools import chain
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from oscine.coded import Coded, coded
 from oscine.errors import OscineError
 from oscine.files import PathLike
+from rig.records.blocks import DTYPES, PECKS_IN_SOUND, Block, members_of
 from rig.records.store import (
-    COLUMNS,
     EVENT_COLUMNS,
     RECORDS_FILE,
     TRIAL_COLUMNS,
     Records,
-    Table,
     has_records,
 )
 
 Columns = dict[str, NDArray[Any]]
 Rows = list[tuple[Any, ...]]
 
-# Few enough to stay in the processor's cache, which saves a quarter of the time.
-ROWS_AT_ONCE = 500
-_PECK_COLUMNS = {"trial": "integer", "time_s": "real", "port": "text", "phase": "text"}
-_DTYPES = {"integer": np.int64, "flag": np.bool_, "real": np.float64, "time": np.float64}
+# Few enough to stay in the processor's cache.
+_PARSED_AT_ONCE = 500
+_PECK_COLUMNS = {"time_s": "real", "port": "text", "phase": "text"}
 
 
 def read_trials(folder: PathLike, *, pecks: bool = True, skip_damaged: bool = False) -> Columns:
@@ -58,12 +57,26 @@ def read_trials(folder: PathLike, *, pecks: bool = True, skip_damaged: bool = Fa
     >>> trials["trial"][:3], trials["stage"][0]
     (array([1, 2, 3]), 'two_choice')
     """
-    kinds = {name: kind for name, kind in TRIAL_COLUMNS.items() if pecks or name != "pecks"}
-    trials = _columns(_blocks(Path(folder), "trials", kinds, skip_damaged), kinds)
-    extra = trials.pop("extra")
+    return trial_columns(Path(folder), ["pecks"] if pecks else [], skip_damaged)
+
+
+def trial_columns(folder: Path, of_pecks: Sequence[str], skip_damaged: bool = False) -> Columns:
+    """What `read_trials` gives, with "pecks" or `PECKS_IN_SOUND` if `of_pecks` names them."""
+    kinds = {name: kind for name, kind in TRIAL_COLUMNS.items() if name != "extra"}
+    kinds[PECKS_IN_SOUND] = "real"
+    kinds = {n: kind for n, kind in kinds.items() if n in of_pecks or not n.startswith("pecks")}
+    parts: dict[str, list[Coded]] = {name: [] for name in kinds}
+    further: list[tuple[dict[str, Coded], Coded]] = []
+    for block in _trial_blocks(folder, "pecks" in kinds, skip_damaged):
+        for name in kinds:
+            parts[name].append(_compact(block.column(name), kinds[name]))
+        further.append((block.members(), Coded.constant(None, len(block))))
+    trials = {name: _array(parts.pop(name), kind) for name, kind in kinds.items()}
+    trials["time"] = _times(trials["time"])
     trials["local_time"] = trials["time"] + trials["utc_offset_s"].astype("timedelta64[s]")
-    for name, column in further_columns(extra).items():
-        trials[f"stimulus_{name}" if name in trials else name] = column
+    for name in dict.fromkeys(name for members, _ in further for name in members):
+        column = Coded.joined([members.get(name, nothing) for members, nothing in further])
+        trials[f"stimulus_{name}" if name in trials else name] = _typed(column)
     return trials
 
 
@@ -88,8 +101,13 @@ def read_pecks(folder: PathLike, *, skip_damaged: bool = False) -> Columns:
     >>> list(read_pecks("B1"))
     ['trial', 'time_s', 'port', 'phase']
     """
-    blocks = _blocks(Path(folder), "trials", ("trial", "pecks"), skip_damaged)
-    return _columns(map(_pecks_of, blocks), _PECK_COLUMNS)
+    blocks = _trial_blocks(Path(folder), True, skip_damaged)
+    parts = [
+        (each.column("trial").array(np.int64), each.column("pecks").array()) for each in blocks
+    ]
+    return pecks_in(
+        *map(np.concatenate, zip((np.empty(0, np.int64), np.empty(0, object)), *parts, strict=True))
+    )
 
 
 def read_events(folder: PathLike, *, skip_damaged: bool = False) -> Columns:
@@ -114,69 +132,71 @@ def read_events(folder: PathLike, *, skip_damaged: bool = False) -> Columns:
     >>> read_events("B1")["message"][0]
     'The bird weighs 78.5 g.'
     """
-    return _columns(_blocks(Path(folder), "events", EVENT_COLUMNS, skip_damaged), EVENT_COLUMNS)
+    rows: Rows = []
+    if _has_records(Path(folder)):
+        with closing(Records(Path(folder))) as records:
+            rows = list(records.checked_rows("events", skip_damaged))
+    events = _columns(rows, EVENT_COLUMNS)
+    return events | {"time": _times(events["time"])}
 
 
 def pecks_in(numbers: NDArray[Any], pecks: NDArray[Any]) -> Columns:
     """What `read_pecks` gives, from the columns `trial` and `pecks` of trials already read."""
-    rows: Rows = list(zip(numbers.tolist(), pecks, strict=True))
-    blocks = (rows[at : at + ROWS_AT_ONCE] for at in range(0, len(rows) + 1, ROWS_AT_ONCE))
-    return _columns(map(_pecks_of, blocks), _PECK_COLUMNS)
-
-
-def _pecks_of(trials: Rows) -> Rows:
-    parsed = json.loads(f"[{','.join(text for _, text in trials)}]")
-    return [(row[0], *peck) for row, pecks in zip(trials, parsed, strict=True) for peck in pecks]
-
-
-def _columns(blocks: Iterable[Rows], kinds: dict[str, str]) -> Columns:
-    parts: dict[str, list[NDArray[Any]]] = {name: [] for name in kinds}
-    texts: dict[str, str] = {}
-    for rows in blocks:
-        columns = zip(*rows, strict=True) if rows else [()] * len(kinds)
-        for (name, kind), values in zip(kinds.items(), columns, strict=True):
-            typed = _shared(values, texts) if kind == "text" else np.array(values, _DTYPES[kind])
-            parts[name].append(typed)
-    columns_read = {name: np.concatenate(parts.pop(name)) for name in kinds}
-    if "time" in kinds:
-        columns_read["time"] = np.round(columns_read["time"] * 1e6).astype("datetime64[us]")
-    return columns_read
-
-
-def _blocks(folder: Path, table: Table, names: Iterable[str], skip_damaged: bool) -> Iterable[Rows]:
-    yield []
-    if not has_records(folder):
-        if not (folder / "experiment.toml").is_file():
-            raise OscineError(f"{folder} is not a bird's folder: it has no {RECORDS_FILE}.")
-        return
-    chosen = itemgetter(*map(list(COLUMNS[table]).index, names))
-    with closing(Records(folder)) as records:
-        rows = map(chosen, records.checked_rows(table, skip_damaged))
-        while block := list(islice(rows, ROWS_AT_ONCE)):
-            yield block
-
-
-def _shared(values: Sequence[str], texts: dict[str, str]) -> NDArray[np.object_]:
-    """Equal texts become one object, so that a column of hashes costs 8 bytes a trial."""
-    return np.fromiter(map(texts.setdefault, values, values), object, len(values))
-
-
-def _parsed_once(texts: NDArray[np.object_]) -> tuple[list[Any], NDArray[np.intp]]:
-    """The distinct JSON values, and each text's place among them."""
-    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-    codes = np.fromiter(map(places.__getitem__, texts), np.intp, len(texts))
-    return json.loads(f"[{','.join(places)}]"), codes
+    counts: list[int] = []
+    parts = []
+    for start in range(0, len(pecks) + 1, _PARSED_AT_ONCE):
+        parsed = json.loads(f"[{','.join(pecks[start : start + _PARSED_AT_ONCE])}]")
+        counts += map(len, parsed)
+        parts.append(_columns(list(chain.from_iterable(parsed)), _PECK_COLUMNS))
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in _PECK_COLUMNS}
+    return {"trial": np.repeat(numbers, counts), **columns}
 
 
 def further_columns(extra: NDArray[np.object_]) -> Columns:
     """The stimulus table's and the stages' own, from the records' column `extra`."""
-    distinct, codes = _parsed_once(extra)
-    names = dict.fromkeys(name for fields in distinct for name in fields)
-    return {name: _typed([fields.get(name) for fields in distinct])[codes] for name in names}
+    return {name: _typed(column) for name, column in members_of(coded(extra)).items()}
 
 
-def _typed(values: list[Any]) -> NDArray[Any]:
+def _has_records(folder: Path) -> bool:
+    if not (has_records(folder) or (folder / "experiment.toml").is_file()):
+        raise OscineError(f"{folder} is not a bird's folder: it has no {RECORDS_FILE}.")
+    return has_records(folder)
+
+
+def _trial_blocks(folder: Path, pecks: bool, skip_damaged: bool) -> Iterator[Block]:
+    if _has_records(folder):
+        with closing(Records(folder)) as records:
+            yield from records.trial_blocks(pecks, skip_damaged)
+
+
+def _columns(rows: Rows, kinds: dict[str, str]) -> Columns:
+    columns = zip(*rows, strict=True) if rows else [()] * len(kinds)
+    return {
+        name: coded(cells).array() if kind == "text" else np.array(cells, DTYPES[kind])
+        for (name, kind), cells in zip(kinds.items(), columns, strict=True)
+    }
+
+
+def _compact(column: Coded, kind: str) -> Coded:
+    return (
+        column if kind == "text" else Coded(np.asarray(column.values, DTYPES[kind]), column.codes)
+    )
+
+
+def _array(parts: list[Coded], kind: str) -> NDArray[Any]:
+    """Equal texts become one object, so that a column of hashes costs 8 bytes a trial."""
+    if kind == "text":
+        return Coded.joined(parts).merged().array()
+    return np.concatenate([np.empty(0, DTYPES[kind]), *(p.values.take(p.codes) for p in parts)])
+
+
+def _times(since_1970_s: NDArray[np.float64]) -> NDArray[np.datetime64]:
+    return np.round(since_1970_s * 1e6).astype(np.int64).view("datetime64[us]")
+
+
+def _typed(column: Coded) -> NDArray[Any]:
     """What people typed stays text, so `007` is never 7."""
-    if any(isinstance(value, str) for value in values):
-        return np.array(["" if value is None else str(value) for value in values], object)
-    return np.array(values, np.float64 if None in values else None)
+    types = set(map(type, column.values))
+    if str in types:
+        return column.map(lambda value: "" if value is None else str(value)).merged().array()
+    return np.array(column.values, np.float64 if NoneType in types else None)[column.codes]

@@ -5,10 +5,11 @@ import os
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path, PurePath
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from oscine.errors import OscineError
 from oscine.files import NO_ROOM, atomic_path
@@ -20,9 +21,26 @@ from rig.records.sqlite.log import is_broken_off, log_path
 from rig.records.sqlite.pages import Malformed, Result, Unsettled, copy_database, version_of
 from rig.records.sqlite.tables import AnyTables, QueriedTables, Tables, read_tables
 
+if TYPE_CHECKING:  # It needs NumPy, which `status` does without.
+    from rig.records.blocks import Block
+
 FORMAT_VERSION = 1
 # More are read sooner from a copy of the whole file.
 FEW_ROWS = 5000
+BLOCK_TRIALS = 4096
+# Shorter records are read soon enough without blocks, and shorter blocks save little.
+PACKED_FROM_TRIALS, SHORTEST_BLOCK = 10_000, 1024
+_BLOCKS_AT_ONCE = 16
+# Earlier trials are packed a few at a time, so that a slow box is not held up.
+_EARLIER_TRIALS_AT_ONCE = 2 * BLOCK_TRIALS
+_BLOCKS_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS blocks (last_seq INTEGER PRIMARY KEY, packed BLOB)",
+    *(
+        f"CREATE TRIGGER IF NOT EXISTS blocks_after_{change} AFTER {change} ON trials "
+        "BEGIN DELETE FROM blocks WHERE last_seq >= old.seq; END"
+        for change in ("update", "delete")
+    ),
+)
 
 Row = dict[str, Any]
 Table = Literal["trials", "events"]
@@ -41,6 +59,9 @@ TRIAL_COLUMNS = {
 EVENT_COLUMNS = {"time": "time", "kind": "text", "message": "text", "details": "text"}
 COLUMNS: dict[Table, dict[str, str]] = {"trials": TRIAL_COLUMNS, "events": EVENT_COLUMNS}
 _SQL_TYPES = {"text": "TEXT", "integer": "INT", "flag": "INT", "real": "REAL", "time": "REAL"}
+# A row of `tables.rows` starts with its rowid, `seq` and `id`.
+_VALUES = itemgetter(slice(3, None))
+_REALS = [at for at, kind in enumerate(TRIAL_COLUMNS.values(), 3) if _SQL_TYPES[kind] == "REAL"]
 
 
 class RecordsFault(OscineError):
@@ -58,6 +79,8 @@ class Batch:
     documents: dict[str, str] = field(default_factory=dict)
     """Settings and designs by their hash. They never change."""
     token: str = field(default_factory=lambda: os.urandom(8).hex())
+    blocks: list["Block"] = field(default_factory=list)
+    """Further trials, which are stored much sooner as columns."""
 
 
 def event_row(wall_s: float, kind: str, message: str, **details: Any) -> Row:
@@ -159,12 +182,29 @@ class Records:
             if (skip_damaged or seq == last_seq + 1) and check.fits(seq, row[1], values):
                 yield values
             elif not skip_damaged:
-                cause = f"row {last_seq + 1} of its {table} is not as it was written"
-                raise RecordsFault(
-                    f"{_damaged(self.path, cause)} Without a backup, "
-                    f"rig.read_{table}(folder, skip_damaged=True) gives the other rows."
-                )
+                raise self._changed(table, last_seq + 1)
             last_seq = seq
+
+    def trial_blocks(self, pecks: bool = True, skip_damaged: bool = False) -> Iterator["Block"]:
+        """Every trial, checked. Without `pecks`, that column may be missing."""
+        from rig.records.blocks import Block
+
+        done = 0
+
+        def following(tables: AnyTables) -> list[tuple[Any, ...]]:
+            return tables.rows("blocks", done, _BLOCKS_AT_ONCE) if "blocks" in tables else []
+
+        with suppress(RecordsFault):  # The rows are tried next, and say what is wrong with them.
+            while stored := self._read(following):
+                for last_seq, _, packed in stored:
+                    block = Block.unpacked(packed, pecks)
+                    if block is None or done + len(block) != last_seq:
+                        raise RecordsFault("A block is damaged.")
+                    yield block
+                    done = last_seq
+        if not done or self.count("trials") - done > FEW_ROWS:
+            self._connect_if_needed()
+        yield from self._blocks_of_rows(done, skip_damaged)
 
     def select(self, query: str, *parameters: object) -> Iterator[tuple[Any, ...]]:
         self._connect_if_needed()
@@ -180,12 +220,16 @@ class Records:
             connection.execute("BEGIN IMMEDIATE")
             if list(self.select("SELECT 1 FROM state WHERE name='batch' AND value=?", batch.token)):
                 return
-            self._append("trials", batch.trials)
+            added = self._append_trials(batch)
             self._append("events", batch.events)
             state = {**batch.state, "batch": batch.token}
             connection.executemany("REPLACE INTO state VALUES (?, ?)", state.items())
             for name, text in batch.documents.items():
                 self.add_document(name, text)
+        # A running box packs only as a day ends, so that no bird waits for it.
+        if added or any(event["kind"] == "day" for event in batch.events):
+            with suppress(RecordsFault):  # The batch is safe, and blocks only save time.
+                self._pack(added)
 
     def add_document(self, name: str, text: str) -> None:
         with self._explained():
@@ -260,6 +304,71 @@ class Records:
                 f"Another program removed the log of {self.path} while it was in use. Through a "
                 "network mount, open only a backup with other programs."
             )
+
+    def _changed(self, table: Table, seq: int) -> RecordsFault:
+        cause = f"row {seq} of its {table} is not as it was written"
+        return RecordsFault(
+            f"{_damaged(self.path, cause)} Without a backup, "
+            f"rig.read_{table}(folder, skip_damaged=True) gives the other rows."
+        )
+
+    def _blocks_of_rows(self, after: int, skip_damaged: bool = False) -> Iterator["Block"]:
+        from rig.records.blocks import Block
+
+        check = RowCheck(TRIAL_COLUMNS, numbered=False)
+
+        def following(tables: AnyTables) -> list[tuple[Any, ...]]:
+            rows = tables.rows("trials", after, BLOCK_TRIALS)
+            return list(map(_with_floats, rows)) if isinstance(tables, Tables) else rows
+
+        while rows := self._read(following):
+            block, kept = Block.of_rows(map(_VALUES, rows), TRIAL_COLUMNS), []
+            for row, expected in zip(rows, block.ids(check.habit), strict=True):
+                is_next = skip_damaged or row[0] == after + 1
+                if is_next and (row[2] == expected or check.fits(row[0], row[2], _VALUES(row))):
+                    kept.append(row)
+                elif not skip_damaged:
+                    raise self._changed("trials", after + 1)
+                after = row[0]
+            if len(kept) == len(rows):
+                yield block
+            elif kept:
+                yield Block.of_rows(map(_VALUES, kept), TRIAL_COLUMNS)
+
+    def _append_trials(self, batch: Batch) -> dict[int, "Block"]:
+        """Gives those that were stored as blocks, each by the number of the row before it."""
+        rows, blocks, added = batch.trials, batch.blocks, {}
+        if len(rows) < SHORTEST_BLOCK:
+            self._append("trials", rows)
+        else:
+            from rig.records.blocks import Block
+
+            values = list(map(itemgetter(*TRIAL_COLUMNS), rows))
+            parts = (values[at : at + BLOCK_TRIALS] for at in range(0, len(rows), BLOCK_TRIALS))
+            blocks = [*(Block.of_rows(part, TRIAL_COLUMNS) for part in parts), *blocks]
+        for block in blocks:
+            added[before := self.count("trials")] = stored = block.as_stored(TRIAL_COLUMNS)
+            stored.insert(self._connection, before + 1)
+        return added
+
+    def _pack(self, added: Mapping[int, "Block"]) -> None:
+        """Add blocks for the trials that have none. Those just `added` need not be read back."""
+        with self._explained(), self._connection as connection:
+            if (count := self.count("trials")) < PACKED_FROM_TRIALS:
+                return
+            connection.execute("BEGIN IMMEDIATE")
+            for statement in _BLOCKS_SCHEMA:
+                connection.execute(statement)
+            done = self._read(lambda tables: tables.last_rowid("blocks"))
+            until = done + _EARLIER_TRIALS_AT_ONCE + sum(map(len, added.values()))
+            while done < until and (done in added or count - done >= SHORTEST_BLOCK):
+                block = added.get(done) or next(self._blocks_of_rows(done))
+                try:
+                    packed = block.packed(TRIAL_COLUMNS)
+                except (TypeError, ValueError, AttributeError) as error:
+                    raise RecordsFault(f"A trial's pecks or extra are odd: {error}") from error
+                done += len(block)
+                connection.execute("INSERT INTO blocks VALUES (?, ?)", (done, packed))
 
     def _append(self, table: Table, rows: list[Row]) -> None:
         if not rows:
@@ -390,6 +499,15 @@ def _connect(path: Path, write: bool) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def _with_floats(row: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A trial from the file's pages, where a whole number is kept as an integer."""
+    values = list(row)
+    for at in _REALS:
+        if isinstance(values[at], int):
+            values[at] = float(values[at])
+    return tuple(values)
 
 
 def _named(tables: AnyTables, table: str, name: str) -> Any:

@@ -275,6 +275,24 @@ def test_a_missing_file_is_not_taken_for_one_that_only_looks_like_it(tmp_path):
 @pytest.mark.parametrize("name", ["Feed time (s)", "feed", "timeout", "Time-out (ms)", "Weights"])
 def test_a_column_that_is_nearly_a_setting_is_refused(saved, name):
     settings = dict.fromkeys(["feed_s", "timeout_s", "weight"], ())
-    saved("height,speed,feed,seed\n1,2,millet,3\n").refuse_near(settings)
+    saved("height,p_timeout,feed,weight_g\n1,2,millet,3\n").refuse_near(settings)
     with pytest.raises(OscineError, match="would have no effect"):
         saved(f"path,{name}\na.wav,4\n").refuse_near(settings)
+
+
+@given(
+    st.lists(st.from_regex(r"-?[0-9]{1,9}(\.[0-9]{1,9})?(e-[0-9])?|", fullmatch=True), min_size=1)
+)
+def test_a_column_of_numbers_is_what_python_makes_of_each(tmp_path_factory, cells):
+    path = tmp_path_factory.getbasetemp() / "numbers.csv"
+    path.write_text("n,x\n" + "".join(f"1,{cell}\n" for cell in cells))
+    expected = np.array([float(cell or "nan") for cell in cells])
+    np.testing.assert_array_equal(read_table(path).numbers("x", allow_empty=True), expected)
+
+
+def test_a_long_table_keeps_long_padded_and_foreign_cells(saved):
+    rows = [(f" é{row % 7} ", "x" * (row % 300), f"{row}") for row in range(1000)]
+    table = saved("a\tb\tn\n" + "".join("\t".join(row) + "\n" for row in rows))
+    assert table.text("a") == [a.strip() for a, _, _ in rows]
+    assert table.text("b", allow_empty=True) == [b for _, b, _ in rows]
+    assert table.row(999) == {"a": "é5", "b": "x" * 99, "n": "999"}
