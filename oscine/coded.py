@@ -83,11 +83,9 @@ def coded(column: Sequence[Any] | NDArray[Any]) -> Coded:
         return _by_dict(column.tolist())
     # The bytes of an array of objects are their addresses, which spares hashing each row's text.
     content = np.frombuffer(column.tobytes(), np.uint8).reshape(len(column), column.itemsize)
-    if column.itemsize in (1, 2, 4):
-        words = content.view(f"u{column.itemsize}").astype(np.uint64)
-    else:
-        words = np.pad(content, ((0, 0), (0, gap))) if (gap := -column.itemsize % 8) else content
-    firsts, codes = _distinct_rows(words.view(np.uint64))
+    if gap := -column.itemsize % 8:
+        content = np.pad(content, ((0, 0), (0, gap)))
+    firsts, codes = _distinct_rows(content.view(np.uint64))
     found = Coded(column[firsts].tolist(), codes)
     return found.merged() if column.dtype == object else found
 

@@ -81,7 +81,7 @@ class Bird:
         return self._labels[name]
 
     def distinct(self, name: str, rows: Rows) -> int:
-        return np.count_nonzero(np.bincount(self.labels(name).codes[rows]))
+        return int(np.count_nonzero(np.bincount(self.labels(name).codes[rows])))
 
     def ignored_share(self, rows: Rows) -> float:
         outcomes = self.labels("outcome")

@@ -1,6 +1,5 @@
 """Calls and behaviour, beside the scripts that a lab would write with librosa and pandas."""
 
-import shutil
 from functools import partial
 from pathlib import Path
 
@@ -37,12 +36,19 @@ def prepare_identifiers(scale):
 def prepare_room(scale):
     from benchmarks.features import rig
 
-    rig.prepare_pyoperant(TRIALS // rig.TRIALS)
-    for bird in (f"B{number}" for number in range(scale)):
-        Path("room", bird).mkdir(parents=True)
-        for file in Path("old").glob("*.csv"):
-            shutil.copy(file, Path("room", bird, f"{bird}_{file.name.partition('_')[2]}"))
+    for number in range(scale):
+        rig.prepare_pyoperant(TRIALS // rig.TRIALS, f"old/B{number}", f"B{number}", seed=number)
+    Path("old").rename("room")
     return f"{scale} x {TRIALS:,} made-up trials in pyoperant's files"
+
+
+def prepare_own_room(scale):
+    from rig.pyoperant import import_pyoperant
+
+    prepare_room(scale)
+    for old in Path("room").iterdir():
+        import_pyoperant(old, Path("records", old.name), timezone="UTC")
+    return f"the same {scale} x {TRIALS:,} trials in Oscine's records"
 
 
 def calls():
@@ -57,10 +63,10 @@ def identify():
     label_calls("birds.safetensors", "new", "out.csv")
 
 
-def behavior(report=False):
+def behavior(report=False, room="room"):
     import analysis.behavior
 
-    result = analysis.behavior.analyse_behavior("room")
+    result = analysis.behavior.analyse_behavior(room)
     if report:
         analysis.behavior.write_behavior(result, "out")
 
@@ -159,6 +165,11 @@ FEATURES = [
     Feature(
         "behavior", prepare_room, "analysis behavior room", behavior,
         "pandas: accuracy and d' by day and block", behavior_by_pandas,
+    ),
+    Feature(
+        "behavior-records", prepare_own_room, "analysis behavior records",
+        partial(behavior, room="records"),
+        "the same pandas script, on the CSVs that were imported", behavior_by_pandas,
     ),
     Feature(
         "behavior-report", prepare_room, "analysis behavior room --out out",

@@ -55,13 +55,13 @@ def prepare_records(scale):
     return f"{TRIALS * scale:,} trials: a simulated day, repeated"
 
 
-def prepare_pyoperant(scale):
+def prepare_pyoperant(scale, folder="old", bird="B1", seed=0):
     from rig.pyoperant.trial_file import HEADER
 
-    rng, now = random.Random(0), datetime(2020, 1, 1, 9, 0, 0, 1)
-    Path("old").mkdir()
+    rng, now = random.Random(seed), datetime(2020, 1, 1, 9, 0, 0, 1)
+    Path(folder).mkdir(parents=True)
     for _ in range(TRIALS * scale // 5000):
-        with Path(f"old/B1_trialdata_{now:%Y%m%d%H%M%S}.csv").open("w", newline="") as file:
+        with Path(folder, f"{bird}_trialdata_{now:%Y%m%d%H%M%S}.csv").open("w", newline="") as file:
             rows = csv.writer(file)
             rows.writerow(HEADER)
             for index in range(5000):
@@ -180,26 +180,44 @@ def import_by_pandas():
     old = trials.drop_duplicates(["time", "session", "index"]).sort_values("time")
     utc = old.time.dt.tz_localize("UTC")  # The benchmark's box has no summer time.
     names = {"type_": "kind", "class_": "class", "rt": "rt_s"}
-    new = old.rename(columns=names).assign(
-        bird="B1",
-        trial=range(1, len(old) + 1),
-        time=(utc - pd.Timestamp(0, tz="UTC")).dt.total_seconds(),
-        day=old.time.to_numpy().astype("datetime64[D]").astype(str),
-        answer=old.class_.map({"L": "left", "R": "right"}),
-        novel=~old.stimulus.duplicated(),
-        outcome=(old.response == "none").map({True: "no_response", False: "answered"}),
-        extra=old[["session", "index", "response"]].to_json(orient="records", lines=True).split(),
-        id=pd.util.hash_pandas_object(old).astype(str),
+    new = (
+        old.rename(columns=names)
+        .assign(
+            bird="B1",
+            trial=range(1, len(old) + 1),
+            time=(utc - pd.Timestamp(0, tz="UTC")).dt.total_seconds(),
+            day=old.time.to_numpy().astype("datetime64[D]").astype(str),
+            answer=old.class_.map({"L": "left", "R": "right"}),
+            novel=~old.stimulus.duplicated(),
+            outcome=(old.response == "none").map({True: "no_response", False: "answered"}),
+            extra=old[["session", "index", "response"]]
+            .to_json(orient="records", lines=True)
+            .split(),
+        )
+        .reindex(columns=list(TRIAL_COLUMNS))
     )
+    new.insert(0, "id", list(map(hash_of_row, new.itertuples(index=False, name=None))))
     with closing(sqlite3.connect("out.sqlite")) as records:
-        new.reindex(columns=["id", *TRIAL_COLUMNS]).to_sql("trials", records, index=False)
+        records.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        new.to_sql("trials", records, index=False)
+
+
+def hash_of_row(values, seq=None):
+    return hashlib.blake2b(repr((list(values), seq)).encode(), digest_size=16).hexdigest()
 
 
 def read_by_pandas(table="trials"):
     import pandas as pd
 
     with closing(sqlite3.connect("B1/records.sqlite")) as records:
-        rows = pd.read_sql(f"SELECT * FROM {table}", records)
+        cursor = records.execute(f"SELECT * FROM {table}")
+        stored = cursor.fetchall()
+    assert all(
+        row[1] == hash_of_row(row[2:], row[0] if table == "events" else None) for row in stored
+    )
+    rows = pd.DataFrame(stored, columns=[column[0] for column in cursor.description]).iloc[:, 2:]
+    if table == "trials":
+        rows = rows.join(pd.DataFrame(json.loads(f"[{','.join(rows.pop('extra'))}]")))
     return rows.assign(time=pd.to_datetime(rows.time, unit="s"))
 
 
@@ -235,11 +253,15 @@ FEATURES = [
     ),
     Feature(
         "import", prepare_pyoperant, "rig import old out", import_trials,
-        "pandas, from the CSVs to a table of the same columns, with no checks", import_by_pandas,
+        "pandas, from the CSVs to a durable table of the same columns, with a hash of each row",
+        import_by_pandas,
     ),
     Feature(
         "export", prepare_records, "rig export B1 --out out", export,
-        "pandas, from SQLite to the same three CSVs", export_by_pandas,
+        "pandas, from SQLite to the same three CSVs, checking each row's hash", export_by_pandas,
     ),
-    Feature("read_trials", prepare_records, "", read_trials, "pandas.read_sql", read_by_pandas),
+    Feature(
+        "read_trials", prepare_records, "", read_trials,
+        "sqlite3 and pandas, to the same columns, checking each row's hash", read_by_pandas,
+    ),
 ]  # fmt: skip

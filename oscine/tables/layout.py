@@ -20,7 +20,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 MAX_TABLE_BYTES = 250_000_000
 ROWS_SEARCHED_FOR_HEADER = 30
 # A tie goes to the first, so that a lone column of decimal commas is not split.
-SEPARATORS = ("\t", ";", ",")
+SEPARATORS: tuple[str, ...] = ("\t", ";", ",")
 _HAS_LETTER = re.compile(r"[^\W\d_]")
 _TOTALS_LABEL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 # Raven and Audacity never quote, so between tabs a quote counts only if it closes at the end of

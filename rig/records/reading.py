@@ -199,4 +199,4 @@ def _typed(column: Coded) -> NDArray[Any]:
     types = set(map(type, column.values))
     if str in types:
         return column.map(lambda value: "" if value is None else str(value)).merged().array()
-    return np.array(column.values, np.float64 if NoneType in types else None)[column.codes]
+    return np.array(column.values, np.float64 if NoneType in types else None).take(column.codes, 0)
