@@ -46,4 +46,6 @@ from .tuning.job import study_tuning as study_tuning
 from .tuning.job import tune_distance as tune_distance
 from .tuning.job import tune_model as tune_model
 from .tuning.judgments import read_judgments as read_judgments
+from .tuning.likeness.job import tune_on_likeness as tune_on_likeness
+from .tuning.likeness.result import LikenessStudy as LikenessStudy
 from .tuning.result import TuningStudy as TuningStudy

@@ -229,8 +229,8 @@ def fit(
 @options_from_settings(without=set(TuningSettings.model_fields) - {"layers", "seed"})
 def tune(
     *trials: Path,
-    morphs: Path,
     out: Folder,
+    morphs: Path | None = None,
     model: Model = None,
     hold_out: HoldOut = "continuum",
     pool_stages: PoolStages = False,
@@ -240,23 +240,30 @@ def tune(
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> int:
-    """Fine-tune a distance on birds' choices, and report how it does on held-out continua.
+    """Tune a distance on listeners' judgments, and report how it does on those held out.
 
     Parameters
     ----------
     trials
-        Birds' folders, or tables with bird, continuum, position, and response or p_right.
+        Tables of ratings (first, second, dissimilarity) or of AXB choices (a, x, b, choice). With
+        --morphs, birds' folders, or tables with continuum, position, and response or p_right.
     morphs
-        The folder of morphs that they heard, or its table.
+        The folder of morphs that the birds heard, or its table.
     hold_out
-        Leave out the tested continuum, or every continuum that shares a motif with it.
+        For morphs: leave out the tested continuum, or all that share a motif with it.
     """
     chosen = from_file(DEFAULT_TUNING, settings, "tuning", options)
-    perceptual.TuningStudy.claim(out, overwrite, [morphs, *trials])
+    view = from_file(DEFAULT_SPECTROGRAM, settings, "spectrogram")
+    result_type = perceptual.LikenessStudy if morphs is None else perceptual.TuningStudy
+    result_type.claim(out, overwrite, [*trials] if morphs is None else [morphs, *trials])
+    untuned = model or perceptual.APD.default(view)
+    if morphs is None:
+        study = perceptual.tune_on_likeness(trials, untuned, chosen, channel=channel)
+        return study.finish_command(out, overwrite, json)
     return perceptual.tune_distance(
         trials,
         morphs,
-        model,
+        untuned,
         chosen,
         hold_out=hold_out,
         pool_stages=pool_stages,

@@ -140,6 +140,13 @@ class Contest(NamedTuple):
     def ratio(self) -> Estimate:
         return self.ratios[self.control]
 
+    def rows(self) -> list[dict[str, object]]:
+        """For a table: each control's ratio, with its interval and p-value."""
+        return [
+            {"control": name, **ratio.cells("ratio"), "p_value": ratio.p_value}
+            for name, ratio in self.ratios.items()
+        ]
+
 
 def _members(kind: Kind) -> Floats:
     """Shape (scores, units). A unit that all scores share cannot be compared, and is left out."""

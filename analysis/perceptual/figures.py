@@ -170,6 +170,21 @@ def errors_plot(comparisons: Sequence["Comparison"]) -> Plot:
     return _grid(draw, caption, titles, 2, (4, 2.8))
 
 
+def agreements_plot(listeners: Sequence[str], shares: Mapping[str, Sequence[float]]) -> Plot:
+    """For each method, its agreement with each listener."""
+
+    def draw(axes: Any) -> None:
+        places = np.arange(len(listeners))
+        for (name, own), marker in zip(shares.items(), "o+x", strict=True):
+            axes.plot(100 * np.array(own), places, marker, fillstyle="none", label=name)
+        axes.set_yticks(places, listeners)
+        axes.set(xlabel="agreement (%)", ylim=(len(listeners) - 0.5, -0.5))
+        report.legend(axes)
+
+    caption = "Each listener's agreement with each method, on held-out sounds. Chance is 50%."
+    return Plot(draw, caption, (7, min(1.4 + 0.3 * len(listeners), 20)))
+
+
 def cohorts_plot(predictions: Sequence["Prediction"], continuum: str) -> Plot:
     """One continuum as cohorts hear it, and as the distance does before and after tuning."""
     from analysis.perceptual.tuning.comparison import COHORT_MODEL, NAIVE, TUNED

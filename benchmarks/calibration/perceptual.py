@@ -8,7 +8,14 @@ from scipy.special import expit
 
 from analysis import Corpus
 from analysis.behavior import PsychometricFit
-from analysis.perceptual import Curves, Neighbours, Shifts, ShiftSettings, TuningStudy
+from analysis.perceptual import (
+    Curves,
+    LikenessStudy,
+    Neighbours,
+    Shifts,
+    ShiftSettings,
+    TuningStudy,
+)
 from analysis.perceptual.apd.controls import MODEL, PIXEL_MSE, PIXEL_RMSE, UNTRAINED
 from analysis.perceptual.apd.job import jigsaw_finding
 from analysis.perceptual.apd.shifts import ShiftCosts
@@ -26,6 +33,9 @@ from analysis.perceptual.tuning.comparison import (
 )
 from analysis.perceptual.tuning.curves import BirdCurve
 from analysis.perceptual.tuning.judgments import Judgments
+from analysis.perceptual.tuning.likeness.gains import GainFit
+from analysis.perceptual.tuning.likeness.job import held_out_agreements
+from analysis.perceptual.tuning.likeness.triplets import Listener, Triplets
 from benchmarks.calibration import Case
 
 STEPS = np.arange(1, 129)
@@ -135,6 +145,23 @@ def cohorts_are_covered(rng):
         predictions=own, comparisons=[], models={}, cohort_predictions=[], hold_out="continuum"
     )
     return holds(study.table("cohorts").iloc[0], "birds", 0)
+
+
+def choices_help(rng, attention, leaning=0.0, sounds=40, trials=1500):
+    """Two birds choose among triplets of random points, with this `attention` to two tables."""
+    points = rng.normal(size=(sounds, 8))
+    vectors = np.pad(points / 8, [(0, 0), (0, 1)], constant_values=1)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    x, a, b = rng.permuted(np.tile(np.arange(sounds), (trials, 1)), axis=1)[:, :3].T
+    heard = points * np.repeat(attention, 4)
+    logs = np.log(cdist(heard, heard, "sqeuclidean") + 1e-9)
+    side = np.where(rng.random(trials) < expit(3 * (logs[x, b] - logs[x, a]) + leaning), 1, -1)
+    near, far = np.where(side > 0, [a, b], [b, a])
+    birds, bird = [Listener("study", name) for name in "12"], np.arange(trials) % 2
+    triplets = Triplets([""] * sounds, birds, x, near, far, side, bird, 0 * bird, np.ones(trials))
+    agreements = held_out_agreements(GainFit(vectors, [(4,), (4,)], triplets), triplets, 0)[0]
+    study = LikenessStudy(triplets=triplets, agreements=agreements, model=None)
+    return study.finding.answer == "yes"
 
 
 def answers(rng, rise, drift_sd=0.0, trials=300):
@@ -260,5 +287,15 @@ CASES = [
          partial(jigsaw_is_learned, log_odds=-1.25)),
         ("apd train", "60% of the pieces placed", YES, "power",
          partial(jigsaw_is_learned, log_odds=0.46)),
+    ]
+] + [
+    Case("apd tune", planted, YES, kind, run, quick_runs=2)
+    for planted, kind, run in [
+        ("Triplets: birds that hear as the untuned distance does", "false positives",
+         partial(choices_help, attention=(1, 1))),
+        ("Triplets: birds that only favour a side", "false positives",
+         partial(choices_help, attention=(0, 0), leaning=1)),
+        ("Triplets: birds that overlook half of the features", "power",
+         partial(choices_help, attention=(1, 0))),
     ]
 ]  # fmt: skip

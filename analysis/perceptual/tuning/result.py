@@ -188,10 +188,7 @@ class TuningStudy(PerceptualResult):
     def _tables(self) -> dict[str, Any]:
         return {
             "scores": partial(_score_rows, self),
-            "controls": lambda: [
-                {"control": name, **ratio.cells("ratio"), "p_value": ratio.p_value}
-                for name, ratio in self._contest.ratios.items()
-            ],
+            "controls": self._contest.rows,
             "cohorts": partial(_cohort_rows, self),
             "predictions": partial(_prediction_rows, self),
         }

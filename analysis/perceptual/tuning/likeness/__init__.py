@@ -1,0 +1,1 @@
+"""Tuning on judgments of likeness: ratings of pairs, and choices among triplets."""
