@@ -24,6 +24,7 @@ plateau of scores on people's ratings and on finch syllables, and none was fitte
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +96,7 @@ class HearingTrunk(nn.Module):
         self.shapes = [tuple(table.shape[1:]) for table in plain]
         # The note must favour no frequency, so its tables are levelled.
         level = [table.mean(dim=1, keepdim=True).expand_as(table) for table in plain[:3]]
-        self.register_buffer("plain", _joined(Tables(*level, *plain[3:])), persistent=False)
+        self.register_buffer("plain", _joined([*level, *plain[3:]]), persistent=False)
         self.width = self.plain.shape[1] + 1
 
     def forward(self, spectrograms: Tensor) -> Tensor:
@@ -112,9 +113,8 @@ class HearingTrunk(nn.Module):
         loudness = _root(power, _LOUDNESS_EXPONENT, 10 ** (-self.range_db / 10))
         channels, times = self.channels @ loudness, self._times(power.sum(dim=1))
         # The axes are sounds, cosine or sine, regions, ripples and frames.
-        ripples = (self.ripple_filters.flatten(0, 2) @ loudness).unflatten(
-            1, self.ripple_filters.shape[:3]
-        )
+        ripples = self.ripple_filters.flatten(0, 2) @ loudness
+        ripples = ripples.view(len(ripples), *self.ripple_filters.shape[:3], -1)
         depths = _root(self.densities @ ripples.square().sum(dim=1), 0.5)
         ripple_spectra = self.densities @ _modulation_spectra(ripples).sum(dim=(1, 2))
         tables = (
@@ -161,14 +161,14 @@ class HearingTrunk(nn.Module):
         return (1 + (level_db - level_db.max()) / self.range_db).clamp(min=0)[None]
 
 
-def _joined(tables: Tables) -> Tensor:
+def _joined(tables: Sequence[Tensor]) -> Tensor:
     pairs = zip(tables, _TABLE_SIZES, strict=True)
     return torch.cat([size * table.flatten(1) for table, size in pairs], dim=1)
 
 
 def _root(values: Tensor, exponent: float, faint: float = _FAINT) -> Tensor:
     """A power law that is exactly 0 at 0, and has a slope there."""
-    return faint**exponent * (exponent * (values / faint).log1p()).expm1()
+    return (exponent * (values / faint).log1p()).expm1() * math.pow(faint, exponent)
 
 
 def _compressed(energies: Tensor) -> Tensor:

@@ -158,7 +158,7 @@ def train_distance(
         cuts = SongClips.from_corpus(corpus, spectrogram, settings.clip_frames)
         model, failed = pretrain(cuts, settings, checkpoint=checkpoint), list(cuts.failed)
     chosen = settings or spectrogram
-    model.about |= provenance(chosen, corpus.inputs, settings and settings.seed)
+    model.about |= provenance(chosen, corpus.inputs, settings.seed if settings else None)
     model.about["channel"] = channel
     return Pretraining(
         model=model,

@@ -90,7 +90,7 @@ class GainFit:
             torch.from_numpy, (triplets.listener, triplets.side, triplets.weight)
         )
 
-        @torch.enable_grad()  # type: ignore[untyped-decorator]
+        @torch.enable_grad()
         def cost(values: Floats) -> tuple[float, Floats]:
             every = torch.tensor(values, requires_grad=True)
             terms, consistency, leaning = torch.split(every, sizes)
@@ -114,8 +114,8 @@ class GainFit:
         weights = (2 * self._terms @ terms).exp()
         lengths = (self._squares @ weights).sqrt()
         cosines = self._products @ weights / lengths[self._ends].prod(dim=0)
-        to_near, to_far = (1 - cosines).clamp(min=_SAME).log()[rows]
-        return to_far - to_near
+        logs: Tensor = (1 - cosines).clamp(min=_SAME).log()[rows]
+        return logs[1] - logs[0]
 
     def _keys(self, triplets: Triplets) -> Numbers:
         """A number for each pair, of X with `near` and with `far`: shape (2, triplets)."""

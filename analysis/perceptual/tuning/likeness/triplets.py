@@ -16,7 +16,7 @@ together if they play the same file, or have the same name in a `group` column.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,8 +69,8 @@ class Triplets:
         return len(self.x)
 
     def __getitem__(self, rows: Mask) -> "Triplets":
-        arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
-        return replace(self, **{name: each[rows] for name, each in arrays.items()})
+        sounds, listeners, *arrays = vars(self).values()
+        return Triplets(sounds, listeners, *(each[rows] for each in arrays))
 
     def touching(self, sounds: Numbers) -> Mask:
         """Which triplets have any of these sounds, in any place."""
@@ -102,7 +102,9 @@ def read_triplets(paths: Sequence[Path], seed: int = 0) -> Triplets:
     tables = [_read(path) for path in paths]
     sounds, numbers = _numbered_sounds(tables)
     listeners: dict[Listener, int] = {}
-    rated, chosen, links = [], [], set()
+    rated: list[_Row] = []
+    chosen: list[_Row] = []
+    links = set()
     for table in tables:
         columns = _columns_of(table)
         heard = zip(*([numbers[path] for path in table.paths(c)] for c in columns), strict=True)
@@ -189,7 +191,7 @@ def _of_ratings(rows: Sequence[_Row], random: np.random.Generator) -> Iterator[t
             against[listener, first][second].append(rating)
             against[listener, second][first].append(rating)
     means = {key: np.array([sum(r) / len(r) for r in own.values()]) for key, own in against.items()}
-    ends = defaultdict(list)
+    ends: dict[int, list[float]] = defaultdict(list)
     for (listener, _), ratings in means.items():
         ends[listener] += [min(ratings.min(), 0), ratings.max()]  # A sound is at 0 from itself.
     margins = {listener: _MARGIN * np.ptp(own) for listener, own in ends.items()}
