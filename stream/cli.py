@@ -29,6 +29,7 @@ def decode(
     out: Path,
     frames: Path | None = None,
     stream: str | None = None,
+    no_check: bool = False,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
@@ -46,11 +47,13 @@ def decode(
         Also save the mel frames, one row for each bin, in this .npy file.
     stream
         Which stream of a raw recording to decode, if it has several.
+    no_check
+        Do not fall silent where the activity is unlike that of training.
     """
     tune_for_batch_work()
     from stream.offline import decode_to_files
 
-    report = decode_to_files(model, spikes, out, frames, overwrite, stream)
+    report = decode_to_files(model, spikes, out, frames, overwrite, stream, not no_check)
     show_result(report, f"Wrote {report['duration_s']:.1f} s of sound to {out}.", json)
 
 

@@ -18,7 +18,7 @@ from stream.stages.mel import MelSettings
 Weights = dict[str, NDArray[np.float32]]
 
 KIND = "decoder"
-VERSION = 1
+VERSION = 2  # Version 1 had no `activity`, and its detector's thresholds were fixed.
 
 
 class ModelSettings(Settings):
@@ -70,6 +70,27 @@ class LayerWeights(NamedTuple):
     bias: NDArray[np.float32]
 
 
+class Activity(NamedTuple):
+    """How the units fired in training. `stream.stages.monitor` learns it, and checks by it."""
+
+    rates: NDArray[np.float32]  # (units, states): the mean count in a window.
+    transitions: NDArray[np.float32]  # (from, to): the chance of each state in the next window.
+    dispersion: NDArray[np.float32]  # Each unit's variance, over that of Poisson counts.
+    ordinary: NDArray[np.float32]  # (3, units): the evidence of a fault that counts for nothing.
+    longest_empty: NDArray[np.float32]  # One number: the most windows on end without a spike.
+
+    def fits(self, units: int) -> bool:
+        states = len(self.transitions)
+        shapes = [(units, states), (states, states), (units,), (3, units), (1,)]
+        return [part.shape for part in self] == shapes and all(
+            part.dtype == np.float32 and np.isfinite(part).all() and (part > 0).all()
+            for part in self
+        )
+
+
+_ACTIVITY_KEYS = [f"activity.{name}" for name in Activity._fields]
+
+
 @dataclass(frozen=True)
 class Model:
     """A decoder's weights, and all that is needed to run them.
@@ -82,6 +103,8 @@ class Model:
         Arrays by name. They take raw counts: any scaling used in training is folded into them.
     provenance
         How it was trained, and its scores on held-out song.
+    activity
+        How the units fired in training. Without it, a model's input is not checked.
 
     Examples
     --------
@@ -93,8 +116,11 @@ class Model:
     settings: ModelSettings
     weights: Weights
     provenance: dict[str, Any] = field(default_factory=dict)
+    activity: Activity | None = None
 
     def __post_init__(self) -> None:
+        if self.activity and not self.activity.fits(len(self.settings.units)):
+            raise OscineError("The model's record of activity does not fit it. Train it again.")
         shapes = {name: weight.shape for name, weight in self.weights.items()}
         if shapes != self.settings.weight_shapes():
             raise OscineError("The model's weights do not fit its settings. Train it again.")
@@ -107,14 +133,18 @@ class Model:
     def save(self, path: PathLike) -> None:
         """Write the model file, in the place of any file of that name."""
         details = {"settings": self.settings, "provenance": self.provenance}
-        save_model(path, kind=KIND, version=VERSION, arrays=self.weights, settings=details)
+        arrays = self.weights | dict(zip(_ACTIVITY_KEYS, self.activity or (), strict=False))
+        save_model(path, kind=KIND, version=VERSION, arrays=arrays, settings=details)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Open a model file."""
-        weights, details = load_model(path, kind=KIND, version=VERSION)
+        weights, details = load_model(path, kind=KIND, version=VERSION, oldest=1)
         settings = parse_settings(details.get("settings", {}), ModelSettings, path)
-        return cls(settings, weights, details.get("provenance", {}))
+        activity = None
+        if weights.keys() >= set(_ACTIVITY_KEYS):
+            activity = Activity(*map(weights.pop, _ACTIVITY_KEYS))
+        return cls(settings, weights, details.get("provenance", {}), activity)
 
     @staticmethod
     def untrained(units: Sequence[str]) -> "Model":

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oscine.audio import sound_writer
-from oscine.console import progress
+from oscine.console import progress, say
 from oscine.errors import OscineError
 from oscine.files import PathLike, atomic_path, write_json
 from oscine.files.outputs import PROVENANCE_MARK, claim_file
@@ -34,7 +34,9 @@ class Decoded(NamedTuple):
     frames: Floats
 
 
-def decode(model: Model | PathLike, spikes: PathLike, stream: str | None = None) -> Decoded:
+def decode(
+    model: Model | PathLike, spikes: PathLike, stream: str | None = None, check: bool = True
+) -> Decoded:
     """Decode any recording that `train` takes.
 
     Parameters
@@ -45,6 +47,9 @@ def decode(model: Model | PathLike, spikes: PathLike, stream: str | None = None)
         The recording. Its units are matched to the model's by name.
     stream
         Which stream of a raw recording to decode, if it has several.
+    check
+        Fall silent, as the live node would, where the activity is unlike that of training, and
+        say where and why. Turn it off to decode a control, such as shuffled units.
 
     Returns
     -------
@@ -60,12 +65,15 @@ def decode(model: Model | PathLike, spikes: PathLike, stream: str | None = None)
     """
     model = model if isinstance(model, Model) else Model.load(model)
     _, counts = _read_counts(model, spikes, stream)
-    return _joined(_decode_pieces(model, counts))
+    voice = Voice(model, check=check)
+    decoded = _joined(_decode_pieces(voice, counts))
+    _say_what_was_found(voice)
+    return decoded
 
 
 def decode_counts(model: Model, counts: Counts) -> Decoded:
-    """Decode (bins, units), whose first bin starts at time 0."""
-    return _joined(_decode_pieces(model, [counts]))
+    """Decode (bins, units), whose first bin starts at time 0. They are not checked."""
+    return _joined(_decode_pieces(Voice(model, check=False), [counts]))
 
 
 def decode_to_files(
@@ -75,6 +83,7 @@ def decode_to_files(
     frames: Path | None = None,
     overwrite: bool = False,
     stream: str | None = None,
+    check: bool = True,
 ) -> dict[str, Any]:
     """Write the sound, its report and, if asked, the mel frames, in pieces. Gives the report."""
     if out.suffix.lower() not in (".wav", ".flac"):
@@ -85,9 +94,9 @@ def decode_to_files(
     for output in filter(None, marks):
         claim_file(output, overwrite, [model, spikes], marks[output])
     loaded = Model.load(model)
-    mel = loaded.settings.mel
+    mel, voice = loaded.settings.mel, Voice(loaded, check=check)
     n_bins, counts = _read_counts(loaded, spikes, stream)
-    made_by = origin(model, {"stream": stream, "model": loaded.settings}, [spikes])
+    made_by = origin(model, {"stream": stream, "check": check, "model": loaded.settings}, [spikes])
     with ExitStack() as files:
         advance = files.enter_context(progress("Decoding", -(-n_bins // _BINS_AT_ONCE)))
         sound_path = files.enter_context(atomic_path(out))
@@ -96,13 +105,15 @@ def decode_to_files(
             rows = files.enter_context(files.enter_context(atomic_path(frames)).open("wb"))
             header = {"descr": "<f4", "fortran_order": False, "shape": (n_bins, mel.bands)}
             np.lib.format.write_array_header_1_0(rows, header)
-        for piece in _decode_pieces(loaded, counts):
+        for piece in _decode_pieces(voice, counts):
             sound.write(piece.samples)
             if frames:
                 rows.write(piece.frames.astype("<f4").tobytes())
             advance()
         report = {"duration_s": sound.frames / mel.rate, "frames": n_bins, **made_by}
+    report["input"] = voice.monitor.report() if voice.monitor else None
     write_json(report_path(out), report)
+    _say_what_was_found(voice)
     return report
 
 
@@ -125,15 +136,19 @@ def _read_counts(model: Model, path: PathLike, stream: str | None) -> tuple[int,
     )
 
 
-def _decode_pieces(model: Model, pieces: Iterable[Counts]) -> Iterator[Decoded]:
-    voice = Voice(model)
+def _say_what_was_found(voice: Voice) -> None:
+    if voice.monitor and (found := voice.monitor.in_words()):
+        say(found)
+
+
+def _decode_pieces(voice: Voice, pieces: Iterable[Counts]) -> Iterator[Decoded]:
     # The first bin's sound starts after time 0, or before it if the model's lead is short.
     start = voice.position_of(0)
     for counts in pieces:
         frames, sound = voice.process(counts)
         samples = np.pad(sound, (max(start, 0), 0))[max(-start, 0) :]
         start = min(start + len(sound), 0)
-        yield Decoded(samples, model.settings.mel.rate, frames)
+        yield Decoded(samples, voice.vocoder.mel.rate, frames)
 
 
 def _joined(pieces: Iterable[Decoded]) -> Decoded:

@@ -1,16 +1,28 @@
 """The stages' settings. They need no NumPy, so that a command's help comes at once."""
 
 import math
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from oscine.errors import OscineError
 from oscine.settings import Settings
+from stream.names import name_list
 
 # The vocoder takes 4 bins (half a window, and two frames of look-ahead). One more is to spare.
 DEFAULT_LEAD_BINS = 5
 RATE_TOLERANCE = 1e-3
+
+Polarity = Literal["down", "up", "both"]
+_CALIBRATED = (
+    "rate_hz",
+    "thresholds_uv",
+    "common_threshold_uv",
+    "noise_uv",
+    "polarities",
+    "unreferenced",
+    "dropped",
+)
 
 
 class MelScale(Settings):
@@ -35,21 +47,44 @@ class MelScale(Settings):
 
 
 class DetectorSettings(Settings):
-    """How to detect. `calibrate` fills in the last four, which then never change."""
+    """How to find spikes in raw voltage. `calibrate` fills in the fields from `rate_hz` on."""
 
     low_hz: PositiveFloat = 300
+    """The lower edge of the band."""
     high_hz: PositiveFloat = 6000
+    """Its upper edge."""
     threshold_sd: PositiveFloat = 4.0
+    """The threshold, in SDs of the noise."""
+    polarity: Polarity | Literal["auto"] = "auto"
+    """Which way spikes point. `auto` chooses for each channel, from the spikes that it shows."""
+    follow_s: float = Field(2.0, ge=0, le=3600)
+    """The time constant with which thresholds follow rising noise. 0 keeps them fixed."""
     dead_ms: float = Field(1.0, ge=0.1, le=10)
+    """A channel must be back within its threshold this long before it can cross again."""
     blank_before_ms: float = Field(0.5, ge=0, le=10)
+    """Crossings this long before an artefact are dropped."""
     blank_after_ms: float = Field(3.0, ge=0, le=100)
+    """So are those this long after it."""
     bad_noise_ratio: float = Field(4.0, gt=1)
+    """A channel so many times noisier or quieter than most is left out, unless it shows spikes.
+    Thresholds follow the noise no further than this, either."""
     calibration_s: float = Field(2.0, ge=0.1, le=30)
+    """How much voltage the channels are judged by."""
 
     rate_hz: PositiveFloat | None = None
+    """The sample rate."""
     thresholds_uv: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """The size of each good channel's threshold."""
     common_threshold_uv: PositiveFloat | None = None
+    """A median across channels that is beyond this is an artefact."""
+    noise_uv: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    """The noise that each threshold was set for. Without it, thresholds stay fixed."""
+    polarities: dict[str, Polarity] = Field(default_factory=dict)
+    """Which way each channel crosses, if not down."""
+    unreferenced: tuple[str, ...] = ()
+    """Channels so quiet that subtracting the median would drown their spikes."""
     dropped: dict[str, str] = Field(default_factory=dict)
+    """Why each bad channel is left out."""
 
     @model_validator(mode="after")
     def _check_band(self) -> Self:
@@ -61,6 +96,18 @@ class DetectorSettings(Settings):
     def channels(self) -> tuple[str, ...]:
         """The good channels, which are the model's units."""
         return tuple(self.thresholds_uv)
+
+    def uncalibrated(self) -> Self:
+        """The same way of detecting, for another day's channels and noise."""
+        return type(self)(**{name: value for name, value in self if name not in _CALIBRATED})
+
+    def notes(self) -> list[str]:
+        """What calibration decided that a user should know, a sentence each."""
+        notes = [f"Left out channel {name!r}: {why}." for name, why in self.dropped.items()]
+        for polarity, way in (("up", "upwards"), ("both", "in both directions")):
+            if names := [name for name, found in self.polarities.items() if found == polarity]:
+                notes.append(f"Spikes are sought {way} on {name_list(names)}.")
+        return notes
 
     def check_rate(self, rate_hz: float) -> None:
         if self.rate_hz is None or abs(rate_hz / self.rate_hz - 1) > RATE_TOLERANCE:

@@ -9,6 +9,7 @@ from oscine.errors import OscineError
 from stream.live.bouts import BoutTracker, Loudness
 from stream.live.faults import Faults
 from stream.live.network.open_ephys import Block, BlockAssembler
+from stream.live.network.streams import read_channel_names
 from stream.live.network.wire import Message
 from stream.live.settings import CaptureSettings
 from stream.live.timeline import silence_between
@@ -33,7 +34,9 @@ class Capture:
 
     def __init__(self, folder: Path, settings: CaptureSettings, faults: Faults) -> None:
         self._folder, self._settings = folder, settings
-        self.assembler = BlockAssembler(faults)
+        self.assembler = BlockAssembler(
+            faults, (), settings.stream, read_channel_names(settings.channel_names)
+        )
         self._channels: tuple[str, ...] = ()
         self._microphone: str | None = None
         self._early: list[Block] = []
@@ -64,7 +67,8 @@ class Capture:
             self._early_playback.append((start_s, stop_s))
 
     def summary(self) -> dict[str, Any]:
-        return self._track.summary() if self._track else {"recorded_s": 0.0}
+        source = {"stream": self.assembler.stream.name, "notes": self.assembler.names.notes()}
+        return (self._track.summary() if self._track else {"recorded_s": 0.0}) | source
 
     def close(self) -> None:
         if not self._track and self._early:
@@ -180,7 +184,7 @@ class Track:
         self._shift = self._writer.n_samples - block.first_sample
         self._writer.note("run", self._writer.n_samples, block.first_sample)
         if self._detector:
-            self._detector.reset(block.first_sample)
+            self._detector.cross_gap(block.first_sample)
 
     def _write_spikes(self, block: Block) -> None:
         if self._detector:

@@ -15,6 +15,8 @@ Fault = Literal[
     "late_spikes",
     "unknown_spikes",
     "missing_units",
+    "other_streams",
+    "unfamiliar_input",
     "stalls",
     "underruns",
     "resyncs",

@@ -17,6 +17,7 @@ from stream.live.faults import Faults
 from stream.live.meters import Meters
 from stream.live.network import link, protocol
 from stream.live.network.listener import Listener, Status, StatusCallback
+from stream.live.network.streams import read_channel_names
 from stream.live.network.to_bins import Bins, OpenEphysSource, RatesSource, Source
 from stream.live.network.units import WrongUnits, read_unit_map
 from stream.live.playback import Playback
@@ -26,6 +27,7 @@ from stream.live.tape import Tape
 from stream.model import Model
 from stream.origin import SOUND_MARK, origin, report_path, sound_tag
 from stream.stages.limiter import Floats
+from stream.stages.monitor import NOT_CHECKED
 from stream.stages.voice import Voice
 
 
@@ -59,10 +61,13 @@ class Node:
         loaded = Model.load(model)
         self._model = loaded.settings
         self.settings, self._faults = _with_outputs_claimed(settings, Path(model)), Faults()
-        self._source = self._make_source()
-        inputs = filter(None, [settings.unit_map])
+        units = self._model.units
+        unit_map = read_unit_map(settings.unit_map, units) if settings.unit_map else None
+        self._source = self._make_source(unit_map)
+        inputs = filter(None, [settings.unit_map, settings.channel_names])
         self._origin = origin(model, self.settings, inputs, self.settings.seed)
-        self._voice = Voice(loaded, settings.gain_db)
+        lost = set(units) - set(unit_map.values()) if unit_map else ()
+        self._voice = Voice(loaded, settings.gain_db, settings.check, lost)
         self._meters = Meters(self._model)
         self._wait_s = self._caught_up_s = 0.0
         tag = sound_tag(self._origin, settings.connect)
@@ -97,19 +102,19 @@ class Node:
     def _check_silent(self) -> None:
         self._source.check_silent(self._meters.missing_spikes(), self._meters.decoded_s)
 
-    def _make_source(self) -> Source:
+    def _make_source(self, unit_map: dict[str, str] | None) -> Source:
         settings = self.settings
         if settings.source == "rates":
-            if settings.unit_map:
-                raise OscineError("Rates come with the names of their units. Drop `unit_map`.")
+            for option in ("unit_map", "channel_names", "stream"):
+                if getattr(settings, option):
+                    raise OscineError(f"Rates come with the names of their units. Drop `{option}`.")
             return RatesSource(self._model, self._faults)
-        unit_map = (
-            read_unit_map(settings.unit_map, self._model.units) if settings.unit_map else None
-        )
         # When the sound only goes to a file, waiting longer for spikes costs nothing.
         patient = bool(settings.record) and not (settings.speaker or settings.publish)
-        wait_s = settings.spike_wait_ms / 1e3
-        return OpenEphysSource(self._model, self._faults, unit_map, wait_s, patient)
+        wait_s, names = settings.spike_wait_ms / 1e3, read_channel_names(settings.channel_names)
+        return OpenEphysSource(
+            self._model, self._faults, unit_map, wait_s, patient, settings.stream, names
+        )
 
     def _open(self, cleanup: ExitStack, stop: threading.Event | None) -> Listener:
         settings = self.settings
@@ -158,6 +163,7 @@ class Node:
         heard_s = None
         if self._playback:
             delay_s = self._budget().total_s
+            self._playback.silenced = bool(self._voice.monitor and not self._voice.monitor.familiar)
             heard_s = self._playback.play(bins, frames, samples, position, arrival_s, delay_s)
         ready_s = time.perf_counter()
         on_sound(Voiced(bins, frames, samples, arrival_s))
@@ -194,8 +200,18 @@ class Node:
         return budget._replace(compute_s=budget.compute_s - min(budget.total_s, 0))
 
     def _status(self, state: str) -> Status:
+        source, monitor = self._source.report(), self._voice.monitor
+        if monitor:
+            uncounted = monitor.n_silences - self._faults.counts["unfamiliar_input"]
+            self._faults.add("unfamiliar_input", None, uncounted)
+            if uncounted or not monitor.familiar:
+                self._faults.latest = f"unfamiliar input: {monitor.silences[-1].verdict.reason}"
+        elif self.settings.check:
+            source["notes"].append(NOT_CHECKED)
         return {
             "state": state,
+            **source,
+            "input": monitor.report() if monitor else None,
             **self._meters.report(),
             "delay_ms": self._budget().milliseconds(),
             "playback": self._playback.report() if self._playback else None,
@@ -247,7 +263,7 @@ def _with_outputs_claimed(settings: LiveSettings, model: Path) -> LiveSettings:
         raise OscineError(f"Cannot record to {settings.record}: end the name in .wav.")
     if settings.record and settings.log and settings.record.resolve() == settings.log.resolve():
         raise OscineError(f"`record` and `log` both name {settings.log}. Give each its own file.")
-    inputs = [model, settings.unit_map]
+    inputs = [model, settings.unit_map, settings.channel_names]
     for output, mark in ((settings.record, SOUND_MARK), (settings.log, LOG_MARK)):
         if output:
             claim_file(output, settings.overwrite, inputs, mark)

@@ -38,6 +38,12 @@ class LiveSettings(JobSettings):
     """The Open Ephys ZMQ Interface, or binned rates in Oscine's own protocol."""
     connect: str = DEFAULT_ADDRESS
     """The sender's address."""
+    stream: str | None = None
+    """The stream to decode, if the sender has several."""
+    channel_names: Path | None = None
+    """For a ZMQ Interface that sends no names: a table with the column channel, in its order."""
+    check: bool = True
+    """Fall silent while the activity is unlike that of training."""
     unit_map: Path | None = None
     """A table with the columns unit, electrode and sorted_id, for a model trained on a sorting."""
     spike_wait_ms: float = Field(0, ge=0, le=500)
@@ -78,6 +84,10 @@ class LiveSettings(JobSettings):
 
 
 class CaptureSettings(JobSettings):
+    stream: str | None = None
+    """The stream to record, if the sender has several."""
+    channel_names: Path | None = None
+    """For a ZMQ Interface that sends no names: a table with the column channel, in its order."""
     microphone: str | None = None
     """The channel's name, or "none". By default the only ADC channel."""
     features: Literal["auto", "crossings", "spikes"] = "auto"

@@ -15,6 +15,8 @@ def describe(status: Status) -> str:
     """The status of `live` or `record`, one labelled line for each thing."""
     rows = {"State": status["state"]}
     rows |= _live_rows(status) if "delay_ms" in status else _record_rows(status)
+    if status.get("notes"):
+        rows["Note"] = " ".join(status["notes"])
     faults = status["faults"]
     shown = [name for name, count in faults.items() if count or name == "gaps"]
     shown += ["underruns"] if status.get("playback") and "underruns" not in shown else []
@@ -64,7 +66,9 @@ class _ChangePrinter:
     def __call__(self, status: Status) -> None:
         playback = (status.get("playback") or {}).get("state")
         seen = [name for name, count in status["faults"].items() if count]
-        now = (status["state"], playback, status.get("bouts"), seen)
+        check = status.get("input") or {}
+        checked = check.get("familiar"), bool(check.get("units")), len(status.get("notes", ()))
+        now = (status["state"], playback, status.get("bouts"), seen, checked, _cause(check))
         if now != self._last:
             self._last = now
             say(describe(status) + "\n" if status.get("frames") or "bouts" in status else now[0])
@@ -77,6 +81,7 @@ def _live_rows(status: Status) -> dict[str, str]:
         "Decoded": f"{status['decoded_s']:.1f} s, {status['frames']} frames",
         "Rates": f"{status['mean_rate_hz']:.1f} spikes/s a unit",
         **({"Silent": f"{name_list(silent)} (never fired)"} if silent else {}),
+        **({"Input": _input_row(status["input"])} if status["input"] else {}),
         "Delay": f"{total_ms:.1f} ms after the bird",
         "Budget": ", ".join(f"{name.split('_')[-1]} {ms:.1f}" for name, ms in parts),
         "Compute": f"median {compute_ms['median']:.2f} ms, p99 {compute_ms['p99']:.2f} ms",
@@ -87,6 +92,18 @@ def _live_rows(status: Status) -> dict[str, str]:
             f"{playback['catch_bouts']} muted; drift {playback['drift_ppm']:+.0f} ppm"
         )
     return rows
+
+
+def _input_row(check: Status) -> str:
+    if not check["familiar"]:
+        return f"UNFAMILIAR, so the sound is off: {check['reason'] or 'waiting to be sure'}"
+    row = "familiar" + (f", but {check['reason']}" if check["reason"] else "")
+    return row + (f"; silenced for {check['silenced_s']:.1f} s in all" if check["silences"] else "")
+
+
+def _cause(check: Status) -> str:
+    """That of the latest silence, which is revised once, a second into it."""
+    return str(check["silences"][-1]["reason"]) if check.get("silences") else ""
 
 
 def _record_rows(status: Status) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Spike counts to sound: the stages that live and offline decoding share."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from stream.stages.binner import Counts
 from stream.stages.decoder import Decoder
 from stream.stages.limiter import Floats, Limiter
 from stream.stages.mel import MelSettings
+from stream.stages.monitor import Monitor
 from stream.stages.vocoder import Vocoder
 
 # The limits, as multiples of the loudest training song: see `_loudest_amplitude`.
@@ -19,10 +21,21 @@ HIGHEST_SONG_AMPLITUDE = 0.5
 
 
 class Voice:
-    """Decoder, vocoder and limiter. At 0 dB, song is as loud as in the training recording."""
+    """Decoder, vocoder and limiter. At 0 dB, song is as loud as in the training recording.
 
-    def __init__(self, model: Model, gain_db: float = 0.0) -> None:
+    With `check`, the frames are silent while the counts are unlike those of training. The units
+    in `lost` are known to be gone, and are not held against them.
+    """
+
+    def __init__(
+        self, model: Model, gain_db: float = 0.0, check: bool = True, lost: Collection[str] = ()
+    ) -> None:
         settings, mel = model.settings, model.settings.mel
+        self.monitor = (
+            Monitor(model.activity, settings.units, settings.bin_s, lost)
+            if check and model.activity
+            else None
+        )
         self.decoder, self.vocoder = Decoder(model), Vocoder(mel)
         self._hop = mel.hop
         self._advance = (1 + settings.lead_bins) * mel.hop - self.vocoder.delay_samples
@@ -39,15 +52,19 @@ class Voice:
     def reset(self) -> None:
         self.cross_gap()
         self._limiter.reset()
+        if self.monitor:
+            self.monitor.reset()
 
     def cross_gap(self) -> None:
-        """Forget the song but not its loudness, or a run of gaps would get past the limiter."""
+        """Forget the song but not its loudness or its faults, or gaps would get past the guards."""
         self.decoder.reset()
         self.vocoder.reset()
 
     def process(self, counts: Counts) -> tuple[Floats, Floats]:
         """Take (bins, units); give (bins, bands) mel frames and a hop of samples for each."""
         frames = self.decoder.process(counts)
+        if self.monitor:
+            frames *= self.monitor.process(counts)[:, None]
         return frames, self._limiter.process(self.vocoder.process(frames), self._gain)
 
 

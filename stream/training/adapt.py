@@ -5,6 +5,7 @@ import numpy as np
 from oscine.errors import OscineError
 from oscine.files import PathLike, provenance
 from stream.model import Model, Weights
+from stream.settings import DetectorSettings
 from stream.stages.mel import MelSettings
 from stream.training.dataset import load_session
 from stream.training.inputs import Inputs, as_inputs
@@ -15,7 +16,6 @@ from stream.training.train import Trained, train_on
 
 # A few motifs give a rough level. Only a change beyond this means another microphone gain.
 SAME_LEVEL_DB = 6
-_CALIBRATED = ("rate_hz", "thresholds_uv", "common_threshold_uv", "dropped")
 
 
 def adapt(
@@ -31,7 +31,7 @@ def adapt(
     old = model if isinstance(model, Model) else Model.load(model)
     inputs, settings = as_inputs(spikes, song, motifs), old.settings
     # Raw voltage is detected in the same way, but with thresholds from today's noise.
-    detector = {k: v for k, v in (settings.detector or {}).items() if k not in _CALIBRATED}
+    detector = DetectorSettings(**settings.detector or {}).uncalibrated().model_dump()
     session = load_session(inputs, settings.mel, settings.lead_bins, detector)
     trained = adapt_to(old, session, seed, keep_poor)
     paths = inputs.paths() if isinstance(model, Model) else [model, *inputs.paths()]

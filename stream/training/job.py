@@ -8,6 +8,7 @@ from stream.evaluation.settings import ScoreSettings
 from stream.evaluation.summary import score_model
 from stream.model import Model
 from stream.origin import origin
+from stream.settings import DetectorSettings
 from stream.training.dataset import channel_notes, load_session
 from stream.training.inputs import Inputs, as_inputs
 from stream.training.result import Scoring, Training
@@ -113,5 +114,5 @@ def _training(model: Model, inputs: Inputs, settings: AdaptSettings) -> Training
         made_by=made_by,
         settings=settings,
         inputs=[Path(source["path"]) for source in made_by["inputs"]],
-        notes=channel_notes(inputs),
+        notes=channel_notes(inputs) + DetectorSettings(**model.settings.detector or {}).notes(),
     )

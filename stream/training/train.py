@@ -12,6 +12,7 @@ from stream.model import Model, Weights
 from stream.sources.raw import is_raw
 from stream.spans import mask_of
 from stream.stages.mel import MelSettings
+from stream.stages.monitor import learn_activity
 from stream.training.dataset import load_session
 from stream.training.fitting.examples import Data
 from stream.training.fitting.learner import fit_network, predict
@@ -99,7 +100,9 @@ def train_on(
         mel=mel, layers=recipe.layers, window_bins=recipe.window_bins, rates_hz=session.rates_hz()
     )
     record = {"recipe": recipe, "session": session.summary, "held_out": scores}
-    return Trained(Model(settings, network.export(), record), scores)
+    singing = mask_of(session.bouts, len(session.counts))
+    activity = learn_activity(session.counts, singing, settings.bin_s)
+    return Trained(Model(settings, network.export(), record, activity), scores)
 
 
 def _why_poor(scores: Scores, ridge: Scores, adapting: bool) -> str:

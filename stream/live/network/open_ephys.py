@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from stream.live.faults import BadMessage, Faults
 from stream.live.network import wire
+from stream.live.network.streams import ChannelNames, StreamChoice
+from stream.names import name_list
 from stream.stages.detector import check_channels
 
 DATA, EVENT = b"DATA\0", b"EVENT\0"
@@ -62,7 +64,14 @@ class BlockAssembler:
     given out as soon as the `wanted` channels are in, or at its first channel if none is wanted.
     """
 
-    def __init__(self, faults: Faults, wanted: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        faults: Faults,
+        wanted: Sequence[str] = (),
+        stream: str | None = None,
+        names: Sequence[str] = (),
+    ) -> None:
+        self.stream, self.names = StreamChoice(stream), ChannelNames(names, wanted)
         self.channels: tuple[str, ...] = ()  # All those of the block before the newest.
         self._faults = faults
         self._spikes: list[Spike] = []
@@ -71,6 +80,7 @@ class BlockAssembler:
         self._last: Block | None = None
         self._seen: dict[str, None] = {}
         self._message_number: int | None = None
+        self._passed_number = 0
         self._incomplete = 0
         self.want(wanted)
 
@@ -99,8 +109,12 @@ class BlockAssembler:
             raise BadMessage(f"unknown envelope {message[0][:20]!r}: is this the ZMQ Interface?")
         if "message_no" in header:
             raise BadMessage("this is the plugin of Open Ephys 0.5: use 0.6 or newer")
-        self._count(wire.field(header, "message_num", int))
-        kind = header.get("type")
+        number, kind = wire.field(header, "message_num", int), header.get("type")
+        content = header.get("spike" if kind == "spike" else "content")
+        if isinstance(content, dict) and not self._is_of_stream(content, kind == "data"):
+            self._passed_number = number
+            return None
+        self._count(number)
         if kind == "data":
             return self._read_channel(wire.field(header, "content", dict), message)
         if len(self._spikes) + len(self._ttl) >= MAX_WAITING_EVENTS:
@@ -117,10 +131,21 @@ class BlockAssembler:
             self._ttl.append(Ttl(wire.index(event, "sample_num"), *message[2][:2]))
         return None
 
+    def _is_of_stream(self, content: dict[str, Any], is_channel: bool) -> bool:
+        stream = content.get("stream")
+        if type(stream) is not str:
+            return True
+        taken = self.stream.takes(stream, content.get("sample_num") if is_channel else None)
+        if not taken:
+            self._faults.add("other_streams", f"passed over the stream {name_list([stream])}")
+        return taken
+
     def _count(self, number: int) -> None:
         last, self._message_number = self._message_number, number
         if last is None:
             self._faults.add("late_starts", "joined a running acquisition", number != 1)
+        elif number == self._passed_number + 1 > 1:
+            pass  # Streams may share the counter.
         # The counter is a signed 32-bit one, which wraps within two days at 384 channels.
         elif (skipped := (number - last - 1) % 2**32) >= 2**31:
             self._faults.add("counter_resets", "the message counter went back")
@@ -131,7 +156,9 @@ class BlockAssembler:
         first_sample, length = wire.index(content, "sample_num"), wire.index(content, "num_samples")
         samples = wire.floats(message, length)
         name = content.get("channel_name")
-        name = name.strip() if type(name) is str else f"CH{wire.index(content, 'channel_num') + 1}"
+        name = (
+            name.strip() if type(name) is str else self.names.at(wire.index(content, "channel_num"))
+        )
         if len(samples) != length:
             raise BadMessage("a payload is longer than its header says")
         block = self._block
@@ -153,7 +180,7 @@ class BlockAssembler:
         self.channels, self._seen = tuple(self._seen), {}
         self._incomplete = self._incomplete + 1 if self._missing else 0
         if self._incomplete >= MAX_INCOMPLETE_BLOCKS:
-            check_channels(self._columns, self.channels)
+            check_channels(self._columns, self.channels, *self.names.notes())
         self._missing = max(len(self._columns), 1)
         self._block = Block(first_sample, rate_hz, np.empty((length, self._missing), np.float32))
         return self._block

@@ -1,8 +1,8 @@
 """From messages to closed bins of spike counts. Nothing here touches a socket or a clock."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from stream.live.network import protocol, wire
 from stream.live.network.open_ephys import CROSSINGS_STREAM, Block, BlockAssembler
 from stream.live.network.units import UnitMatcher
 from stream.model import ModelSettings
+from stream.names import name_list
 from stream.settings import DetectorSettings
 from stream.stages.binner import Binner, Counts, Integers
 from stream.stages.detector import Detector
@@ -19,6 +20,7 @@ from stream.stages.detector import Detector
 # Open Ephys's Spike Detector holds back about the last 100 samples of each block.
 SPIKE_WAIT_SAMPLES = 128
 MAX_RATE_HZ = 1e6
+NOISE_WORTH_A_NOTE = 1.7  # Times that of training.
 
 
 class Bins(NamedTuple):
@@ -39,6 +41,9 @@ class Source(Protocol):
 
     def hint(self) -> str:
         """Why messages may be giving no bins, if that is known."""
+
+    def report(self) -> dict[str, Any]:
+        """The `stream`, and `notes` on what the user should know about it."""
 
     def finish(self) -> None:
         """Raise what too short a run has left unsaid."""
@@ -61,6 +66,8 @@ class OpenEphysSource:
         unit_map: Mapping[str, str] | None = None,
         spike_wait_s: float = 0,
         patient: bool = False,
+        stream: str | None = None,
+        channel_names: Sequence[str] = (),
     ) -> None:
         self._settings, self._faults, self._least_wait_s = settings, faults, spike_wait_s
         self._patient, self._prompt = patient, False
@@ -70,8 +77,8 @@ class OpenEphysSource:
         if self._raw and unit_map:
             raise OscineError("This model finds its own spikes in raw voltage. Drop `unit_map`.")
         self._detector = Detector(self._raw) if self._raw else None
-        self._assembler = BlockAssembler(faults, self._raw.channels if self._raw else ())
         channels = self._raw.channels if self._raw else ()
+        self._assembler = BlockAssembler(faults, channels, stream, channel_names)
         self._unit_of_channel = np.array([settings.units.index(c) for c in channels], np.int64)
         self._matcher = UnitMatcher(settings.units, unit_map, faults)
         self._binner = Binner(len(settings.units), 1)
@@ -108,6 +115,18 @@ class OpenEphysSource:
     def hint(self) -> str:
         return self._assembler.hint()
 
+    def report(self) -> dict[str, Any]:
+        notes = []
+        if self._raw and self._detector:
+            notes, ratios = self._assembler.names.notes(), self._detector.noise_ratios.tolist()
+            pairs = zip(self._raw.channels, ratios, strict=True)
+            if noisy := [name for name, ratio in pairs if ratio > NOISE_WORTH_A_NOTE]:
+                notes.append(
+                    f"The noise is up to {max(ratios):.1f} times the training's on "
+                    f"{name_list(noisy)}. Their thresholds have risen, so small spikes are lost."
+                )
+        return {"stream": self._assembler.stream.name, "notes": notes}
+
     def finish(self) -> None:
         self._matcher.finish()
 
@@ -127,7 +146,7 @@ class OpenEphysSource:
         self._first_bin = self._binner.next_bin
         if self._raw and self._detector:
             self._raw.check_rate(block.rate_hz)
-            self._detector.reset(block.first_sample)
+            self._detector.cross_gap(block.first_sample)
             self._wait_samples = self._detector.hold_samples
 
     def _wait_for_spikes(self, block: Block) -> int:
@@ -184,6 +203,9 @@ class RatesSource:
 
     def hint(self) -> str:
         return ""
+
+    def report(self) -> dict[str, Any]:
+        return {"stream": None, "notes": []}
 
     def finish(self) -> None:
         """Every message names its units, so nothing is left to check."""

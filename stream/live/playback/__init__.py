@@ -13,6 +13,7 @@ from stream.stages.limiter import Floats
 class Playback:
     def __init__(self, settings: LiveSettings, rate: int, faults: Faults) -> None:
         self._rate, self._wait_s = rate, 0.0
+        self.silenced = False  # By unfamiliar input. The sound that comes is then silence.
         self._feedback = Feedback(settings)
         self._device = Device(settings.device, rate, faults)
 
@@ -37,7 +38,9 @@ class Playback:
             playout.restart(position)
         self._wait_s = bins.wait_s
         playout.note_clock(bins.end_s, arrival_s)
-        heard = self._feedback.playing and self._device.working
+        # The last sound before a silence is let out, so that it fades.
+        silent = self.silenced and not samples.any()
+        heard = self._feedback.playing and self._device.working and not silent
         if heard:
             playout.write(samples, position)
         span_s = position / self._rate + delay_s, (position + len(samples)) / self._rate + delay_s
@@ -46,8 +49,9 @@ class Playback:
 
     def report(self) -> dict[str, Any]:
         playout = self._device.playout
+        state = "silenced by unfamiliar input" if self.silenced else self._feedback.state
         return {
-            "state": self._feedback.state if self._device.working else "the sound device is lost",
+            "state": state if self._device.working else "the sound device is lost",
             "played_bouts": self._feedback.bouts["played_bout"],
             "catch_bouts": self._feedback.bouts["catch_bout"],
             "drift_ppm": playout.drift_ppm,

@@ -11,6 +11,9 @@ Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
 
 LARGEST_UV = np.float32(1e6)
+EPOCH_SAMPLES = 2048
+# Song raises the background too. A quick fall lets each bout start from the same thresholds.
+FALLS_FASTER = 4
 
 # Without "nnan", so that a NaN in the input can still be seen.
 _kernel = kernel(fastmath={"contract"})
@@ -23,19 +26,30 @@ _INT32_LIMIT = np.int32(2**31 - 1)
 
 class Constants(NamedTuple):
     coefficients: Floats  # Gain, a1 and a2 of the high-pass, then of the low-pass.
-    thresholds: Floats
-    common_threshold: float
+    downward: Floats  # For each channel, 1 if it crosses downwards and otherwise 0.
+    upward: Floats
+    referenced: Floats  # 1 if the common signal is subtracted from it.
     shared: bool  # Whether there are enough channels to reference and to spot artefacts.
     dead_samples: int
     blank_before: int
     blank_after: int
+    # Thresholds follow the noise. Each array ends with an entry for the common signal.
+    rise: float  # The share of a rise that is followed in one epoch, or 0 for none.
+    widths: Floats  # Each threshold, in units of the noise's median size.
+    lowest: Floats  # The bounds of that size.
+    highest: Floats
+    misjudged: Floats  # Its true size over the assumed, by the epoch's samples under the assumed.
 
 
 class State(NamedTuple):
     history: Floats  # (6, channels): the last two inputs, high-passed and band-passed values.
-    last_below: Integers
+    last_beyond: Integers
     last_artefact: Integers  # One number.
     keys: NDArray[np.int32]
+    thresholds: Floats  # These three end with an entry for the common signal.
+    noise: Floats  # The median size of the voltage.
+    under_noise: NDArray[np.int32]  # How many of this epoch's samples were smaller.
+    seen: Integers  # One number: how many samples have come.
     traces: Floats  # The last rows of referenced voltage, with the common signal as a last column.
 
 
@@ -91,14 +105,35 @@ def _middle_around(keys: NDArray[np.int32], pivot: np.int32) -> float:
 
 
 @_kernel
-def _reference(values: Floats, common: np.float32, thresholds: Floats) -> np.int32:
+def _reference(values: Floats, common: np.float32, referenced: Floats, state: State) -> np.int32:
     """Subtract the common signal; count the channels then past their threshold, either way."""
+    thresholds, noise, under_noise = state.thresholds, state.noise, state.under_noise
     count = np.int32(0)
-    for c in range(len(thresholds)):
-        value = values[c] - common
+    for c in range(len(referenced)):
+        value = values[c] - common * referenced[c]
         values[c] = value
         count = np.int32(count + np.int32(abs(value) > thresholds[c]))
+    for c in range(len(noise)):
+        under_noise[c] += np.int32(abs(values[c]) < noise[c])
     return count
+
+
+@_kernel
+def _follow_noise(constants: Constants, state: State) -> None:
+    """At an epoch's end, move each threshold towards the noise that the epoch had."""
+    noise, thresholds = state.noise, state.thresholds
+    # At first there is nothing to go by but the epochs so far, of which the last is the surest.
+    starting = 2 / (state.seen[0] / EPOCH_SAMPLES + 1)
+    for c in range(len(noise)):
+        ratio = constants.misjudged[state.under_noise[c]]
+        state.under_noise[c] = 0
+        # A stretch of zeros tells nothing of the noise that will follow it.
+        if ratio > 0:
+            share = max(constants.rise * (1 if ratio > 1 else FALLS_FASTER), starting)
+            followed = noise[c] * ratio ** min(share, 1)
+            noise[c] = min(max(followed, constants.lowest[c]), constants.highest[c])
+            thresholds[c] = constants.widths[c] * noise[c]
+    thresholds[-1] = max(constants.widths[-1] * noise[-1], _median(thresholds, state.keys))
 
 
 @_kernel
@@ -111,25 +146,28 @@ def find_crossings(
     n_found: int,
 ) -> int:
     """Add rows of (sample, channel) to the first `n_found` of `found`; give their new number."""
-    thresholds, last_below = constants.thresholds, state.last_below
+    thresholds, last_beyond = state.thresholds, state.last_beyond
+    downward, upward, n_channels = constants.downward, constants.upward, len(state.keys)
     for row in range(len(voltage)):
+        if constants.rise and state.seen[0] and state.seen[0] % EPOCH_SAMPLES == 0:
+            _follow_noise(constants, state)
+        state.seen[0] += 1
         sample, values = first_sample + row, state.traces[row % len(state.traces)]
         _band_pass(voltage[row], state.history, constants.coefficients, values)
         values[-1] = common = _median(values, state.keys) if constants.shared else np.float32(0)
-        beyond = _reference(values, common, thresholds)
-        if constants.shared and (
-            2 * beyond > len(thresholds) or abs(common) > constants.common_threshold
-        ):
+        beyond = _reference(values, common, constants.referenced, state)
+        if constants.shared and (2 * beyond > n_channels or abs(common) > thresholds[-1]):
             state.last_artefact[0] = sample
             while n_found > 0 and found[n_found - 1, 0] >= sample - constants.blank_before:
                 n_found -= 1
         if beyond == 0:
             continue
         blanked = sample <= state.last_artefact[0] + constants.blank_after
-        for c in range(len(thresholds)):
-            if values[c] < -thresholds[c]:
-                if not blanked and sample - last_below[c] > constants.dead_samples:
+        for c in range(n_channels):
+            value = values[c]
+            if abs(value) > thresholds[c] and (upward[c] if value > 0 else downward[c]):
+                if not blanked and sample - last_beyond[c] > constants.dead_samples:
                     found[n_found, 0], found[n_found, 1] = sample, c
                     n_found += 1
-                last_below[c] = sample
+                last_beyond[c] = sample
     return n_found

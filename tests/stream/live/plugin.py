@@ -17,8 +17,8 @@ BLOCK = 697
 class Plugin:
     """Makes the plugin's messages, and numbers them."""
 
-    def __init__(self, message_num=0, rate=RATE, names=True):
-        self.message_num, self.rate, self.names = message_num, rate, names
+    def __init__(self, message_num=0, rate=RATE, names=True, stream="Rhythm Data"):
+        self.message_num, self.rate, self.names, self.stream = message_num, rate, names, stream
 
     def _header(self, **fields):
         self.message_num = (self.message_num + 1 + 2**31) % 2**32 - 2**31
@@ -26,7 +26,7 @@ class Plugin:
         return json.dumps(header, indent=2).replace("\n", "\r\n").encode()
 
     def channel(self, first, number, name, samples):
-        content = {"stream": "Rhythm Data", "channel_num": number, "channel_name": name}
+        content = {"stream": self.stream, "channel_num": number, "channel_name": name}
         content |= {
             "num_samples": len(samples),
             "sample_num": first,
@@ -39,13 +39,13 @@ class Plugin:
         return [b"DATA\x00", header, payload]
 
     def spike(self, sample, electrode, sorted_id):
-        spike = {"stream": "Rhythm Data", "source_node": 103, "electrode": electrode}
+        spike = {"stream": self.stream, "source_node": 103, "electrode": electrode}
         spike |= {"sample_num": int(sample), "num_channels": 1, "num_samples": 40}
         spike |= {"sorted_id": sorted_id, "threshold": [-50.0]}
         return [b"EVENT\x00", self._header(type="spike", spike=spike), bytes(160)]
 
     def ttl(self, sample, line, state):
-        content = {"stream": "Rhythm Data", "source_node": 100, "type": 3, "sample_num": sample}
+        content = {"stream": self.stream, "source_node": 100, "type": 3, "sample_num": sample}
         header = self._header(type="event", content=content, data_size=10)
         return [b"EVENT\x00", header, struct.pack("<BBQ", line, state, state << line)]
 

@@ -107,3 +107,102 @@ def test_unusable_voltage_is_refused():
         calibrate(np.zeros((3000, 2), "f"), ["CH1", "CH2"], 2500, QUICK)
     with pytest.raises(OscineError, match="shorter than"):
         detect_in_blocks([np.zeros((30, 1), "f")], ["CH1"], RATE, QUICK)
+
+
+def names_of(voltage):
+    return [f"CH{number + 1}" for number in range(voltage.shape[1])]
+
+
+def white(seconds, channels, seed=0):
+    return 10 * np.random.default_rng(seed).standard_normal((int(seconds * RATE), channels), "f")
+
+
+def plant(voltage, channel, height_uv, every=1500):
+    """Spikes with a smaller second phase. Gives where they start."""
+    time_ms = np.arange(45) / 30
+    shape = np.exp(-(((time_ms - 0.3) / 0.15) ** 2)) - 0.3 * np.exp(-(((time_ms - 0.8) / 0.3) ** 2))
+    starts = np.arange(400 + 97 * channel, len(voltage) - 100, every)
+    voltage[starts[:, None] + np.arange(45), channel] += height_uv * shape
+    return starts
+
+
+def share_found(samples, starts):
+    return np.mean([((samples >= start) & (samples < start + 15)).any() for start in starts])
+
+
+@pytest.mark.parametrize("n_channels", [4, 12])
+@pytest.mark.parametrize("times", [0.5, 1, 2, 3])
+def test_thresholds_follow_a_slow_change_of_noise(n_channels, times):
+    voltage = white(18, n_channels)
+    gain = np.interp(np.arange(len(voltage)) / RATE, [3, 7], [1, times])
+    voltage *= gain[:, None].astype("f")
+    starts = plant(voltage, 0, -350, every=6000)
+    settings = calibrate(voltage[:RATE], names_of(voltage), RATE, DetectorSettings(polarity="down"))
+    detector = Detector(settings)
+    samples, units = detector.process(voltage)
+    assert detector.noise_ratios == pytest.approx(times, rel=0.08)
+    before, after = (np.sum((samples // (3 * RATE) == part) & (units > 0)) for part in (0, 5))
+    assert before > 5 and 0.5 < after / before < 2
+    late = starts[starts > 15 * RATE]
+    assert share_found(samples[units == 0], late) == 1
+
+
+def test_other_noise_is_followed_from_the_start_but_not_by_settings_without_a_record_of_it():
+    voltage = white(1, 4)
+    settings = calibrate(voltage, names_of(voltage), RATE, DetectorSettings(polarity="down"))
+
+    def rate_hz(used):
+        return np.sum(Detector(used).process(2 * white(1, 4, seed=1))[0] > 0.2 * RATE) / 4 / 0.8
+
+    assert rate_hz(settings) < 4 and rate_hz(settings.changed(noise_uv={})) > 150
+
+
+def test_a_stretch_of_zeros_does_not_pull_the_thresholds_down():
+    voltage = white(5, 8)
+    detector = Detector(calibrate(voltage[:RATE], names_of(voltage), RATE, DetectorSettings()))
+    voltage[2 * RATE :] = 0
+    detector.process(voltage)
+    assert detector.noise_ratios.min() > 0.8
+
+
+@given(st.lists(st.integers(0, 12_000), max_size=12), st.integers(0, 2**40))
+def test_following_thresholds_depend_on_neither_chunks_nor_sample_numbers(planted, cuts, first):
+    voltage = planted[0][:12_000, :12] * np.linspace(1, 3, 12_000, dtype="f")[:, None]
+    settings = fixed(12, 20).changed(noise_uv=dict.fromkeys(fixed(12, 20).channels, 6))
+    whole, detector = Detector(settings).process(voltage), Detector(settings)
+    detector.reset(first)
+    pieces = [detector.process(piece) for piece in np.split(voltage, np.sort(cuts).astype(int))]
+    assert len(whole[0]) > 20 and detector.noise_ratios.min() > 1.3
+    assert np.array_equal(np.concatenate(pieces, axis=1) - [[first], [0]], whole)
+
+
+@pytest.mark.parametrize("n_channels", [4, 12])
+def test_polarity_is_chosen_for_each_channel(n_channels):
+    voltage = white(2, n_channels)
+    planted = [plant(voltage, 0, 120), plant(voltage, 1, -120), plant(voltage, 2, 120)]
+    plant(voltage[700:], 2, -120)
+    samples, units, used = detect_in_blocks([voltage], names_of(voltage), RATE, DetectorSettings())
+    ways = [used.polarities.get(name, "down") for name in used.channels[:4]]
+    assert ways == ["up", "down", "both", "both"]
+    for channel, starts in enumerate(planted):
+        assert share_found(samples[units == channel], starts) == 1
+    assert "upwards on 'CH1'" in " ".join(used.notes())
+
+
+@pytest.mark.parametrize(("height_uv", "expected"), [(120, "up"), (-120, "down")])
+def test_a_channel_that_has_not_fired_yet_takes_the_others_polarity(height_uv, expected):
+    voltage = white(1, 4)
+    plant(voltage, 0, height_uv), plant(voltage, 1, height_uv)
+    used = calibrate(voltage, names_of(voltage), RATE, DetectorSettings())
+    assert used.polarities.get("CH4", "down") == expected
+
+
+@pytest.mark.parametrize("n_channels", [4, 12])
+def test_a_quiet_channel_is_kept_for_its_spikes_and_each_bad_one_is_named(n_channels):
+    voltage = white(2, n_channels) + 3 * white(2, 1, seed=1)
+    voltage[:, :2] = white(2, 2, seed=2) / 8
+    voltage[:, 1] /= 10
+    starts = plant(voltage, 0, 15)
+    samples, units, used = detect_in_blocks([voltage], names_of(voltage), RATE, DetectorSettings())
+    assert list(used.dropped) == ["CH2"] and "Left out channel 'CH2': no spikes" in used.notes()[0]
+    assert share_found(samples[units == 0], starts) == 1 and np.sum(units == 0) < 1.3 * len(starts)

@@ -15,9 +15,10 @@ from tests.stream.live.helpers import model_of
 
 RANDOM = np.random.default_rng(0)
 COUNTS = RANDOM.poisson(1, (30, 2)).astype("f")
-DETECTOR = DetectorSettings(rate_hz=30_000, thresholds_uv={"CH1": 1, "CH2": 1})
+ONES = {"CH1": 1, "CH2": 1}
+DETECTOR = DetectorSettings(rate_hz=30_000, thresholds_uv=ONES, noise_uv=ONES)
 STAGES = {
-    "detector": (lambda: Detector(DETECTOR), [RANDOM.normal(0, 2, (900, 2))]),
+    "detector": (lambda: Detector(DETECTOR), [RANDOM.normal(0, 2, (3000, 2))]),
     "binner": (lambda: Binner(1, 128), [np.array([[5, 0], [300, 0]]), 256]),
     "decoder": (lambda: Decoder(model_of(("a", "b"))), [COUNTS]),
     "vocoder": (lambda: Vocoder(MelSettings()), [RANDOM.random((12, 64))]),

@@ -229,7 +229,10 @@ def test_live_crossings_equal_those_of_the_file_in_any_channel_order(raw):
 
 
 def test_a_block_cut_short_is_a_gap_and_nan_is_survived(raw):
-    voltage, names, settings, counts = raw
+    voltage, names, settings, _ = raw
+    # Thresholds that follow the noise would remember what was lost, if only slightly.
+    settings = settings.changed(detector=settings.detector | {"follow_s": 0})
+    counts = counts_of(run(Plugin().voltage_blocks(voltage, names), settings)[0])
     voltage = voltage.copy()
     voltage[10 * BLOCK : 11 * BLOCK, 2] = np.nan
     blocks = list(Plugin().voltage_blocks(voltage, names))
