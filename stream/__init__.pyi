@@ -2,6 +2,8 @@ from .evaluation.job import Evaluation as Evaluation
 from .evaluation.job import evaluate as evaluate
 from .evaluation.settings import ScoreSettings as ScoreSettings
 from .evaluation.settings import StudySettings as StudySettings
+from .falcon.job import score_falcon as score_falcon
+from .falcon.result import FalconScores as FalconScores
 from .live.node import Node as Node
 from .live.settings import LiveSettings as LiveSettings
 from .model import Model as Model

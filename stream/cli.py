@@ -15,6 +15,7 @@ for target, summary in {
     "training.cli:train": "Fit a decoder to spikes and song.",
     "training.cli:adapt": "Carry a model over to another day.",
     "evaluation.cli:evaluate": "Score decoders on held-out song.",
+    "falcon.cli:falcon": "Train and score on the B1 files of the FALCON benchmark.",
     "live.cli:live": "Decode a live stream and play it.",
     "live.cli:replay": "Publish a recording at its true pace, as Open Ephys would.",
 }.items():

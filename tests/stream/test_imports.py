@@ -46,7 +46,7 @@ def check(folder, steps):
 
 
 def test_each_command_loads_only_what_it_uses(folder):
-    names = ["train", "adapt", "evaluate", "live", "record", "replay"]
+    names = ["train", "adapt", "evaluate", "falcon", "live", "record", "replay"]
     offline = {"torch", "matplotlib", "joblib", "sounddevice", "scipy.stats", "scipy.signal"}
     silent = f"--connect {free_address()} --seconds 0.01"
     check(

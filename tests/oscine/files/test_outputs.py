@@ -61,6 +61,7 @@ WRITE_A_FOLDER = [
     "rig export IN:fresh --format pyoperant --out",
     "stream record --connect NOWHERE --seconds 0.1 --out",
     "stream evaluate --spikes IN:phy --out",
+    "stream falcon IN:phy --out",
     *(
         f"analysis {name} IN:songs --out"
         for name in ("calls", "segment", "texture", "synthesize", "singers", "stimuli", "morph")
