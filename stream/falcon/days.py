@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,7 +89,7 @@ def read_trials(path: Path) -> list[Trial]:
         table = file["intervals/trials"]
         for row, piece in enumerate(pieces):
             target, mask = falcon_spectrogram(piece[:, 0], sound.rate)
-            stored = [
+            stored: list[NDArray[Any]] = [
                 table[name][row] if name in table else made
                 for name, made in (("spectrogram_values", target), ("spectrogram_eval_mask", mask))
             ]

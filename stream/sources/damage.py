@@ -74,7 +74,8 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except PermissionError as error:
         raise OscineError(f"Cannot read {path}: {error.strerror}.") from error
     except Exception as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        cause = next((part for part in error.args if isinstance(part, str)), repr(error))
+        cause = f"it lacks {cause}" if isinstance(error, KeyError) else cause
         raise OscineError(
             f"{path} is cut off or damaged, or is no {kind} ({cause[:200]}). Copy it again."
         ) from error

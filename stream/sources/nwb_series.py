@@ -95,7 +95,7 @@ class Falcon(NamedTuple):
         if not self.trials or self.trial_s <= 2 * MOTIF_MARGIN_S:
             return None
         starts_s = np.arange(self.trials)[:, None] * self.trial_s
-        return starts_s + np.array([MOTIF_MARGIN_S, self.trial_s - MOTIF_MARGIN_S])
+        return np.hstack([starts_s + MOTIF_MARGIN_S, starts_s + self.trial_s - MOTIF_MARGIN_S])
 
 
 def is_falcon(path: Path) -> bool:

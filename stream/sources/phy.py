@@ -37,6 +37,8 @@ def sorted_file(folder: Path) -> Path | None:
 def read_phy(folder: Path) -> Spikes:
     """Every cluster not labelled `noise`, named by its id.
 
+    Clusters come from `spike_clusters.npy`, or else `spike_templates.npy`. Labels come from
+    `cluster_group.tsv`, `cluster_groups.csv` or `cluster_info.tsv`.
     A cluster that is labelled but has no spikes is kept as a silent unit.
     """
     rate = _sample_rate(folder / "params.py")

@@ -19,7 +19,7 @@ from stream.training.annotations import read_pulse_times
 from stream.training.inputs import Inputs
 from stream.training.song import Song
 from stream.training.stream_clocks import clock_between, pulses_s
-from stream.training.sync import Clock, find_pulses, fit_clock
+from stream.training.sync import Clock, find_pulses, fit_clock, runs_throughout
 
 ECHO_S = 0.25  # Kept clear on both sides of playback and gaps.
 SAME_LENGTH_S = 0.1
@@ -52,9 +52,10 @@ def is_recording_of_song(song: Path) -> bool:
 
 def _from_sound_file(path: Path, inputs: Inputs, acquisition: Acquisition) -> Song:
     song = Song.from_file(path, inputs.channel)
+    length_s = song.length / song.rate
+    lengths_differ = abs(length_s - acquisition.covered_s[1]) > SAME_LENGTH_S
     if inputs.sync_channel is None and inputs.sync_times is None:
-        length_s = song.length / song.rate
-        if acquisition.ttl and abs(length_s - acquisition.covered_s[1]) > SAME_LENGTH_S:
+        if acquisition.ttl and lengths_differ:
             raise OscineError(
                 f"{song.name} lasts {length_s:.2f} s and the recording "
                 f"{acquisition.covered_s[1]:.2f} s, so they are not on one clock. Name the song "
@@ -65,7 +66,19 @@ def _from_sound_file(path: Path, inputs: Inputs, acquisition: Acquisition) -> So
         raise _no_sync_channel()
     neural_s = _neural_pulses_s(inputs, acquisition)
     pulses = Song.from_file(path, inputs.sync_channel)
-    return replace(song, clock=fit_clock(neural_s, find_pulses(pulses.blocks, pulses.rate)))
+    song_s = find_pulses(pulses.blocks, pulses.rate)
+    clock = fit_clock(neural_s, song_s)
+    if (
+        lengths_differ
+        and runs_throughout(neural_s, acquisition.covered_s[1])
+        and runs_throughout(song_s, length_s)
+    ):
+        raise OscineError(
+            f"The sync pulses are evenly spaced and run right through both {path} and the "
+            "recording, so it is unknown which is which. Send pulses at random intervals, or "
+            "start them after both recordings and stop them before either ends."
+        )
+    return replace(song, clock=clock)
 
 
 def _no_sync_channel() -> OscineError:

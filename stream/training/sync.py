@@ -113,6 +113,13 @@ def fit_clock(neural_s: Seconds, song_s: Seconds, guesses_s: Sequence[float] = (
     return _line(paired, partners)
 
 
+def runs_throughout(pulses_s: Seconds, duration_s: float) -> bool:
+    """Whether even pulses may have gone on before a recording and after it."""
+    longest_wait_s = max(pulses_s[0], duration_s - pulses_s[-1])
+    is_even = _are_one_wave(pulses_s, pulses_s)
+    return is_even and bool(longest_wait_s < np.median(np.diff(pulses_s)) - TOLERANCE_S)
+
+
 def _first_pairs(
     neural_s: Seconds, song_s: Seconds, guesses_s: Sequence[float]
 ) -> tuple[Seconds, Seconds]:

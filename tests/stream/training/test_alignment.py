@@ -172,3 +172,12 @@ def test_a_separate_recorder_whose_pulses_went_to_the_card_beside_a_probe(tmp_pa
         heard(
             spikes, song=tmp_path / "recorder.wav", sync_channel=1, sync_stream="nidq", sync_line=3
         )
+
+
+def test_a_wave_that_runs_through_a_separate_recorder_is_refused_though_the_counts_agree(tmp_path):
+    write_probe(tmp_path / "bird_g0", VOLTAGE, wave(PROBE_S))
+    recorder_s = card_times_s(2.1, length_s=11.5)
+    sound = 0.9 * np.column_stack([clicks(recorder_s), wave(recorder_s) & wave(recorder_s + 0.4)])
+    write_sound(tmp_path / "recorder.wav", sound, CARD_RATE)
+    with pytest.raises(OscineError, match="run right through both"):
+        heard(tmp_path / "bird_g0", song=tmp_path / "recorder.wav", sync_channel=1)
