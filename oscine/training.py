@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
-from torch.optim import AdamW
+from torch.optim.adamw import adamw
 
 from oscine.console import progress
 from oscine.errors import OscineError
@@ -53,6 +53,53 @@ class History:
         return len(losses) - 1 - int(np.argmin(losses)) if losses else 0
 
 
+class Adam:
+    """AdamW. The class in torch would import its compiler, which takes most of a second."""
+
+    BETAS = (0.9, 0.999)
+
+    def __init__(self, weights: list[torch.Tensor], weight_decay: float) -> None:
+        self.weights, self.weight_decay = weights, weight_decay
+        self.state = [
+            {
+                "step": torch.zeros((), device=weight.device),
+                "exp_avg": torch.zeros_like(weight),
+                "exp_avg_sq": torch.zeros_like(weight),
+            }
+            for weight in weights
+        ]
+
+    @torch.no_grad()
+    def step(self, learning_rate: float) -> None:
+        """Move each weight that has a gradient."""
+        used = {n: weight.grad for n, weight in enumerate(self.weights) if weight.grad is not None}
+        adamw(
+            [self.weights[n] for n in used],
+            list(used.values()),
+            exp_avgs=[self.state[n]["exp_avg"] for n in used],
+            exp_avg_sqs=[self.state[n]["exp_avg_sq"] for n in used],
+            max_exp_avg_sqs=[],
+            state_steps=[self.state[n]["step"] for n in used],
+            fused=True,
+            amsgrad=False,
+            beta1=self.BETAS[0],
+            beta2=self.BETAS[1],
+            lr=learning_rate,
+            weight_decay=self.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+
+
+class Optimiser(Protocol):
+    """`state` is all that a checkpoint must hold of it, for each of its `weights`."""
+
+    weights: list[torch.Tensor]
+    state: list[Weights]
+
+    def step(self, learning_rate: float) -> None: ...
+
+
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -86,6 +133,7 @@ def fit(
     checkpoint: Path | None = None,
     checkpoint_of: Any = None,
     description: str = "Training",
+    make_optimiser: Callable[[list[torch.Tensor], float], Optimiser] = Adam,
 ) -> History:
     """Train `model` in place, and leave it in evaluation mode with its best weights.
 
@@ -95,7 +143,7 @@ def fit(
     settings, so that another job's checkpoint is refused. An empty `description` hides progress.
     """
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser = AdamW(trainable, weight_decay=schedule.weight_decay, fused=True)
+    optimiser = make_optimiser(list(trainable), schedule.weight_decay)
     job = plain([schedule.changed(time_limit_s=None), checkpoint_of])
     history, best = History(), _copy_weights(model)
     if checkpoint is not None and checkpoint.exists():
@@ -131,26 +179,28 @@ def fit(
 
 def _train(
     model: torch.nn.Module,
-    optimiser: AdamW,
+    optimiser: Optimiser,
     schedule: Schedule,
     epoch: int,
     batches: Callable[[np.random.Generator], Iterable[Batch]],
     loss: Callable[[Batch], torch.Tensor],
 ) -> float:
     decay = (1 + math.cos(math.pi * epoch / schedule.epochs)) / 2 if schedule.cosine_decay else 1
-    optimiser.param_groups[0]["lr"] = schedule.learning_rate * decay
     # Each epoch has its own seed, so a resumed run needs no saved generator.
     random = np.random.default_rng([schedule.seed, epoch])
     losses = []
     model.train()
     with seeded(int(random.integers(2**63))):
         for batch in batches(random):
-            model.zero_grad()
+            for weight in optimiser.weights:
+                weight.grad = None
             batch_loss = loss(batch)
             torch.autograd.backward(batch_loss)
             if schedule.max_gradient_norm is not None:
-                torch.nn.utils.clip_grad_norm_(model.parameters(), schedule.max_gradient_norm)
-            optimiser.step()
+                torch.nn.utils.clip_grad_norm_(
+                    optimiser.weights, schedule.max_gradient_norm, foreach=True
+                )
+            optimiser.step(schedule.learning_rate * decay)
             losses.append(batch_loss.detach())
     if not losses:
         raise OscineError("There is nothing to train on.")
@@ -165,11 +215,12 @@ def _save(
     path: Path,
     job: Any,
     model: torch.nn.Module,
-    optimiser: AdamW,
+    optimiser: Optimiser,
     history: History,
     best: Weights,
 ) -> None:
-    groups = {"model": model.state_dict(), "best": best, **optimiser.state_dict()["state"]}
+    moments = {str(number): state for number, state in enumerate(optimiser.state)}
+    groups = {"model": model.state_dict(), "best": best, **moments}
     arrays = {
         f"{group}/{name}": tensor.cpu().numpy()
         for group, tensors in groups.items()
@@ -182,7 +233,7 @@ def _save(
 
 
 def _resume(
-    path: Path, job: Any, model: torch.nn.Module, optimiser: AdamW
+    path: Path, job: Any, model: torch.nn.Module, optimiser: Optimiser
 ) -> tuple[History, Weights]:
     arrays, settings = load_model(
         path, kind=_CHECKPOINT_KIND, version=_CHECKPOINT_VERSION, dense=False
@@ -197,14 +248,8 @@ def _resume(
         groups.setdefault(group, {})[name] = torch.tensor(array)
     model.load_state_dict(groups.pop("model"))
     best = groups.pop("best")
-    weights = optimiser.param_groups[0]["params"]
-    for index, stored in groups.items():
-        # Fused Adam walks memory, so each moment is laid out as its weight is (channels last).
-        weight = weights[int(index)]
-        optimiser.state[weight] = {
-            name: value.to(weight.device)
-            if name == "step"
-            else torch.empty_like(weight).copy_(value)
-            for name, value in stored.items()
-        }
+    for number, stored in groups.items():
+        # Copied in, since fused Adam walks memory: each moment is laid out as its weight is.
+        for name, value in stored.items():
+            optimiser.state[int(number)][name].copy_(value)
     return History(**settings["history"]), best

@@ -21,7 +21,7 @@ from stream.training.job import train
 from stream.training.settings import TrainSettings
 
 TRAINING_BOUTS = 10
-SETTINGS = TrainSettings(epochs=30, layers=(64, 48))
+SETTINGS = TrainSettings(epochs=12, layers=(64, 48))
 
 
 def section(out: Path) -> report.Section:

@@ -12,7 +12,7 @@ from oscine.errors import OscineError
 from oscine.files import PathLike
 from oscine.files.model_file import load_model, save_model
 from oscine.settings import Settings, parse_settings
-from stream.settings import DEFAULT_LEAD_BINS
+from stream.settings import DEFAULT_LEAD_BINS, MAX_LEAD_BINS
 from stream.stages.mel import MelSettings
 
 Weights = dict[str, NDArray[np.float32]]
@@ -31,7 +31,7 @@ class ModelSettings(Settings):
 
     units: tuple[str, ...] = Field(min_length=1)
     mel: MelSettings = MelSettings()
-    lead_bins: int = Field(default=DEFAULT_LEAD_BINS, ge=-100, le=100)
+    lead_bins: int = Field(default=DEFAULT_LEAD_BINS, ge=-MAX_LEAD_BINS, le=MAX_LEAD_BINS)
     layers: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(default=(30, 20), min_length=1)
     window_bins: int | None = Field(default=None, ge=2, le=1000)
     detector: dict[str, Any] | None = None

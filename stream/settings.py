@@ -11,6 +11,7 @@ from stream.names import name_list
 
 # The vocoder takes 4 bins (half a window, and two frames of look-ahead). One more is to spare.
 DEFAULT_LEAD_BINS = 5
+MAX_LEAD_BINS = 100  # Of either sign.
 RATE_TOLERANCE = 1e-3
 
 Polarity = Literal["down", "up", "both"]

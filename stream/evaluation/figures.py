@@ -12,6 +12,7 @@ from stream.evaluation.scores import Values
 from stream.evaluation.study.leakage import Leakage
 from stream.evaluation.study.statistics import Estimate
 from stream.stages.mel import Frames, MelSettings
+from stream.training.lead import LEADS_BINS, LeadCurve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,6 +79,20 @@ def correlation_curves(
         bottom.plot((np.arange(len(curve)) + 0.5) * mel.bin_s, curve, label=name, lw=1.2)
     bottom.set(xlim=top.get_xlim(), xlabel="Time in the motif (s)", ylabel="Spectral correlation")
     legend(bottom)
+
+
+def lead_curves(
+    curves: Mapping[str, LeadCurve], used_bins: Mapping[str, int], mel: MelSettings, axes: "Axes"
+) -> None:
+    leads_ms = 1e3 * mel.bin_s * LEADS_BINS
+    for name, curve in curves.items():
+        (line,) = axes.plot(leads_ms, curve.rmse, label=name)
+        used_ms = 1e3 * mel.bin_s * used_bins[name]
+        height = np.interp(used_ms, leads_ms, curve.rmse)
+        axes.plot([used_ms], [height], "o", color=line.get_color(), label=f"used: {used_ms:.0f} ms")
+    axes.axvline(0, color="grey", lw=0.5)
+    axes.set(xlabel="Lead (ms). Below 0, the decoder waits for later spikes.", ylabel="RMSE")
+    legend(axes)
 
 
 def leakage_dots(leakage: Leakage, panels: Sequence["Axes"]) -> None:

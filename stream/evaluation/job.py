@@ -19,8 +19,9 @@ from stream.evaluation.study.run import Study, run_study
 from stream.evaluation.study.statistics import in_words
 from stream.training.dataset import channel_notes
 from stream.training.inputs import Inputs, as_inputs
+from stream.training.lead import LEADS_BINS
 
-_TABLES = ("summary", "motifs", "tests", "correlation", "leakage")
+_TABLES = ("summary", "motifs", "tests", "correlation", "leakage", "leads")
 
 
 class Evaluation(Result):
@@ -40,7 +41,7 @@ class Evaluation(Result):
     >>> brief = StudySettings(folds=2, parts=0, epochs=1)
     >>> result = evaluate(simulate_recording("day", units=2), brief)
     >>> result.table_names
-    ['summary', 'motifs', 'tests', 'correlation', 'leakage']
+    ['summary', 'motifs', 'tests', 'correlation', 'leakage', 'leads']
     >>> result.plot("scores").savefig("scores.png")
     """
 
@@ -75,6 +76,7 @@ class Evaluation(Result):
             },
             "false_sound": self.results.false_sound,
             "tests": [test._asdict() for test in self.results.tests],
+            "lead_bins": self.study.leads_bins,
             "leaking_units": self.study.leakage.suspects,
             **self.provenance,
             **super().summary(),
@@ -112,6 +114,11 @@ class Evaluation(Result):
                 "waveform_z": leakage.waveform_z,
                 "loudness_z": leakage.loudness_z,
                 "suspect": np.isin(leakage.units, leakage.suspects),
+            },
+            "leads": lambda: {
+                "lead_bins": LEADS_BINS,
+                "lead_s": LEADS_BINS * design.mel.bin_s,
+                **{f"rmse: {name}": each.rmse for name, each in self.study.lead_curves.items()},
             },
         }
 

@@ -21,9 +21,11 @@ from stream.evaluation.study.run import (
     SHIFTED,
     SHUFFLED,
     THESIS,
+    WITH_WINDOW,
     Study,
 )
 from stream.stages.mel import Frames
+from stream.training.lead import lead_in_words
 
 SONG = "the song"
 _SHOWN = (DEFAULT, PART_WISE, THESIS, FEEDFORWARD)
@@ -41,6 +43,8 @@ TERMS = {
     "of one bout being alike, and for bouts that share a model. SD is the spread of the motifs.",
     "LSTM": "A long short-term memory network, which remembers earlier spikes. The default LSTM is "
     "the one that Oscine trains for live use. The thesis LSTM is the smaller one of Chen (2022).",
+    "Lead": "How far the decoded moment lies after the newest spike. It is negative if the decoder "
+    "must wait for spikes that follow the sound.",
     "Part-wise": "Trained with one part of every motif left out, and scored on that part.",
     "Feed-forward and ridge": "A network with no memory, and a linear regression. Both see the "
     "last ten bins of spikes. Ridge is solved exactly, so it cannot be undertrained.",
@@ -61,7 +65,7 @@ TERMS = {
 
 
 def remarks(study: Study, results: Results) -> list[str]:
-    """How the default LSTM compares with the real song, and which units leak."""
+    """How the default LSTM compares with the real song, its lead, and which units leak."""
 
     def against(name: str) -> str:
         test = next(test for test in results.tests if test[:2] == (DEFAULT, name))
@@ -70,6 +74,7 @@ def remarks(study: Study, results: Results) -> list[str]:
     return [
         f"The default LSTM's error is {against(OWN)} the bird's own variability, and "
         f"{against(MEAN_MOTIF)} that of the mean motif, which is told the true onsets.",
+        lead_in_words(study.design.session.settings),
         f"Units that follow the sound itself: {', '.join(study.leakage.suspects) or 'none'}.",
     ]
 
@@ -100,6 +105,12 @@ def plots(study: Study, results: Results) -> dict[str, Plot]:
             (9, 4.2),
             "a;b;b",
         ),
+        "leads": Plot(
+            partial(figures.lead_curves, study.lead_curves, study.leads_bins, design.mel),
+            "Error against lead, for a quick linear decoder on held-out song. It sees a longer "
+            "window of spikes when it stands in for the default LSTM. Dots mark the leads used.",
+            (9, 3),
+        ),
         "controls": _spectrograms(
             study, _control_frames(study, motif), "The controls, as in the thesis's Figure 1.3A."
         ),
@@ -127,6 +138,7 @@ def sections(study: Study, results: Results) -> list[Section]:
         *_seen_and_heard(study, _motif_frames(study, motif), drawn["motif"].caption),
         audio(microphone, design.mel.rate, "the microphone"),
         drawn["correlation"].html(),
+        drawn["leads"].html(),
     ]
     controls = [
         paragraph(
@@ -149,9 +161,10 @@ def _overview(study: Study, results: Results, errors: Plot) -> Section:
     design, session = study.design, study.design.session
     data = (
         f"The recording has {len(session.settings.units)} units, and {len(session.motifs)} motifs "
-        f"in {design.groups.bout_count} bouts, which make {design.fold_count} folds. Every model "
-        f"predicts {session.settings.lead_s * 1e3:.1f} ms ahead of its newest spike, and every "
-        "score is of song that the model had not seen. The terms are explained at the end."
+        f"in {design.groups.bout_count} bouts, which make {design.fold_count} folds. Every score "
+        "is of song that the model had not seen. The default LSTM has a lead of "
+        f"{session.settings.lead_bins} bins, and the other models one of "
+        f"{study.leads_bins[WITH_WINDOW]}. The terms are explained at the end."
     )
     parts = [paragraph(data), errors.html(), *map(paragraph, remarks(study, results))]
     if not study.others.motifs:

@@ -5,7 +5,6 @@ from pathlib import Path
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from oscine.settings import JobSettings
-from stream.settings import DEFAULT_LEAD_BINS
 from stream.training.recipe import DEFAULT, THESIS
 
 DEFAULT_MATCH = 0.65
@@ -31,8 +30,8 @@ class StudySettings(ScoreSettings):
 
     Examples
     --------
-    >>> StudySettings(folds=3, parts=0).lead_bins
-    5
+    >>> StudySettings(folds=3, parts=0).cuts_short
+    False
     """
 
     others: Path | None = None
@@ -41,8 +40,9 @@ class StudySettings(ScoreSettings):
     """Song-wise folds. Bouts are kept whole, so there are never more folds than bouts."""
     parts: int = Field(default=30, ge=0)
     """Part-wise parts; 0 leaves that scheme out."""
-    lead_bins: int = DEFAULT_LEAD_BINS
-    """How far ahead every model predicts, in bins of 4.3 ms."""
+    lead_bins: int | None = None
+    """How far ahead every model predicts, in bins of 4.3 ms. By default it is found as `train`
+    finds it, once for the default LSTM and once for the models that see ten bins."""
     epochs: PositiveInt | None = None
     """Train no network for longer than this, for a quick first look."""
     seed: NonNegativeInt = 0

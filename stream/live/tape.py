@@ -25,7 +25,7 @@ class Tape:
         tags = b"INFO" + _chunk(b"ICMT", tag.encode() + b"\0")
         self._chunks = _chunk(b"fmt ", mono_16_bits) + _chunk(b"LIST", tags)
         self._file: BinaryIO | None = None
-        self._end = self._length = 0
+        self._end = self._length = self._too_early = 0
         self.runs: list[dict[str, float]] = []
 
     def write(self, samples: NDArray[np.float32], position: int, bin_position: int) -> None:
@@ -34,10 +34,12 @@ class Tape:
             self._open()
             self._end = bin_position
             # A model with a short lead first voices the moment before its first bin.
-            samples, position = (
-                samples[max(bin_position - position, 0) :],
-                max(position, bin_position),
-            )
+            self._too_early = max(bin_position - position, 0)
+        skipped = min(self._too_early, len(samples))
+        samples, position = samples[skipped:], position + skipped
+        self._too_early -= skipped
+        if self._too_early:
+            return
         if position != self._end or not self.runs:
             self._append(np.zeros(silence_between(self._end, position, self._rate), np.float32))
             times = {"file_s": self._length / self._rate, "acquisition_s": position / self._rate}

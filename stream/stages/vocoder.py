@@ -44,7 +44,7 @@ class Vocoder:
         self, mel: MelSettings, look_ahead: int = LOOK_AHEAD_FRAMES, iterations: int = ITERATIONS
     ) -> None:
         self.mel = mel
-        self.delay_samples = mel.window // 2 + look_ahead * mel.hop
+        self.delay_samples = delay_samples(mel, look_ahead)
         self._constants = _constants(mel, look_ahead + 1, iterations)
         self.reset()
         self.process(np.empty((0, mel.bands)))  # Load the compiled kernel now, not at first use.
@@ -70,6 +70,10 @@ class Vocoder:
         sound = np.empty((len(power), self.mel.hop), np.float32)
         invert_frames(self._constants, self._state, power, sound)
         return sound.ravel()
+
+
+def delay_samples(mel: MelSettings, look_ahead: int = LOOK_AHEAD_FRAMES) -> int:
+    return mel.window // 2 + look_ahead * mel.hop
 
 
 def vocode(frames: ArrayLike, mel: MelSettings) -> Floats:

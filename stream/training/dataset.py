@@ -4,14 +4,18 @@ Only the stretches around song, and a sample of the rest, are ever binned or ana
 day of near silence costs little more than its song.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oscine.audio import sound_info
 from oscine.errors import OscineError
 from stream.model import ModelSettings
-from stream.settings import DEFAULT_LEAD_BINS
+from stream.settings import DEFAULT_LEAD_BINS, MAX_LEAD_BINS
 from stream.sources import Spikes
 from stream.sources.acquisition import Acquisition, bin_spikes, read_acquisition
 from stream.spans import Mask, Seconds, Spans, mask_of, runs_of
@@ -68,6 +72,15 @@ def load_session(
     return _mark_motifs(session, motifs) if motifs else session
 
 
+def at_lead(session: Session, lead_bins: int) -> Session:
+    """The same frames, each beside the bin that predicts it at another lead."""
+    if lead_bins == session.settings.lead_bins:
+        return session
+    settings = session.settings.changed(lead_bins=lead_bins)
+    counts = _counts_for(session.frame_numbers, session.spikes, settings)
+    return replace(session, settings=settings, counts=counts)
+
+
 def channel_notes(inputs: Inputs) -> list[str]:
     song = inputs.song
     if song is None or is_recording_of_song(song) or sound_info(song).channels == 1:
@@ -111,7 +124,7 @@ def _frames_to_keep(
         return mask_of(np.rint(spans_s / settings.bin_s).astype(np.int64), length)
 
     usable = ~frames(np.vstack([unusable_s, [0, first_s]]))
-    usable[: max(settings.lead_bins + 1, 0)] = False  # No bin predicts the first few frames.
+    usable[: DEFAULT_LEAD_BINS + 1] = False  # At the usual lead, no bin predicts these frames.
     song_s = np.vstack([sounds.bouts_s, motifs.spans_s]) if motifs else sounds.bouts_s
     keep = usable & frames(song_s + np.array([-AROUND_SONG_S, AROUND_SONG_S]))
     # Calls, cage noise and silence from all over the recording teach the decoder to stay quiet.
@@ -133,7 +146,9 @@ def _assemble(
     keep: Mask, sounds: Sounds, song: Song, spikes: Spikes, settings: ModelSettings
 ) -> Session:
     frame_numbers, bin_s = np.flatnonzero(keep), settings.bin_s
-    counts, power = _binned(keep, song, spikes, settings)
+    counts = _counts_for(frame_numbers, spikes, settings)
+    power = _power_of(frame_numbers, song, settings.mel)
+    at_any_lead_s = (runs_of(keep) + (MAX_LEAD_BINS + 2) * np.array([-1.0, 1.0])) * bin_s
 
     def rows(spans_s: Seconds) -> Spans:
         return np.searchsorted(frame_numbers, np.rint(spans_s / bin_s)).astype(np.int64)
@@ -153,27 +168,36 @@ def _assemble(
     no_motifs = np.empty((0, 2), np.int64)
     return Session(
         settings, counts, power, frame_numbers, sounding, bouts, no_motifs, no_motifs[:, 0],
-        song, spikes.within(runs_of(keep) * np.float64(bin_s)), summary,
+        song, spikes.within(at_any_lead_s), summary,
     )  # fmt: skip
 
 
-def _binned(
-    keep: Mask, song: Song, spikes: Spikes, settings: ModelSettings
-) -> tuple[Counts, Frames]:
-    """For each kept frame, the counts of the bin that should predict it, and its mel power."""
-    mel = settings.mel
-    counts = np.empty((keep.sum(), len(settings.units)), np.float32)
-    power = np.empty((keep.sum(), mel.bands), np.float32)
-    row, margin = 0, mel.window // mel.hop
-    for start, stop in runs_of(keep):
-        for first in range(start, stop, _FRAMES_AT_ONCE):
-            size = min(_FRAMES_AT_ONCE, stop - first)
-            first_bin, start_s = first - 1 - settings.lead_bins, (first - margin) * mel.bin_s
-            counts[row : row + size] = bin_spikes(spikes, settings, first_bin, size)
-            sound = song.piece(start_s, (size + 2 * margin) * mel.hop, mel.rate)
-            power[row : row + size] = mel.power(sound)[margin : margin + size]
-            row += size
-    return counts, power
+def _counts_for(
+    frame_numbers: NDArray[np.int64], spikes: Spikes, settings: ModelSettings
+) -> Counts:
+    """For each frame, the counts of the bin that should predict it."""
+    counts = np.empty((len(frame_numbers), len(settings.units)), np.float32)
+    for row, first, size in _pieces(frame_numbers):
+        counts[row : row + size] = bin_spikes(
+            spikes, settings, first - 1 - settings.lead_bins, size
+        )
+    return counts
+
+
+def _power_of(frame_numbers: NDArray[np.int64], song: Song, mel: MelSettings) -> Frames:
+    power, margin = np.empty((len(frame_numbers), mel.bands), np.float32), mel.window // mel.hop
+    for row, first, size in _pieces(frame_numbers):
+        sound = song.piece((first - margin) * mel.bin_s, (size + 2 * margin) * mel.hop, mel.rate)
+        power[row : row + size] = mel.power(sound)[margin : margin + size]
+    return power
+
+
+def _pieces(frame_numbers: NDArray[np.int64]) -> Iterator[tuple[int, int, int]]:
+    """The first row, first frame and size of each piece of consecutive frames."""
+    breaks = np.flatnonzero(np.diff(frame_numbers) > 1) + 1
+    for start, stop in pairwise([0, *breaks.tolist(), len(frame_numbers)]):
+        for row in range(start, stop, _FRAMES_AT_ONCE):
+            yield row, int(frame_numbers[row]), min(_FRAMES_AT_ONCE, stop - row)
 
 
 def _mark_motifs(session: Session, motifs: Motifs) -> Session:

@@ -93,8 +93,12 @@ def score(
     if settings.example_s:
         session = mark_motifs_like(session, settings.example_s, settings.match)
     scores = score_model(loaded, session)
-    # No other recording gives the very same rates, whatever its files are called.
-    scores["trained_on_this_recording"] = session.rates_hz() == trained.rates_hz
+    # No other recording gives the very same rates in song, whatever its files are called.
+    now, then = (
+        {unit: singing for unit, (_, singing) in rates_hz.items()}
+        for rates_hz in (session.rates_hz(), trained.rates_hz)
+    )
+    scores["trained_on_this_recording"] = now == then
     used = settings.model_dump(include=set(ScoreSettings.model_fields))
     return Scoring(
         model=loaded,

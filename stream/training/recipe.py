@@ -8,6 +8,9 @@ from oscine.settings import Settings
 
 Preset = Literal["default", "thesis"]
 
+_MEMBERS = 2
+_LEAST_MEMBER_CELLS = 48
+
 
 class Recipe(Settings):
     """With `window_bins`, an example is one window and its last frame, and training stops early.
@@ -21,19 +24,28 @@ class Recipe(Settings):
     window_bins: int | None = Field(default=None, ge=2)
     run_bins: int = Field(default=64, ge=16)
     batch: PositiveInt = 16
-    epochs: PositiveInt = 40
+    epochs: PositiveInt = 16
     patience: PositiveInt | None = None
-    learning_rate: float = Field(default=0.008, gt=0)
+    learning_rate: float = Field(default=0.025, gt=0)
     weight_decay: float = Field(default=0.1, ge=0)
     l2: float = Field(default=0, ge=0)
-    dropout: float = Field(default=0, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     inputs_only: bool = False  # Change only the weights from the units to the first layer.
     # Changes to the input of runs, each drawn anew for every run.
     unit_dropout: float = Field(default=0.1, ge=0, lt=0.5)
-    bin_dropout: float = Field(default=0.15, ge=0, lt=1)
-    tempo_spread: float = Field(default=0.06, ge=0, le=0.25)
-    gain_spread: float = Field(default=0.15, ge=0)
+    bin_dropout: float = Field(default=0.1, ge=0, lt=1)
+    gain_spread: float = Field(default=0.1, ge=0)
     remix: float = Field(default=0.9, ge=0, le=1)
+
+    def members(self) -> list[tuple[int, ...]]:
+        """The layers of each network that is trained. The model is their mean.
+
+        Wide layers are shared out between two networks. Those cost less than one of twice the
+        width, learn on a core each, and partly cancel what each has learnt by chance.
+        """
+        is_wide = not self.window_bins and min(self.layers) >= _MEMBERS * _LEAST_MEMBER_CELLS
+        count = _MEMBERS if is_wide else 1
+        return [tuple((cells + n) // count for cells in self.layers) for n in range(count)]
 
 
 DEFAULT = Recipe()

@@ -13,6 +13,8 @@ from stream.evaluation.finding import model_finding
 from stream.evaluation.study.statistics import in_words
 from stream.evaluation.summary import Scores, explained_in_words
 from stream.model import Model
+from stream.settings import DEFAULT_LEAD_BINS
+from stream.training.lead import lead_in_words
 from stream.training.sync import describe_clock
 
 _BASELINES = {
@@ -139,12 +141,21 @@ class Training(Scoring):
         return f"Saved {saved}."
 
     def _text(self) -> str:
-        record, lead_s = self.provenance, self.model.settings.lead_s
+        record, settings = self.provenance, self.model.settings
         used, held_out = record["session"], self.scores
         lines = [
             f"Trained on {used['units']} units and {used['song_s']:.0f} s of song in "
-            f"{used['bouts']} bouts, to predict {lead_s * 1e3:.1f} ms ahead."
+            f"{used['bouts']} bouts.",
+            lead_in_words(settings),
         ]
+        if (search := record.get("lead_search")) and settings.lead_bins != DEFAULT_LEAD_BINS:
+            lines.append(
+                "That lead was found from the training song, of whose variance a linear decoder "
+                f"explains {search['explained_at_lead']:.0%} there, and "
+                f"{max(search['explained_at_usual_lead'], 0):.0%} at the usual "
+                f"{DEFAULT_LEAD_BINS} bins. Premotor units fire just before the sound, so if these "
+                "are such, check that the spikes and the song are on one clock."
+            )
         if used["playback_and_gap_s"]:
             lines.append(f"Left out {used['playback_and_gap_s']:.1f} s of playback and gaps.")
         if used.get("motifs_left_out"):

@@ -3,7 +3,7 @@
 from pydantic import NonNegativeInt, PositiveInt
 
 from oscine.settings import JobSettings
-from stream.settings import DEFAULT_LEAD_BINS, DetectorSettings, MelScale
+from stream.settings import DetectorSettings, MelScale
 from stream.training.recipe import PRESETS, Preset, Recipe
 
 
@@ -33,8 +33,9 @@ class TrainSettings(AdaptSettings):
 
     preset: Preset = "default"
     """`thesis` is the published LSTM; `default` is more accurate."""
-    lead_bins: int = DEFAULT_LEAD_BINS
-    """How far ahead to predict, in bins of 4.3 ms. The default cancels the node's own delay."""
+    lead_bins: int | None = None
+    """How far ahead to predict, in bins of 4.3 ms; below 0, how far behind. By default it is
+    found from the training song. 5 cancels the live node's own delay."""
     epochs: PositiveInt | None = None
     """Train for this long instead of the preset's."""
     layers: tuple[PositiveInt, ...] | None = None

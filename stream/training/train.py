@@ -1,6 +1,6 @@
 """`train`: from a recording to a model, and its error on song that it had not learnt from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +9,17 @@ from oscine.errors import OscineError
 from oscine.files import PathLike, provenance
 from stream.evaluation.summary import LEAST_EXPLAINED, Scores, score_rows
 from stream.model import Model, Weights
+from stream.settings import DEFAULT_LEAD_BINS
 from stream.sources.raw import is_raw
-from stream.spans import mask_of
+from stream.spans import Mask, mask_of
 from stream.stages.mel import MelSettings
 from stream.stages.monitor import learn_activity
-from stream.training.dataset import load_session
+from stream.training.dataset import at_lead, load_session
 from stream.training.fitting.examples import Data
-from stream.training.fitting.learner import fit_network, predict
-from stream.training.fitting.networks import LSTMNetwork, Network
+from stream.training.fitting.learner import Fitted, fit_network, predict
+from stream.training.fitting.networks import Network, averaged
 from stream.training.inputs import Inputs, as_inputs
+from stream.training.lead import error_against_lead
 from stream.training.recipe import RIDGE, Recipe
 from stream.training.session import Session
 from stream.training.settings import TrainSettings
@@ -48,9 +50,17 @@ def train(
             "nothing. Remove them, or give them to `oscine stream record --detector`."
         )
     detector = options.detector.model_dump() if options.detector else None
-    session = load_session(inputs, MelSettings(**dict(options.mel)), options.lead_bins, detector)
-    trained = train_on(session, options.recipe(), options.seed, keep_poor=options.keep_poor)
-    trained.model.provenance.update(provenance([options, inputs], inputs.paths(), options.seed))
+    given = options.lead_bins
+    mel, recipe = MelSettings(**dict(options.mel)), options.recipe()
+    session = load_session(inputs, mel, DEFAULT_LEAD_BINS if given is None else given, detector)
+    search = None
+    if given is None:
+        _, training = _split(session, options.seed)
+        curve = error_against_lead(session, training, recipe.window_bins)
+        session, search = at_lead(session, curve.lead_bins), curve.summary()
+    trained = train_on(session, recipe, options.seed, keep_poor=options.keep_poor)
+    made_by = provenance([options, inputs], inputs.paths(), options.seed)
+    trained.model.provenance.update(made_by, lead_search=search)
     return trained
 
 
@@ -67,21 +77,20 @@ def train_on(
     A recipe that stops early does so by that tenth. Any other is scored on it blind, and then
     briefly trained on with it, so that no song goes to waste.
     """
-    held_out = held_out_tenth(session, seed)
-    training = away_from(held_out, session.guard_rows)
+    held_out, training = _split(session, seed)
     mel = level(session.mel_from(training))
     stops_early = recipe.patience is not None
     data = Data(session.counts, session.targets(mel), training, held_out & stops_early)
     if recipe.window_bins:
         data = _mostly_song(data, session, seed)
-    network = _fit_lstm(data, recipe, seed, start)
+    fitted = _fit_lstm(data, recipe, seed, [start] if start else [])
 
-    def scores_of(fitted: Network) -> Scores:
+    def scores_of(network: Network) -> Scores:
         decoded = np.zeros_like(data.targets)
-        decoded[held_out] = predict(fitted, data.inputs, held_out)
+        decoded[held_out] = predict(network, data.inputs, held_out)
         return score_rows(session, mel, decoded, held_out, training)
 
-    scores = scores_of(network)
+    scores = scores_of(fitted.network)
     scores["used_for_early_stopping"] = stops_early
     song_s = np.ptp(session.song_spans) * mel.bin_s
     scores["too_little_song"] = len(session.song_spans) == 1 and bool(song_s < SHORTEST_LONE_BOUT_S)
@@ -95,14 +104,20 @@ def train_on(
             epochs=-(-recipe.epochs // 5), learning_rate=recipe.learning_rate / 4
         )
         everything = data._replace(training=np.ones_like(training))
-        network = _fit_lstm(everything, finish, seed + 1, network.export())
+        fitted = _fit_lstm(everything, finish, seed + 1, fitted.members)
     settings = session.settings.changed(
         mel=mel, layers=recipe.layers, window_bins=recipe.window_bins, rates_hz=session.rates_hz()
     )
     record = {"recipe": recipe, "session": session.summary, "held_out": scores}
     singing = mask_of(session.bouts, len(session.counts))
     activity = learn_activity(session.counts, singing, settings.bin_s)
-    return Trained(Model(settings, network.export(), record, activity), scores)
+    return Trained(Model(settings, averaged(fitted.members), record, activity), scores)
+
+
+def _split(session: Session, seed: int) -> tuple[Mask, Mask]:
+    """The rows that are held out, and those that are trained on."""
+    held_out = held_out_tenth(session, seed)
+    return held_out, away_from(held_out, session.guard_rows)
 
 
 def _why_poor(scores: Scores, ridge: Scores, adapting: bool) -> str:
@@ -133,8 +148,7 @@ def _mostly_song(data: Data, session: Session, seed: int) -> Data:
     return data._replace(training=data.training & kept, validation=data.validation & kept)
 
 
-def _fit_lstm(data: Data, recipe: Recipe, seed: int, start: Weights | None) -> LSTMNetwork:
-    network = fit_network(data, recipe, seed, start, "Training").network
-    if not isinstance(network, LSTMNetwork):
+def _fit_lstm(data: Data, recipe: Recipe, seed: int, starts: Sequence[Weights]) -> Fitted:
+    if recipe.kind != "lstm":
         raise OscineError(f"Only an LSTM can be saved as a model, not a {recipe.kind} recipe.")
-    return network
+    return fit_network(data, recipe, seed, starts, "Training")

@@ -21,7 +21,7 @@ def session(folder, samples, **settings):
     return folder / "bird.model", write_phy(folder / "phy", spikes)
 
 
-@pytest.mark.parametrize("lead_bins", [0, 5])
+@pytest.mark.parametrize("lead_bins", [-12, 0, 5])
 def test_files_written_in_pieces_hold_the_whole_decoding(tmp_path, monkeypatch, lead_bins):
     samples = np.sort(np.random.default_rng(0).integers(0, 40 * HOP, 200))
     model, phy = session(tmp_path, samples, lead_bins=lead_bins)

@@ -1,6 +1,6 @@
 """The whole decoding study: every model under every scheme, scored motif by motif."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,15 +17,18 @@ from stream.evaluation.settings import StudySettings
 from stream.evaluation.study.leakage import Leakage, check_leakage
 from stream.evaluation.study.schemes import Design, Fold, Scheme, decode_fold, make_design
 from stream.evaluation.warping import warp_all
+from stream.settings import DEFAULT_LEAD_BINS
 from stream.stages.mel import Frames, MelSettings
 from stream.training import recipe
-from stream.training.dataset import load_session
+from stream.training.dataset import at_lead, load_session
 from stream.training.inputs import Inputs
+from stream.training.lead import LeadCurve, error_against_lead
 from stream.training.session import Session
 
 DEFAULT, THESIS, PART_WISE = "default LSTM", "thesis LSTM", "thesis LSTM, part-wise"
 FEEDFORWARD, RIDGE, SHIFTED, SHUFFLED = "feed-forward", "ridge", "shifted spikes", "shuffled bands"
 MEAN_MOTIF, MEAN_SPECTRUM = "mean motif", "mean spectrum"
+WITH_MEMORY, WITH_WINDOW = "for the default LSTM", "for the other models"
 
 _CONDITIONS: dict[str, tuple[Scheme, recipe.Recipe]] = {
     DEFAULT: ("song-wise", recipe.DEFAULT),
@@ -55,19 +58,29 @@ class Study:
     shuffled: Frames
     others: OtherBirds
     leakage: Leakage
+    lead_curves: dict[str, LeadCurve]
+    leads_bins: dict[str, int]  # The lead that was used, under the name of each curve.
 
 
 def run_study(inputs: Inputs, settings: StudySettings) -> Study:
     session = _session_with_motifs(inputs, settings)
-    mel = session.mel_from(np.ones(len(session.power), bool))
+    every_row = np.ones(len(session.power), bool)
+    curves = {
+        name: error_against_lead(session, every_row, model.window_bins)
+        for name, model in {WITH_MEMORY: recipe.DEFAULT, WITH_WINDOW: recipe.THESIS}.items()
+    }
+    given = settings.lead_bins
+    leads = {name: curve.lead_bins if given is None else given for name, curve in curves.items()}
+    session, mel = at_lead(session, leads[WITH_MEMORY]), session.mel_from(every_row)
     true = mel.from_power(session.power)
     others = read_other_birds(settings.others, mel, inputs.channel)
     warped_rows = warp_all(true, session.motifs)
     design = make_design(session, mel, warped_rows, settings.folds, settings.parts, settings.seed)
+    design = replace(design, window_lead_bins=leads[WITH_WINDOW])
     decoded, shuffled = _cross_validate(design, settings)
     decoded |= _without_spikes(design, true)
     leakage = check_leakage(session, warped_rows)
-    return Study(design, true, decoded, shuffled, others, leakage)
+    return Study(design, true, decoded, shuffled, others, leakage, curves, leads)
 
 
 def _session_with_motifs(inputs: Inputs, settings: StudySettings) -> Session:
@@ -78,7 +91,8 @@ def _session_with_motifs(inputs: Inputs, settings: StudySettings) -> Session:
             "The study needs motifs. Give either a table of them with `motifs`, or the start and "
             "end of one with `example_s`."
         )
-    session = load_session(inputs, lead_bins=settings.lead_bins)
+    given = settings.lead_bins
+    session = load_session(inputs, lead_bins=DEFAULT_LEAD_BINS if given is None else given)
     if settings.example_s:
         return mark_motifs_like(session, settings.example_s, settings.match)
     return session

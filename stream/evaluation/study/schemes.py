@@ -12,6 +12,7 @@ from stream.evaluation.study.statistics import Groups
 from stream.evaluation.warping import Indices, ShuffleMask
 from stream.spans import Mask, mask_of
 from stream.stages.mel import Frames, MelSettings
+from stream.training.dataset import at_lead
 from stream.training.fitting.examples import Data, windows_before
 from stream.training.recipe import Recipe
 from stream.training.session import Session
@@ -43,6 +44,7 @@ class Design:
     warped_rows: Indices
     mask: ShuffleMask
     seed: int
+    window_lead_bins: int | None = None  # For windowed models, if it is not the session's.
 
     @property
     def groups(self) -> Groups:
@@ -97,6 +99,8 @@ def decode_fold(design: Design, fold: Fold) -> dict[str, Frames]:
     session, split = design.session, design.split(fold)
     mel = session.mel_from(split.training)
     counts = session.counts
+    if fold.recipe.window_bins and design.window_lead_bins is not None:
+        counts = at_lead(session, design.window_lead_bins).counts
     if fold.scheme == "shifted":
         counts = np.roll(counts, _shift_rows(design), axis=0)
     data = Data(counts, session.targets(mel), split.training, split.validation)

@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream.spans import Mask
+from stream.spans import Mask, widened
 from stream.stages.mel import Frames
 from stream.training.fitting.remix import CHUNK_BINS, TWINS, find_twins
 from stream.training.recipe import Recipe
 
 _SETTLING_BINS = 12  # A run starts with no memory, so its first frames count for less.
-_SILENCE_WEIGHT = 0.08  # How often a silent run is drawn, against a loud one.
-_STEPS_IN_EPOCH = (8, 150)
+_SILENCE_WEIGHT = 0.2  # How often a run of silence is drawn, against one of song.
+_PAUSE_BINS = 40  # Silence this near to sound is part of the song.
+_AUDIBLE = 0.1
+_STEPS_IN_EPOCH = (12, 150)
 
 
 class Data(NamedTuple):
@@ -64,36 +66,29 @@ class Windows:
 
 
 class Runs:
-    """Runs of consecutive bins, drawn mostly from song, with their units disturbed."""
+    """Runs of consecutive bins, drawn mostly from song, with their units disturbed.
+
+    Soft song and the gaps in it are drawn as often as loud song. Otherwise the network would expect
+    too much sound, and make it wherever the spikes leave it in doubt.
+    """
 
     def __init__(self, data: Data, recipe: Recipe) -> None:
         self._data, self._recipe = data, recipe
         self._offsets = np.arange(min(recipe.run_bins, len(data.inputs)))
         self._settled = np.minimum(self._offsets / _SETTLING_BINS, 1).astype(np.float32) ** 2
         self._twins = find_twins(data.targets, data.training) if recipe.remix else None
-        average = np.ones(len(self._offsets)) / len(self._offsets)
-        loudness = np.convolve(data.targets.mean(axis=1) * data.training, average, "valid")
-        loud = np.quantile(loudness[loudness > 0], 0.85) if loudness.any() else 1
-        appeal = np.minimum(loudness / loud, 1)
-        appeal += _SILENCE_WEIGHT * np.convolve(data.training, average, "valid")
-        self._cumulative = np.cumsum(appeal)
-        steps = 2 * self._cumulative[-1] / (recipe.batch * len(self._offsets))
+        song = widened((data.targets.max(axis=1) > _AUDIBLE) & data.training, _PAUSE_BINS)
+        appeal = np.where(song, 1, _SILENCE_WEIGHT) * data.training
+        self._cumulative = np.convolve(appeal, np.ones(len(self._offsets)), "valid").cumsum()
+        steps = appeal.sum() / (recipe.batch * len(self._offsets))
         self.steps = int(np.clip(steps, *_STEPS_IN_EPOCH))
 
     def __call__(self, random: np.random.Generator) -> Iterator[Batch]:
         draws = random.uniform(0, self._cumulative[-1], (self.steps, self._recipe.batch))
         for starts in np.searchsorted(self._cumulative, draws):
-            rows = self._rows_from(starts, random)
+            rows = starts[:, None] + self._offsets
             inputs = self._remixed(rows, random) * self._gains(rows.shape, random)
             yield Batch(inputs, self._data.targets[rows], self._data.training[rows] * self._settled)
-
-    def _rows_from(self, starts: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:
-        """Bins are repeated or dropped here and there, so that timing must be read from spikes."""
-        chunk = self._offsets // CHUNK_BINS
-        haste = random.normal(0, self._recipe.tempo_spread, (len(starts), chunk[-1] + 1))
-        ahead = np.rint(haste[:, chunk].cumsum(axis=1)).astype(np.intp)
-        rows: NDArray[np.intp] = starts[:, None] + self._offsets + ahead
-        return rows.clip(0, len(self._data.inputs) - 1)
 
     def _remixed(self, rows: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.float32]:
         inputs = self._data.inputs
@@ -110,10 +105,14 @@ class Runs:
         return np.asarray(inputs.take(moves + rows[:, :, None] * units))
 
     def _gains(self, runs: tuple[int, ...], random: np.random.Generator) -> NDArray[np.float32]:
-        """Units die, drift and miss bins. Some runs lose none, and some twice the usual share."""
-        recipe = self._recipe
-        shape = (recipe.batch, 1, self._data.inputs.shape[1])
-        alive = random.random(shape) >= random.uniform(0, 2 * recipe.unit_dropout, (shape[0], 1, 1))
+        """Units die, drift and miss bins. Some runs lose none, and some twice the usual share.
+
+        The number lost is rounded down: one of a handful of units is too much to go without.
+        """
+        recipe, units = self._recipe, self._data.inputs.shape[1]
+        shape = (recipe.batch, 1, units)
+        lost = random.uniform(0, 2 * recipe.unit_dropout * units, (recipe.batch, 1, 1)).astype(int)
+        alive = random.random(shape).argsort() >= lost
         drift = random.lognormal(0, recipe.gain_spread, shape)
         kept = random.random((*runs, shape[2]), np.float32) >= recipe.bin_dropout
         return np.asarray(alive * drift / (1 - recipe.bin_dropout), np.float32) * kept

@@ -1,5 +1,6 @@
 """The networks in torch: for training, and as the reference that the numba kernel is held to."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,29 +8,43 @@ import torch
 from torch import Tensor, nn
 
 from stream.model import Model, Weights
+from stream.stages.mel import Frames
 
 State = list[tuple[Tensor, Tensor]]
+
+_DRAWS = 2**16
+_LONGEST_FIRST_MEMORY_BINS = 12
 
 
 class Network(nn.Module):
     """Maps (examples, bins, units) to unclipped frames: all of them, or a window's last.
 
     Inputs are shifted by `centre` and divided by `spread`; outputs are multiplied by `gain`.
+    Dropout draws from `random`, so that networks can learn side by side and still be repeatable.
     """
 
     centre: Tensor
     spread: Tensor
+    head: nn.Linear
 
     def __init__(self, units: int, window_bins: int | None, dropout: float, gain: float) -> None:
         super().__init__()
-        self.window_bins, self.gain = window_bins, gain
-        self.dropout = nn.Dropout(dropout)
+        self.window_bins, self.dropout, self.gain = window_bins, dropout, gain
+        self.random = np.random.default_rng(0)
         self.register_buffer("centre", torch.zeros(units))
         self.register_buffer("spread", torch.ones(units))
 
     def penalised(self) -> list[Tensor]:
         """The weights that the L2 penalty acts on."""
         raise NotImplementedError
+
+    def _dropped(self, signal: Tensor) -> Tensor:
+        if not (self.training and self.dropout):
+            return signal
+        kept = self.random.integers(_DRAWS, size=signal.shape, dtype=np.uint16) >= round(
+            self.dropout * _DRAWS
+        )
+        return signal * torch.as_tensor(kept / np.float32(1 - self.dropout), device=signal.device)
 
 
 class LSTMNetwork(Network):
@@ -46,8 +61,10 @@ class LSTMNetwork(Network):
         sizes = zip([units, *layers], layers, strict=False)
         self.layers = nn.ModuleList(nn.LSTM(*size, batch_first=True) for size in sizes)
         self.head = nn.Linear(layers[-1], bands)
-        for layer, cells in zip(self.layers, layers, strict=True):  # Start by remembering.
-            layer.get_parameter("bias_ih_l0").data[cells : 2 * cells] += 1
+        for layer, cells in zip(self.layers, layers, strict=True):
+            # The cells start with memories of many lengths, and the slower admit less at a time.
+            keep = torch.linspace(0, math.log(_LONGEST_FIRST_MEMORY_BINS), cells)
+            layer.get_parameter("bias_ih_l0").data[: 2 * cells] = torch.cat([-keep / 2, keep])
 
     def forward(self, counts: Tensor) -> Tensor:
         signal = (counts - self.centre) / self.spread
@@ -55,7 +72,7 @@ class LSTMNetwork(Network):
             signal = layer(signal)[0]
             if self.window_bins and layer is self.layers[-1]:
                 signal = signal[:, -1:]
-            signal = self.dropout(signal)
+            signal = self._dropped(signal)
         frames: Tensor = self.head(signal)
         return frames * self.gain
 
@@ -112,11 +129,31 @@ class FeedForward(Network):
 
     def forward(self, counts: Tensor) -> Tensor:
         window = ((counts - self.centre) / self.spread).flatten(1)
-        frames: Tensor = self.head(self.dropout(self.hidden(window).relu()))
+        frames: Tensor = self.head(self._dropped(self.hidden(window).relu()))
         return frames[:, None] * self.gain
 
     def penalised(self) -> list[Tensor]:
         return [self.hidden.weight]
+
+
+def averaged(members: Sequence[Weights]) -> Weights:
+    """One wider LSTM whose frames, before clipping, are the mean of those of several."""
+    weights = {
+        "head.weight": np.hstack([each["head.weight"] for each in members]) / len(members),
+        "head.bias": np.mean([each["head.bias"] for each in members], axis=0),
+    }
+    for name in members[0].keys() - weights.keys():
+        gates = zip(*(np.split(each[name], 4) for each in members), strict=True)
+        # All members read the same units, but each reads only its own cells.
+        is_shared = name == "lstm0.input" or name.endswith("bias")
+        weights[name] = np.concatenate(
+            [np.concatenate(gate) if is_shared else _on_diagonal(gate) for gate in gates]
+        )
+    return weights
+
+
+def _on_diagonal(blocks: Sequence[Frames]) -> Frames:
+    return np.asarray(torch.block_diag(*map(torch.tensor, blocks)).numpy())  # type: ignore[no-untyped-call]
 
 
 def network_from(model: Model) -> LSTMNetwork:

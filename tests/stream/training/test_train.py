@@ -4,15 +4,19 @@ import torch
 from sklearn.linear_model import Ridge
 
 from oscine.errors import OscineError
+from oscine.parallel import use_workers
 from oscine.synthetic import Singer
+from oscine.training import Adam
 from stream import Decoder, score
 from stream.evaluation.summary import score_model
 from stream.model import Model, ModelSettings
 from stream.spans import mask_of
 from stream.training.adapt import adapt
 from stream.training.dataset import load_session
-from stream.training.fitting.examples import Data
+from stream.training.fitting.examples import Data, Runs
 from stream.training.fitting.learner import fit_network, predict
+from stream.training.fitting.networks import LSTMNetwork
+from stream.training.fitting.optimiser import RotatedAdam
 from stream.training.fitting.remix import CHUNK_BINS, find_twins
 from stream.training.recipe import DEFAULT, RIDGE, THESIS
 from stream.training.splits import held_out_tenth
@@ -217,3 +221,45 @@ def test_detector_settings_are_never_ignored(bird, tmp_path, run_oscine, line, m
     options = ["--settings", tmp_path / "raw.toml", "--out", tmp_path / "m"]
     outcome = run_oscine("stream", "train", *flags(bird.save(tmp_path)), *options)
     assert outcome.status == 1 and message in outcome.err
+
+
+def test_a_wide_model_is_the_mean_of_two_networks_on_any_number_of_cores():
+    data, recipe = arrays(), DEFAULT.changed(layers=(97, 96), epochs=1)
+    fitted = fit_network(data, recipe)
+    frames = []
+    for layers, weights in zip([(48, 48), (49, 48)], fitted.members, strict=True):
+        member = LSTMNetwork(5, 64, layers)
+        member.adopt(weights)
+        frames.append(member(torch.tensor(data.inputs[None]))[0].detach().numpy())
+    assert np.abs(frames[0] - frames[1]).mean() > 1e-3
+    whole = predict(fitted.network, data.inputs, np.ones(600, bool))
+    np.testing.assert_allclose(whole, np.mean(frames, axis=0).clip(0, 1), atol=1e-5)
+    with use_workers(jobs=1):
+        np.testing.assert_equal(fit_network(data, recipe).members, fitted.members)
+
+
+def test_rotated_adam_is_not_slowed_by_correlated_inputs():
+    random = np.random.default_rng(0)
+    mixing = np.linalg.qr(random.normal(size=(20, 20)))[0] * np.logspace(0, -2, 20)
+    inputs = torch.tensor(random.normal(size=(200, 20)) @ mixing.T, dtype=torch.float32)
+    true = torch.tensor(random.normal(size=(30, 20)), dtype=torch.float32)
+
+    def distance_left(kind):
+        weight = torch.zeros(30, 20, requires_grad=True)
+        optimiser = kind([weight], 0)
+        for step in range(150):
+            weight.grad = None
+            (inputs @ (weight - true).T).square().mean().backward()
+            optimiser.step(0.1 * (1 - step / 150))
+        return torch.dist(weight, true).item()
+
+    assert distance_left(RotatedAdam) < distance_left(Adam) / 3
+
+
+def test_soft_song_is_drawn_as_often_as_loud_song():
+    targets = np.repeat(np.float32([0.2, 0.9, 0]), 20_000)[:, None]
+    rows = np.ones(60_000, bool)
+    runs = Runs(Data(targets, targets, rows, ~rows), DEFAULT.changed(remix=0))
+    levels = np.concatenate([batch.targets[:, 0, 0] for batch in runs(np.random.default_rng(0))])
+    silent, soft, loud = np.unique(levels, return_counts=True)[1]
+    assert soft == pytest.approx(loud, rel=0.2) and 0 < silent < soft / 3
