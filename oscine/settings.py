@@ -63,6 +63,16 @@ class Settings(BaseModel):
             matched[name or key] = value
         return matched
 
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        """What a script gave as settings: these settings, a dict of them, or None for defaults."""
+        if isinstance(given, cls):
+            return given
+        if not (given is None or isinstance(given, Mapping)):
+            kind = type(given).__name__
+            raise OscineError(f"Give `settings` as {cls.__name__} or a dict, not as a {kind}.")
+        return parse_settings(given or {}, cls)
+
     def changed(self, **changes: Any) -> Self:
         """A copy with some values replaced, checked like any other settings."""
         given = {name: value for name, value in self if name in self.model_fields_set}

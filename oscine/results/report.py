@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.text import Text
 
 _MOST_SHAPES = 2000  # More than this in one series are drawn as pixels, to keep a file small.
+_MOST_INPUTS = 200
 _PIXELS_AN_INCH = 96
 _NARROWEST = 0.62  # A phone shrinks a picture to this share of its size, and then scrolls it.
 
@@ -209,17 +210,24 @@ def figure(drawing: "Figure", caption: str) -> Html:
     return picture
 
 
-def draw_spectrogram(axes: "Axes", samples: ArrayLike, rate: float, title: str = "") -> None:
-    """Draw the loudest 60 dB of a sound, up to 12 kHz, for the eye."""
-    fft_size = 2 ** round(math.log2(0.012 * rate))
+def draw_spectrogram(
+    axes: "Axes",
+    samples: ArrayLike,
+    rate: float,
+    title: str = "",
+    top_hz: float = 12_000,
+    start_s: float = 0,
+) -> None:
+    """Draw the loudest 60 dB of a sound, up to `top_hz`, for the eye."""
+    fft_size = 2 ** max(4, round(math.log2(144 * rate / top_hz)))
     length = np.size(samples)
     magnitude = np.abs(stft(samples, fft_size=fft_size, hop=max(fft_size // 8, length // 2000)))
     level_db = 20 * np.log10(magnitude / max(magnitude.max(), 1e-12) + 1e-6)
-    extent = (0, length / rate, 0, rate / 2000)
+    extent = (start_s, start_s + length / rate, 0, rate / 2000)
     axes.imshow(
         level_db, origin="lower", aspect="auto", extent=extent, cmap="magma", vmin=-60, vmax=0
     )
-    axes.set(title=title, xlabel="Time (s)", ylabel="kHz", ylim=(0, min(12, rate / 2000)))
+    axes.set(title=title, xlabel="Time (s)", ylabel="kHz", ylim=(0, min(top_hz, rate / 2) / 1000))
 
 
 def audio(samples: ArrayLike, rate: int, caption: str) -> Html:
@@ -254,6 +262,9 @@ def write_page(
             body += f"{part}\n"
     footer = f"Made by Oscine {__version__}."
     if provenance is not None:
+        if len(inputs := provenance.get("inputs", ())) > _MOST_INPUTS:  # The record has them all.
+            more = f"and {len(inputs) - _MOST_INPUTS} more"
+            provenance = {**provenance, "inputs": [*inputs[:_MOST_INPUTS], more]}
         footer += (
             "<details><summary>Settings and inputs</summary>"
             f"<pre>{escape(json_text(provenance))}</pre></details>"

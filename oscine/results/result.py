@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 PAGE = "report.html"
 _MOST_SHOWN = 12  # Of names in a repr, and of lines and notes in a notebook.
+_MOST_FAILURES = 100  # In a report. The record has them all.
 
 Named = TypeVar("Named")
 
@@ -209,7 +210,8 @@ class Result(_Dataclass):
 
     def sections(self) -> list[report.Section]:
         """The sections of the report, with any notes and failures first, and its terms last."""
-        remarks = [*self.notes, *(f"Left out: {message}" for message in self.failed)]
+        left_out = _first([f"Left out: {message}" for message in self.failed], _MOST_FAILURES)
+        remarks = [*self.notes, *left_out]
         warnings = [report.warning(with_flags(remark)) for remark in remarks]
         notes = [report.Section("Notes", warnings)] if warnings else []
         terms = [report.Section("Terms", [report.terms(self.TERMS)])] if self.TERMS else []
@@ -345,9 +347,9 @@ def _with_figures(entries: Sequence[str]) -> Sequence[str]:
     return [*(report.figures_of(name) for name in entries if name.endswith(".html")), *entries]
 
 
-def _first(texts: list[str]) -> list[str]:
-    more = len(texts) - _MOST_SHOWN
-    return [*texts[:_MOST_SHOWN], f"and {more} more"] if more > 0 else texts
+def _first(texts: list[str], most: int = _MOST_SHOWN) -> list[str]:
+    more = len(texts) - most
+    return [*texts[:most], f"and {more} more"] if more > 0 else texts
 
 
 def _write(path: Path, data: TableData) -> None:
