@@ -29,7 +29,7 @@ _OR_RENAME = "or rename the columns if they mean something else."
 
 def clips_in(table: Table, paths: list[Path], *, whole: bool = False) -> list[Clip]:
     """A clip for each row. Times are passed over if the files are known to be wanted `whole`."""
-    channels = _channels(table)
+    channels = channels_in(table)
     clips = [Clip(path, channel=channel) for path, channel in zip(paths, channels, strict=True)]
     if whole:
         return clips
@@ -73,6 +73,22 @@ def with_margins(clips: list[Clip]) -> list[Clip]:
         if clip.path in infos and infos[clip.path].duration_s <= clip.duration_s + _MARGINS_S
     }
     return [whole.get(clip, clip) for clip in clips] if whole else clips
+
+
+def with_kept_margins(clips: list[Clip], margins_s: Floats) -> list[Clip]:
+    """Stretches widened by the seconds that `segment` kept before and after each, shape (n, 2)."""
+    widened = list(clips)
+    for row, (before_s, after_s) in enumerate(margins_s.tolist()):
+        if (clip := clips[row]).offset_s is not None and before_s + after_s > 0:
+            onset_s, offset_s = max(clip.onset_s - before_s, 0), clip.offset_s + after_s
+            widened[row] = Clip(clip.source, onset_s, offset_s, clip.channel, is_final=True)
+    from_start = [row for row, clip in enumerate(widened) if clip.is_final and clip.onset_s < 1e-6]
+    infos = _headers({path for row in from_start if (path := clips[row].path)})
+    for row in from_start:
+        clip = widened[row]
+        if clip.path in infos and clip.duration_s > infos[clip.path].duration_s - _ROUNDING_S:
+            widened[row] = Clip(clip.source, channel=clip.channel)
+    return widened
 
 
 def _cut_already(
@@ -139,7 +155,8 @@ def _refuse_onsets_alone(table: Table, paths: list[Path]) -> None:
                 raise table.error(row, column, f"{problem} {_OR_RENAME}")
 
 
-def _channels(table: Table) -> list[int | None]:
+def channels_in(table: Table) -> list[int | None]:
+    """Each row's channel, counted from 0, or None."""
     channels: list[int | None] = [None] * len(table)
     if "channel" in table:
         first = int("selection" in table or "selec" in table)  # Raven and warbleR count from 1.

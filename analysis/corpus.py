@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from analysis.clip import Clip
-from analysis.clip_table import clips_in, with_margins
+from analysis.clip_table import clips_in, with_kept_margins, with_margins
 from analysis.manifest import ALIASES, DAY_COLUMNS, manifests_in
 from analysis.segmented import (
     KINDS,
+    MARGIN_COLUMNS,
     Segmented,
     check_version,
     is_segment_folder,
     is_segment_table,
+    pieces_in,
     table_of_pieces,
 )
 from oscine.audio import find_sounds, is_sound_file
@@ -180,12 +182,20 @@ class Corpus:
         added = _columns_of(table_from(full.items(), self.source, ALIASES))
         return Corpus(self.source, self.clips, self.names, self.columns | added, self.listed_in)
 
-    def with_margins(self) -> "Corpus":
-        """Where a file holds one stretch and at most 0.5 s besides, the whole file instead."""
-        clips = with_margins(self.clips)
+    def with_margins(self, kept: bool = True) -> "Corpus":
+        """Where a file holds one stretch and at most 0.5 s besides, the whole file instead.
+
+        With `kept`, syllables also get the margins that `segment` kept for them.
+        """
+        clips, columns = self.clips, dict(self.columns)
+        if kept and set(MARGIN_COLUMNS) <= set(columns):
+            table = table_from([(name, columns.pop(name)) for name in MARGIN_COLUMNS], self.source)
+            sides_s = [table.numbers(name, allow_empty=True) for name in MARGIN_COLUMNS]
+            clips = with_kept_margins(clips, np.column_stack(sides_s))
+        clips = with_margins(clips)
         rows = zip(clips, self.names, self.file_names, strict=True)
         names = [name if clip.is_stretch else file_name for clip, name, file_name in rows]
-        return Corpus(self.source, clips, names, self.columns, self.listed_in)
+        return Corpus(self.source, clips, names, columns, self.listed_in)
 
     def stretches(
         self, intervals_s: Sequence[ArrayLike], **columns: Iterable[Iterable[Any]]
@@ -337,7 +347,10 @@ def _read_folder(folder: Path) -> Corpus:
     corpus = Corpus(folder, paths, [name.as_posix() for name in names], columns, [folder])
     if table := table_of_pieces(folder):
         pieces = _read_table(table)
-        _take_columns(corpus, pieces, pieces.columns, range(len(corpus)))
+        for row, listed in _take_columns(corpus, pieces, pieces.columns, range(len(corpus))):
+            if (piece := pieces[listed]).is_stretch:  # Its file has margins.
+                corpus.clips[row] = replace(piece, source=paths[row])
+                corpus.names[row] += f"@{piece.onset_s:.10g}"
     elif manifests := [_listed_in(*each, whole=True) for each in manifests_in(folder, paths)]:
         manifest = manifests[0] if len(manifests) == 1 else _joined(manifests)
         rows = _one_row_a_file(manifest)
@@ -369,12 +382,15 @@ def _read_table(path: Path) -> Corpus:
     table = read_table(path, required=["path"], aliases=ALIASES)
     paths = table.paths("path")
     if is_segment_table(path):  # Its times and channels are those of the recordings.
-        return Corpus(path, paths, table.text("path"), _columns_of(table), [path])
+        return _corpus_of(table, pieces_in(table, paths))
     return _listed_in(table, paths)
 
 
 def _listed_in(table: Table, paths: list[Path], whole: bool = False) -> Corpus:
-    clips = clips_in(table, paths, whole=whole)
+    return _corpus_of(table, clips_in(table, paths, whole=whole))
+
+
+def _corpus_of(table: Table, clips: list[Clip]) -> Corpus:
     names = [
         f"{name}@{clip.onset_s:.10g}" if clip.is_stretch else name
         for name, clip in zip(table.text("path"), clips, strict=True)

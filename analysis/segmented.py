@@ -5,12 +5,17 @@ import os
 from pathlib import Path
 from typing import Any
 
+from analysis.clip import Clip
 from oscine.errors import OscineError
 from oscine.files import PathLike, read_text
+from oscine.tables import Table
 
 KINDS = ("syllables", "bouts", "clips")
 RECORD = "segments.json"
+ANNOTATIONS = "annotations"
+MARGIN_COLUMNS = ("margin_before_s", "margin_after_s")
 VERSION = 1
+VERSION_WITH_MARGINS = 2  # A reader of version 1 would take the margins for part of the syllable.
 
 
 class Segmented:
@@ -37,15 +42,26 @@ def check_version(folder: Path) -> None:
         version = json.loads(text)["version"]
     except (ValueError, KeyError, TypeError) as error:
         raise OscineError(f"{folder / RECORD} is damaged. Segment again.") from error
-    if version != VERSION:
+    if version not in (VERSION, VERSION_WITH_MARGINS):
         raise OscineError(
-            f"{folder} has format version {version}, and this Oscine reads {VERSION}. "
+            f"{folder} has format version {version}, and this Oscine reads up to "
+            f"{VERSION_WITH_MARGINS}. "
             "Segment again."
         )
 
 
 def is_segment_table(path: Path) -> bool:
     return path.stem in KINDS and is_segment_folder(path.parent)
+
+
+def pieces_in(table: Table, paths: list[Path]) -> list[Clip]:
+    """The sounds of one of its tables. A syllable with margins is a stretch of its file."""
+    if MARGIN_COLUMNS[0] not in table:
+        return list(map(Clip, paths))
+    starts_s = table.numbers(MARGIN_COLUMNS[0])
+    stops_s = starts_s + table.numbers("offset_s") - table.numbers("onset_s")
+    rows = zip(paths, starts_s.tolist(), stops_s.tolist(), strict=True)
+    return [Clip(*row, is_final=True) for row in rows]
 
 
 def table_of_pieces(folder: Path) -> Path | None:

@@ -18,7 +18,7 @@ def segment(
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> int:
-    """Find syllables and bouts in recordings, and cut clips.
+    """Find syllables and bouts in recordings, cut clips, and write files for checking the cuts.
 
     Parameters
     ----------
@@ -28,8 +28,9 @@ def segment(
     out
         The folder for the sounds and tables. The texture commands take it as their INPUT.
     annotations
-        Use syllables marked in Raven, Audacity, Praat, evsonganaly or a CSV table: one file, or a
-        folder of files named after the recordings.
+        Use syllables marked in Raven, Audacity, Praat, BirdNET, warbleR, evsonganaly or a table:
+        one file, a folder of files named after the recordings, or the `out` of an earlier run
+        whose annotations you have corrected.
     tier
         The tier to use of TextGrids with several.
     """

@@ -1,26 +1,40 @@
-"""Finding syllables by their level, with thresholds that come from the recording itself."""
+"""Finding syllables by their level, with a band, times and thresholds from the recording itself.
 
-from collections.abc import Iterable
+`scale` says how the band and the times are chosen, and `levels` how the thresholds are. Sounds
+closer than `min_gap_s` are then joined. Every sound that is found is either a syllable or is listed
+as left out, with one of the `REASONS`.
+
+The method goes by level alone. It cannot tell two animals apart, or a syllable from a knock within
+a bout, and it needs some background between sounds.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from analysis.segment.editing import Floats, bout_of, find_bouts
+from analysis.band import find_spread
+from analysis.segment.editing import Floats, apart, bout_of, find_bouts, total_s
+from analysis.segment.levels import Levels, Meter, find_levels
+from analysis.segment.scale import FINCH, Scale, choose_band, choose_times, first_scale, fits_rate
 from analysis.segment.settings import SegmentSettings
-from oscine.audio import Samples, read_blocks, sound_info
+from oscine.audio import Samples, SoundInfo, read_blocks, sound_info
 from oscine.errors import OscineError
 from oscine.files import PathLike
 
-FRAME_RATE_HZ = 1000
+# Why a sound is left out, and the settings that would keep it.
+REASONS = {
+    "short": "`min_syllable_s`",
+    "stray": "`min_bout_syllables=1`",
+    "faint": "`threshold_db`",
+    "other_band": "`low_hz` and `high_hz`",
+}
 
 _BLOCK_SAMPLES = 2**18
-_RANGE_DB = 90.0  # anything further below the peak is digital silence
-_SILENCE_KEPT_FRAMES = 50
-_DRIFT_FRAMES = 20_000
-_LEAST_CONTRAST_DB = 10.0  # noise alone hardly ever rises this far
-_LEAST_RISE_DB = 5.0
-_EDGE_SHARE, _PEAK_SHARE = 1 / 3, 1 / 2  # of the way from the background to the song
+_MOST_BLOCKS_FOR_BAND = 512
+_SONG_SYLLABLES, _MOST_STRAY_SHARE = 3, 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +47,14 @@ class Segmentation:
         Onsets and offsets in seconds.
     threshold_db : float
         The level at which a syllable starts, in dB of full scale.
-    strays : int
-        The number of sounds that were dropped outside bouts.
+    scale : Scale
+        The `low_hz`, `high_hz`, `min_gap_s` and `min_syllable_s` that were used.
+    left_out_s : dict of str to ndarray of shape (n, 2)
+        The other sounds, by why they are no syllables: "short", "stray", "faint" or
+        "other_band".
+    is_firm : ndarray of shape (n,)
+        Whether each syllable keeps both edges, to a fifth of its length, when the threshold is
+        3 dB higher or lower.
 
     Examples
     --------
@@ -47,7 +67,20 @@ class Segmentation:
     syllables_s: Floats
     bouts_s: Floats
     threshold_db: float
-    strays: int
+    scale: Scale
+    left_out_s: dict[str, Floats]
+    is_firm: NDArray[np.bool_]
+
+    @property
+    def strays(self) -> int:
+        """The number of sounds that were left out for lying outside bouts."""
+        return len(self.left_out_s["stray"])
+
+    @property
+    def certainty(self) -> float:
+        """From 0 to 1: the share of syllables that are firm, times the share of sound kept."""
+        kept_s, lost_s = total_s(self.syllables_s), sum(map(total_s, self.left_out_s.values()))
+        return float(self.is_firm.mean() * kept_s / (kept_s + lost_s)) if kept_s else 0.0
 
 
 def segment(samples: ArrayLike, rate: int, settings: SegmentSettings | None = None) -> Segmentation:
@@ -76,11 +109,12 @@ def segment(samples: ArrayLike, rate: int, settings: SegmentSettings | None = No
     if sound.ndim != 1 or not sound.size or not np.isfinite(sound).all():
         raise OscineError("Segmenting needs one channel of samples, none of them NaN or infinite.")
     blocks = np.split(sound, range(_BLOCK_SAMPLES, sound.size, _BLOCK_SAMPLES))
-    return _segment_blocks(blocks, rate, settings or SegmentSettings(), "The sound")
+    info = SoundInfo(sound.size, rate, 1)
+    return _segment(lambda: blocks, info, SegmentSettings.of(settings), "The sound")
 
 
 def segment_file(path: PathLike, settings: SegmentSettings | None = None) -> Segmentation:
-    """Like `segment`, reading the file in pieces: only a level per millisecond is kept.
+    """Like `segment`, reading the file in pieces: an hour takes about 80 MB.
 
     Parameters
     ----------
@@ -100,9 +134,9 @@ def segment_file(path: PathLike, settings: SegmentSettings | None = None) -> Seg
     >>> len(segment_file("song.wav").syllables_s)
     12
     """
-    settings = settings or SegmentSettings()
-    blocks = read_blocks(path, settings.channel, _BLOCK_SAMPLES)
-    return _segment_blocks(blocks, sound_info(path).rate, settings, str(path))
+    settings = SegmentSettings.of(settings)
+    read = partial(read_blocks, path, settings.channel, _BLOCK_SAMPLES)
+    return _segment(read, sound_info(path), settings, str(path))
 
 
 def onset_f1(found: Iterable[Floats], true: Iterable[Floats], tolerance_s: float = 0.01) -> float:
@@ -139,98 +173,88 @@ def onset_f1(found: Iterable[Floats], true: Iterable[Floats], tolerance_s: float
     return 2 * matches / total if total else 1.0
 
 
-def _segment_blocks(
-    blocks: Iterable[Samples], rate: int, settings: SegmentSettings, name: str
+def _segment(
+    read: Callable[[], Iterable[Samples]], info: SoundInfo, settings: SegmentSettings, name: str
 ) -> Segmentation:
-    if rate < max(2.5 * settings.low_hz, FRAME_RATE_HZ):
-        raise OscineError(f"{name} is sampled at {rate} Hz, too slowly for low_hz. Lower that.")
-    power = _band_power(blocks, rate, settings)
-    if not power.size:
+    """A finch's song is read once. Any other sound is read again for each scale that is tried."""
+    rate, measured = info.rate, {}
+
+    def meter_for(scale: Scale) -> Meter:
+        return Meter(rate, scale.band, min(scale.frame_rate, rate))
+
+    def levels_at(scale: Scale, meter: Meter | None = None) -> Levels:
+        if (key := (scale.band, frame_rate := min(scale.frame_rate, rate))) not in measured:
+            if meter is None:
+                meter = meter_for(scale)
+                for block in read():
+                    meter.add(block)
+            power = meter.power()
+            power = power if power.size else np.zeros(1, np.float32)  # Shorter than a frame.
+            measured[key] = find_levels(power, frame_rate, settings.threshold_db)
+        return measured[key]
+
+    scale, outside_s = first_scale(settings, rate), np.empty((0, 2))
+    if not fits_rate(scale.low_hz, rate):
+        raise OscineError(f"{name} is sampled at {rate} Hz, too slowly for `low_hz`. Lower that.")
+    if info.duration_s < 0.001:
         raise OscineError(f"{name} lasts under a millisecond, which is too short to segment.")
-    if power.max() < 1e-20:
+    meter, spread = meter_for(scale), None
+    if settings.low_hz is None and settings.high_hz is None:
+        every = 1 + info.frames // (_MOST_BLOCKS_FOR_BAND * _BLOCK_SAMPLES)
+        spread = find_spread((block, rate) for block in _metered(read(), meter, every))
+        levels_at(scale, meter)
+    if levels_at(scale).db.max() < -200:
         raise OscineError(f"{name} is silent. Check the microphone and the channel.")
-    level_db = 10 * np.log10(np.maximum(power, power.max() * np.float32(10 ** (-_RANGE_DB / 10))))
-    if settings.threshold_db is None:
-        level_db, edge_db, peak_db = _find_thresholds(level_db)
-    else:
-        edge_db = peak_db = settings.threshold_db
-    runs = np.flatnonzero(np.diff(level_db > edge_db, prepend=False, append=False))
-    spans = find_bouts(runs, settings.min_gap_s * FRAME_RATE_HZ).astype(int)
-    spans = spans[spans[:, 1] - spans[:, 0] >= settings.min_syllable_s * FRAME_RATE_HZ]
-    loud = np.array([level_db[start:stop].max() > peak_db for start, stop in spans], dtype=bool)
-    sounds_s = spans[loud] / FRAME_RATE_HZ
-    syllables_s = _without_strays(sounds_s, settings)
-    bouts_s = find_bouts(syllables_s, settings.bout_gap_s)
-    return Segmentation(syllables_s, bouts_s, edge_db, len(sounds_s) - len(syllables_s))
+    if spread:
+        scale, outside_s = choose_band(scale, spread, levels_at)
+    scale = choose_times(scale, levels_at(scale), settings)
+    return _cut(levels_at(scale), scale, outside_s, settings)
 
 
-def _band_power(blocks: Iterable[Samples], rate: int, settings: SegmentSettings) -> Samples:
-    """The mean power in the song band, each millisecond, smoothed over about two."""
-    from scipy import signal  # slow to import, and annotated recordings do not need it
-
-    if settings.high_hz < 0.49 * rate:
-        sections = signal.butter(
-            4, [settings.low_hz, settings.high_hz], "band", fs=rate, output="sos"
-        )
-    else:
-        sections = signal.butter(4, settings.low_hz, "high", fs=rate, output="sos")
-    state, frames, seen = None, 0, 0
-    left_over, pieces = np.empty(0), []
-    for block in blocks:
-        if state is None:
-            state = signal.sosfilt_zi(sections) * block[0]  # a DC offset is no click
-        filtered, state = signal.sosfilt(sections, block, zi=state)
-        squared = np.concatenate([left_over, np.square(filtered, out=filtered)])
-        seen += block.size
-        edges = np.arange(frames, seen * FRAME_RATE_HZ // rate + 1) * rate // FRAME_RATE_HZ
-        edges -= edges[0]
-        sums = np.add.reduceat(squared[: edges[-1]], edges[:-1])
-        pieces.append((sums / np.diff(edges)).astype(np.float32))
-        frames, left_over = frames + sums.size, squared[edges[-1] :]
-    power = np.concatenate(pieces)
-    return np.convolve(power, np.array([0.25, 0.5, 0.25], np.float32))[1:-1] if frames else power
+def _metered(blocks: Iterable[Samples], meter: Meter, every: int) -> Iterator[Samples]:
+    """Give the meter all the blocks, and pass on one in `every`."""
+    for index, block in enumerate(blocks):
+        meter.add(block)
+        if index % every == 0:
+            yield block
 
 
-def _find_thresholds(level_db: Samples) -> tuple[Samples, float, float]:
-    """The levels with the background's drift taken out, and the edge and peak thresholds."""
-    # Long digital silence is padding, and would pass for the background.
-    sounding = np.pad(level_db > level_db.max() - _RANGE_DB + 1, _SILENCE_KEPT_FRAMES)
-    counted = sounding[_SILENCE_KEPT_FRAMES:-_SILENCE_KEPT_FRAMES] | sounding[: level_db.size]
-    counted |= sounding[-level_db.size :]
-    level_db = _without_drift(level_db, counted)
-    levels = level_db[counted]
-    split_db = _otsu_split(levels)
-    background_db = float(np.median(levels[levels <= split_db]))
-    # Where song is rare, Otsu's split falls inside the background.
-    song = levels[levels > max(split_db, background_db + _LEAST_CONTRAST_DB)]
-    contrast_db = float(np.median(song)) - background_db if song.size else _LEAST_CONTRAST_DB
-    edge_db = background_db + max(_EDGE_SHARE * contrast_db, _LEAST_RISE_DB)
-    return level_db, edge_db, background_db + max(_PEAK_SHARE * contrast_db, _LEAST_CONTRAST_DB)
-
-
-def _without_drift(level_db: Samples, counted: NDArray[np.bool_]) -> Samples:
-    """Move each stretch of about 20 s so that its quietest moments lie at the usual level."""
-    count = max(1, level_db.size // _DRIFT_FRAMES)
-    stretches = np.array_split(level_db, count)
-    floors_db = np.array(
-        [
-            np.percentile(stretch[kept], 5) if kept.any() else np.nan
-            for stretch, kept in zip(stretches, np.array_split(counted, count), strict=True)
-        ]
+def _cut(
+    levels: Levels, scale: Scale, outside_s: Floats, settings: SegmentSettings
+) -> Segmentation:
+    sounds_s = levels.sounds_s(scale.min_gap_s)
+    if settings.min_gap_s is None and scale.min_syllable_s >= FINCH.min_syllable_s:
+        sounds_s = levels.with_echoes_joined(sounds_s, scale.min_gap_s)
+    is_short = np.diff(sounds_s)[:, 0] < scale.min_syllable_s - 1e-9
+    long_s = sounds_s[~is_short]
+    is_stray = _are_strays(long_s, scale, settings)
+    syllables_s = long_s[~is_stray]
+    faint_s = levels.clear_sounds_s(scale.min_gap_s, at_any_level=True)
+    faint_s = apart(faint_s[np.diff(faint_s)[:, 0] >= scale.min_syllable_s], sounds_s)
+    outside_s = apart(outside_s, np.concatenate([sounds_s, faint_s]))
+    left_out_s = sounds_s[is_short], long_s[is_stray], faint_s, outside_s
+    return Segmentation(
+        syllables_s,
+        find_bouts(syllables_s, settings.bout_gap_s),
+        levels.edge_db,
+        scale,
+        dict(zip(REASONS, left_out_s, strict=True)),
+        levels.are_firm(syllables_s, scale.min_gap_s),
     )
-    rises_db = np.nan_to_num(floors_db - np.nanmedian(floors_db)).astype(np.float32)
-    return np.concatenate([part - rise for part, rise in zip(stretches, rises_db, strict=True)])
 
 
-def _otsu_split(levels: Samples) -> float:
-    counts, edges = np.histogram(levels, np.arange(levels.min() - 0.25, levels.max() + 0.5, 0.25))
-    below, moment = counts.cumsum(dtype=float), (counts * edges[1:]).cumsum()
-    spread = (moment[-1] * below - moment * below[-1]) ** 2 / (below * (below[-1] - below)).clip(1)
-    return max(float(edges[1 + np.argmax(spread)]), float(levels.min()))
-
-
-def _without_strays(sounds_s: Floats, settings: SegmentSettings) -> Floats:
+def _are_strays(sounds_s: Floats, scale: Scale, settings: SegmentSettings) -> NDArray[np.bool_]:
     bouts = bout_of(sounds_s, find_bouts(sounds_s, settings.bout_gap_s))
-    in_song = np.bincount(bouts)[bouts] >= settings.min_bout_syllables
-    # A recording with no song at all is one of calls, and they are what its user wants.
-    return sounds_s[in_song] if in_song.any() else sounds_s
+    is_lone = np.bincount(bouts)[bouts] < (settings.min_bout_syllables or _SONG_SYLLABLES)
+    # A recording with little or no song is one of calls, and they are what its user wants.
+    is_song = not is_lone.all()
+    if is_song and settings.min_bout_syllables is None:
+        song_s = sounds_s[~is_lone]
+        lengths_s = np.diff(sounds_s).clip(max=settings.bout_gap_s)  # or one long noise decides
+        is_song = bool(
+            scale.is_like(FINCH)
+            and scale.min_syllable_s >= FINCH.min_syllable_s
+            and np.median(song_s[1:, 0] - song_s[:-1, 1]) < _MOST_STRAY_SHARE * settings.bout_gap_s
+            and lengths_s[is_lone].sum() < _MOST_STRAY_SHARE * lengths_s.sum()
+        )
+    return np.asarray(is_lone & is_song)

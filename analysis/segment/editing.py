@@ -50,6 +50,36 @@ def bout_of(intervals_s: Floats, bouts_s: Floats) -> NDArray[np.intp]:
     return np.asarray(np.searchsorted(bouts_s[:, 0], intervals_s.mean(axis=1), side="right") - 1)
 
 
+def total_s(intervals_s: Floats) -> float:
+    return float(np.diff(intervals_s).sum())
+
+
+def overlaps(intervals_s: Floats, others_s: Floats) -> NDArray[np.bool_]:
+    """Whether each interval shares some time with one of the others."""
+    joined_s = find_bouts(others_s, 0)
+    begun = np.searchsorted(joined_s[:, 0], intervals_s[:, 1], side="left")
+    return np.asarray(begun > np.searchsorted(joined_s[:, 1], intervals_s[:, 0], side="right"))
+
+
+def apart(intervals_s: Floats, others_s: Floats) -> Floats:
+    return intervals_s[~overlaps(intervals_s, others_s)]
+
+
+def margins_s(syllables_s: Floats, others_s: Floats, margin_s: float, duration_s: float) -> Floats:
+    """The background before and after each syllable, up to `margin_s`, with no other sound in it.
+
+    A margin ends halfway to the next sound, so that it holds neither that sound's faint start nor
+    the background of another syllable.
+    """
+    sounds_s = find_bouts(np.concatenate([syllables_s, others_s]), 0)
+    halves_s = (sounds_s[1:, 0] - sounds_s[:-1, 1]) / 2
+    before_s, after_s = np.append(sounds_s[:1, 0], halves_s), np.append(halves_s, 0)
+    after_s[-1:] = duration_s - sounds_s[-1:, 1].sum()
+    own = bout_of(syllables_s, sounds_s)
+    room_s = np.column_stack([before_s[own], after_s[own]])
+    return np.where(sounds_s[own] == syllables_s, room_s, 0).clip(0, margin_s)
+
+
 def cut_clips(
     syllables_s: ArrayLike, clip_s: float, duration_s: float, bout_gap_s: float = 0.5
 ) -> Floats:

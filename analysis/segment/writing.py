@@ -1,9 +1,10 @@
 """The sounds and tables of a segment folder."""
 
 import wave
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -11,32 +12,15 @@ import numpy as np
 
 from analysis.clip import Clip
 from analysis.corpus import RECORDING_COLUMNS, Corpus
-from analysis.segment.editing import Floats, bout_of
+from analysis.segment.annotations.annotation import joined
+from analysis.segment.annotations.writing import annotation_stems, write_annotations
+from analysis.segment.recording import OWN_COLUMNS, Recording, own_columns
 from analysis.segmented import KINDS
 from oscine.audio import Samples, write_sound
 from oscine.results.folder import file_name, unique_names
 from oscine.tables import write_rows
 
-_OWN_COLUMNS = ("recording", "bout", "onset_s", "offset_s", "label")
 _HEADER_BYTES, _SAMPLE_BYTES, _FULL_SCALE = 44, 3, 2**23
-
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    """What was found in one clip, in seconds from its start. `stem` names its sounds."""
-
-    clip: Clip
-    stem: str
-    intervals_s: dict[str, Floats]  # by kind: syllables, bouts, clips
-    labels: list[str]
-    threshold_db: float
-    strays: int
-
-    def sound_name(self, kind: str, index: int) -> str:
-        return f"{kind}/{self.stem}_{index + 1:04d}.wav"
-
-    def bouts_of(self, kind: str) -> list[int]:
-        return list(bout_of(self.intervals_s[kind], self.intervals_s["bouts"]).tolist())
 
 
 def stems_of(corpus: Corpus) -> list[str]:
@@ -48,15 +32,6 @@ def stems_of(corpus: Corpus) -> list[str]:
     ]
 
 
-def bout_numbers(recordings: list[Recording], kind: str) -> Iterator[list[int]]:
-    """Each piece's bout, counted from 1 and on through the stretches of one file."""
-    earlier: Counter[object] = Counter()
-    for each in recordings:
-        file = each.clip.source, each.clip.channel
-        yield [earlier[file] + bout + 1 for bout in each.bouts_of(kind)]
-        earlier[file] += len(each.intervals_s["bouts"])
-
-
 def write_sounds(recording: Recording, folder: Path) -> dict[str, Any]:
     """Read each bout once, and cut all three kinds from it."""
     rate, pieces = recording.clip.rate, defaultdict(list)
@@ -64,6 +39,9 @@ def write_sounds(recording: Recording, folder: Path) -> dict[str, Any]:
         (folder / kind / recording.stem).parent.mkdir(parents=True, exist_ok=True)
         starts = np.round(intervals_s[:, 0] * rate).astype(int)
         stops = starts + np.round(np.diff(intervals_s)[:, 0] * rate).astype(int).clip(1)
+        if kind == "syllables" and recording.margins_s is not None:
+            before, after = np.round(recording.margins_s * rate).astype(int).T
+            starts, stops = (starts - before).clip(0), stops + after
         for index, bout in enumerate(recording.bouts_of(kind)):
             path = f"{folder}/{recording.sound_name(kind, index)}"
             pieces[bout].append((int(starts[index]), int(stops[index]), path))
@@ -96,20 +74,48 @@ def _write_pieces(samples: Samples, rate: int, spans: dict[str, slice]) -> None:
 
 
 def write_tables(folder: Path, corpus: Corpus, recordings: list[Recording]) -> None:
-    carried = {name: cells for name, cells in corpus.columns.items() if name not in _OWN_COLUMNS}
+    carried = {name: cells for name, cells in corpus.columns.items() if name not in OWN_COLUMNS}
     if "recording" in corpus.columns:  # Files of one recording must still stay in one fold.
         carried.setdefault(RECORDING_COLUMNS[0], corpus.columns["recording"])
     for kind in KINDS:
-        names = ["path", *carried, *(_OWN_COLUMNS if kind == "syllables" else _OWN_COLUMNS[:-1])]
-        sources = [*carried.values(), corpus.file_names]
-        write_rows(folder / f"{kind}.csv", names, _rows(kind, recordings, sources))
+        times_s = [(each.intervals_s[kind] + each.clip.onset_s).round(6) for each in recordings]
+        columns: dict[str, Any] = {
+            name: map(repeat, cells)
+            for name, cells in (carried | {"recording": corpus.file_names}).items()
+        }
+        columns |= own_columns(corpus, recordings, kind)
+        columns["onset_s"], columns["offset_s"] = (
+            [each[:, side].tolist() for each in times_s] for side in (0, 1)
+        )
+        names = [name for name in columns if name not in OWN_COLUMNS]
+        names += [name for name in OWN_COLUMNS if name in columns]
+        rows = _rows(kind, recordings, [columns[name] for name in names])
+        write_rows(folder / f"{kind}.csv", ["path", *names], rows)
 
 
-def _rows(kind: str, recordings: list[Recording], sources: list[list[str]]) -> Iterator[list[Any]]:
-    for each, bouts, *cells in zip(
-        recordings, bout_numbers(recordings, kind), *sources, strict=True
-    ):
-        times_s = (each.intervals_s[kind] + each.clip.onset_s).round(6).tolist()
-        for index, (bout, span_s) in enumerate(zip(bouts, times_s, strict=True)):
-            label = [each.labels[index]] if kind == "syllables" else []
-            yield [each.sound_name(kind, index), *cells, bout, *span_s, *label]
+def _rows(kind: str, recordings: list[Recording], columns: list[Any]) -> Iterator[list[Any]]:
+    for each, *own in zip(recordings, *columns, strict=True):
+        for index, cells in enumerate(zip(*own, strict=False)):  # A carried cell repeats for ever.
+            yield [each.sound_name(kind, index), *cells]
+
+
+def annotation_stems_of(recordings: list[Recording]) -> list[Path]:
+    """The stretches and channels of one sound file share their annotation files."""
+    stems = annotation_stems([each.clip.path for each in recordings if each.clip.path])
+    return [stems[each.clip.path] if each.clip.path else Path(each.stem) for each in recordings]
+
+
+def write_all_annotations(folder: Path, recordings: list[Recording]) -> None:
+    of_file = defaultdict(list)
+    for stem, each in zip(annotation_stems_of(recordings), recordings, strict=True):
+        of_file[stem].append(each)
+    for stem, parts in of_file.items():
+        info, moved = Clip(parts[0].clip.source).info(), []
+        for each in {each.clip: each for each in parts}.values():
+            times_s, onset_s = each.marks.intervals_s, each.clip.onset_s
+            times_s = (times_s + onset_s).round(9).clip(0, info.duration_s) if onset_s else times_s
+            moved.append(replace(each.marks, intervals_s=times_s))
+        marks = joined(moved)
+        if not any(each.clip.channel for each in parts):  # The first channel goes without saying.
+            marks = replace(marks, channels=[None] * len(marks.labels))
+        write_annotations(folder, stem, marks, info)

@@ -143,7 +143,7 @@ def measure_textures(corpus: Sounds, settings: TextureSettings | None = None) ->
     (2, 32, 20)
     """
     settings = settings or TextureSettings()
-    sounds = read_corpus(corpus, kind="clips", channel=settings.channel).with_margins()
+    sounds = read_corpus(corpus, kind="clips", channel=settings.channel).with_margins(kept=False)
     is_short = durations_s(sounds).min() < 0.5
     if settings.window == "tapered" and is_short:
         raise OscineError('Some sounds are under 0.5 s, too short to taper. Use `window="flat"`.')

@@ -42,6 +42,8 @@ def test_segmenting(songs, follow):
     np.testing.assert_allclose(found.numbers("onset_s"), true_s, atol=0.005)
     np.testing.assert_allclose(labelled.numbers("onset_s"), true_s, atol=1e-6)
     assert set(labelled.text("label")) == {"007"} and set(found.text("recording")) == set(songs)
+    assert read_table("corrected/syllables.csv").cells == found.cells
+    assert read_table("with-margins/syllables.csv").numbers("margin_before_s").max() == 0.1
     clips = read_table("short-clips/clips.csv")
     np.testing.assert_allclose(clips.numbers("offset_s") - clips.numbers("onset_s"), 2, atol=1e-5)
     assert len(names["syllables"]) == len(read_table("my-segments/syllables.csv")) == len(true_s)

@@ -105,7 +105,7 @@ def _draw(source: Sounds, study: SingerStudy) -> list[Sample]:
             "Each file is taken as one sound. For syllables, clips and the stable length, give "
             "the folder that `oscine analysis segment` writes."
         )
-        return [sample_of("sounds", clips.with_margins(), range(len(clips)), settings)]
+        return [sample_of("sounds", clips.with_margins(kept=False), range(len(clips)), settings)]
     syllables = read_corpus(source, kind="syllables", channel=settings.channel)
     samples, study.notes = sample_pieces(clips, syllables, settings)
     if settings.convergence_bouts:

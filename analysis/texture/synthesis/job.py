@@ -134,7 +134,7 @@ def synthesize_textures(
     True
     """
     settings = settings or SynthesisSettings()
-    given = read_corpus(corpus, kind="clips", channel=settings.channel).with_margins()
+    given = read_corpus(corpus, kind="clips", channel=settings.channel).with_margins(kept=False)
     stems = unique_names([clip.path or Path(clip.name) for clip in given])
     pairs = list(product(range(len(given)), settings.components))
     outcomes = parallel_outcomes(

@@ -113,7 +113,15 @@ def test_a_raven_table_of_two_recordings_is_never_put_on_the_first(tmp_path):
     first, second = annotations_for(corpus, table)
     assert first.intervals_s.tolist() == [[0.25, 0.5]]
     assert second.intervals_s.tolist() == [[0.625, 0.75]]
-    assert "several recordings" in str(annotations_for(corpus, tmp_path)[0])
+    in_folder = [each.intervals_s.tolist() for each in annotations_for(corpus, tmp_path)]
+    assert in_folder == [[[0.25, 0.5]], [[0.625, 0.75]]]
+    table.write_text(
+        "\n".join(
+            ["View\t" + rows[0].replace("File Offset", "Other"), *(f"1\t{row}" for row in rows[1:])]
+        )
+    )
+    with pytest.raises(OscineError, match="File Offset"):
+        read_annotations(table)
     table.write_text("\n".join(row.rpartition("\t")[0] for row in rows))
     with pytest.raises(OscineError, match="Begin File"):
         read_annotations(table)

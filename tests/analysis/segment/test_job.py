@@ -68,8 +68,9 @@ def test_stretches_channels_and_arrays_are_segmented_where_they_lie(tmp_path):
         assert list(map(len, syllables_within(bouts, syllables))) == [12] * 4
     in_memory = find_segments(Corpus.from_arrays([right.samples], right.rate))
     np.testing.assert_allclose(spans_s(in_memory.syllables), spans_s(syllables)[24:], atol=1e-3)
-    with pytest.raises(OscineError, match="whole files"):
-        find_segments(table, annotations=table)
+    for program in ("raven", "audacity", "praat"):
+        back = find_segments(table, annotations=tmp_path / "out/annotations" / program)
+        assert back.table().equals(segments.table())
 
 
 def test_a_lone_call_that_was_found_is_never_widened_to_its_file(tmp_path):
@@ -169,9 +170,9 @@ def contents(folder):
 def test_a_stopped_run_cuts_only_what_is_missing_or_cut_off(tmp_path, stopped):
     torn = next((tmp_path / "out").glob(".*/*/syllables/NA/*.wav"))
     torn.write_bytes(torn.read_bytes()[:-30])
-    segment_corpus(tmp_path / "in", tmp_path / "out")
+    segment_corpus(tmp_path / "in", tmp_path / "out", {"report": False})
     assert len(stopped) == 1
-    segment_corpus(tmp_path / "in", tmp_path / "afresh")
+    segment_corpus(tmp_path / "in", tmp_path / "afresh", {"report": False})
     assert contents(tmp_path / "out") == contents(tmp_path / "afresh")
 
 
@@ -180,3 +181,27 @@ def test_a_stopped_runs_sounds_are_not_used_once_a_recording_has_changed(tmp_pat
     segment_corpus(tmp_path / "in", tmp_path / "out")
     segment_corpus(tmp_path / "in", tmp_path / "afresh")
     assert contents(tmp_path / "out") == contents(tmp_path / "afresh")
+
+
+def test_margins_hold_background_only_and_leave_the_syllables_as_they_are(tmp_path, songs):
+    tight = find_segments(tmp_path / "in")
+    out = find_segments(tmp_path / "in", {"margin_s": 0.1, "report": False}).save(tmp_path / "out")
+    assert json.loads((out / "segments.json").read_text())["version"] == 2
+    for source in (out, out / "syllables"):
+        for saved, bare in zip(read_corpus(source), tight.syllables, strict=True):
+            np.testing.assert_array_equal(saved.read().samples, bare.read().samples)
+    kept = find_segments(tmp_path / "in", {"margin_s": 0.1})
+    arrays = Corpus.from_arrays(*zip(*(each.read()[:2] for each in kept.recordings), strict=True))
+    files = [read_sound(each.path).samples for each in read_corpus(out)]
+    for source in (out, kept, kept.table(), find_segments(arrays, kept.settings)):
+        for wide, samples in zip(read_corpus(source).with_margins(), files, strict=True):
+            np.testing.assert_array_equal(wide.read().samples, samples)
+    assert read_corpus(out).with_margins(kept=False).clips == read_corpus(out).clips
+    table = read_table(out / "syllables.csv")
+    before_s, after_s = table.numbers("margin_before_s"), table.numbers("margin_after_s")
+    assert before_s[0] == after_s[-1] == 0.1 and before_s.min() > 0
+    for row, path in enumerate(table.paths("path")):
+        samples, rate, _ = read_sound(path)
+        before, after = round(before_s[row] * rate), round(after_s[row] * rate)
+        assert samples.size == before + tight.syllables[row].info().frames + after
+        assert max(samples[:before].std(), samples[-after:].std()) < samples.std() / 5
