@@ -1,0 +1,81 @@
+"""Which moment of one motif goes with which of another: dynamic time warping of their outlines.
+
+Loud goes with loud, and where there is a choice, tone with tone and noise with noise. Frequency
+plays no part, since it is free to move. Stretching sound has a cost and stretching
+silence has almost none, so gaps take up most of the difference and clicks stay clicks. A syllable
+with no partner shrinks or fades, whichever costs less.
+"""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+
+from analysis.perceptual.morphs.transport.frames import FINE_TIMES, Floats, Framing, MotifSpectra
+
+# Frames of the one motif and of the other that a move covers.
+_MOVES = np.array([(1, 1), (2, 3), (3, 2), (1, 2), (2, 1), (1, 4), (4, 1), (0, 1), (1, 0)])
+_STIFFNESS_OF_SOUND, _STIFFNESS_OF_SILENCE = 0.4, 0.003
+_LOUDNESS_EXPONENT = 0.5
+_TIMBRE = 0.4
+_SMOOTHING_FRAMES = 1.5
+
+
+def align(first: MotifSpectra, second: MotifSpectra, framing: Framing) -> NDArray[np.float64]:
+    """Paired times (2, pairs), in frames, from before both motifs to after both.
+
+    Their mean rises by about one frame from each pair to the next.
+    """
+    ends = np.array([[first.length], [second.length]]) / framing.hop
+    path = _cheapest_path(_outline(first, framing), _outline(second, framing)).astype(float)
+    path *= ends / path[:, -1:]
+    middle = np.linspace(0, ends.mean(), int(ends.mean()) + 2)
+    lag = np.interp(middle, path.mean(axis=0), path[1] - path[0])
+    reach = int(4 * _SMOOTHING_FRAMES + 1)  # Mirrored about its ends, the lag keeps them.
+    mirrored = np.pad(lag, reach, "reflect", reflect_type="odd")
+    lag = gaussian_filter1d(mirrored, _SMOOTHING_FRAMES)[reach:-reach]
+    inside = np.array([middle - lag / 2, middle + lag / 2])
+    margin = np.tile(np.arange(framing.margin + 1), (2, 1))
+    return np.hstack([margin[:, :-1], inside + framing.margin, ends + framing.margin + 1 + margin])
+
+
+def _outline(motif: MotifSpectra, framing: Framing) -> Floats:
+    """For each frame of the motif: its loudness, from 0 to 1, and how noisy it is for this motif."""
+    count = max(round(motif.length / framing.hop), 1) + 1
+    frames = slice(FINE_TIMES * framing.margin, FINE_TIMES * (framing.margin + count), FINE_TIMES)
+    loudness = motif.level[frames] ** _LOUDNESS_EXPONENT
+    typical = np.average(loudness, weights=loudness**2)
+    flatness = gaussian_filter1d(motif.flatness[frames], _SMOOTHING_FRAMES)
+    flatness -= np.average(flatness, weights=loudness**2)
+    return np.column_stack([np.tanh(1.2 * loudness / typical), _TIMBRE * np.tanh(flatness)])
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _cheapest_path(first: Floats, second: Floats) -> NDArray[np.int64]:
+    lengths = _MOVES.sum(axis=1)
+    slants = ((_MOVES[:, 0] - _MOVES[:, 1]) / lengths) ** 2
+    strains = slants + 2 * slants**2  # Sound that is stretched without limit would freeze.
+    costs = np.full((len(first), len(second)), 1e30, np.float32)
+    moves = np.zeros(costs.shape, np.uint8)
+    costs[0, 0] = 0
+    for row in range(len(first)):
+        for column in range(len(second)):
+            for move in range(len(_MOVES)):
+                down, across = _MOVES[move, 0], _MOVES[move, 1]
+                if down > row or across > column:
+                    continue
+                cost, parts = 0.0, max(down, across)
+                for part in range(parts):
+                    here, there = row - part * down // parts, column - part * across // parts
+                    one, other = first[here, 0], second[there, 0]
+                    cost += one * other * (first[here, 1] - second[there, 1]) ** 2
+                    stiffness = _STIFFNESS_OF_SILENCE + _STIFFNESS_OF_SOUND * max(one, other) ** 2
+                    cost += (one - other) ** 2 + stiffness * strains[move]
+                cost = costs[row - down, column - across] + cost * lengths[move] / parts
+                if cost < costs[row, column]:
+                    costs[row, column], moves[row, column] = cost, move
+    path = [(len(first) - 1, len(second) - 1)]
+    while path[-1] != (0, 0):
+        row, column = path[-1]
+        path.append((row - _MOVES[moves[row, column], 0], column - _MOVES[moves[row, column], 1]))
+    return np.array(path[::-1]).T
