@@ -165,13 +165,14 @@ def morph(
     *motifs: Path,
     out: Folder,
     songs: tuple[Path, ...] = (),
+    model: Path | None = None,
     options: MorphSettings,
     settings: SettingsFile = None,
     channel: Channel = 0,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> int:
-    """Make morph continua between motifs, and an experiment file for each cohort.
+    """Make and check morph continua between motifs, with an experiment file for each cohort.
 
     Parameters
     ----------
@@ -179,12 +180,16 @@ def morph(
         Sound files, a folder, or a table with path, onset_s and offset_s. They become A, B, C...
         Eight give the thesis's 24 continua and three cohorts.
     songs
-        More song of the species, from which the autoencoder learns what lies between motifs.
+        For the autoencoder: more song of the species, to learn what lies between motifs.
+    model
+        With `--spacing apd`: a model from `apd train` or `apd tune`, in place of the default.
     """
     view = from_file(DEFAULT_SPECTROGRAM, settings, "spectrogram")
     chosen = from_file(MorphSettings(spectrogram=view), settings, "morph", options)
     perceptual.Morphs.claim(out, overwrite, [*motifs, *songs])
-    result = perceptual.morph_motifs(motifs, chosen, songs=songs, channel=channel, checkpoints=out)
+    result = perceptual.morph_motifs(
+        motifs, chosen, songs=songs, model=model, channel=channel, checkpoints=out
+    )
     return result.finish_command(out, overwrite, json)
 
 

@@ -9,6 +9,7 @@ from analysis.perceptual.apd.distance import APD
 from analysis.perceptual.apd.shifts import study_shifts
 from analysis.perceptual.morphs.continua import read_continua
 from analysis.perceptual.morphs.morpher import train_morpher, write_morphs
+from analysis.perceptual.morphs.pictures import sounds_plot
 from analysis.perceptual.morphs.simulation import make_listener
 from analysis.perceptual.settings import (
     MorphSettings,
@@ -24,7 +25,7 @@ from oscine.synthetic import Singer
 
 # Everything is coarser than in real use, so that the whole study takes seconds.
 _VIEW = SpectrogramSettings(rate=24_000, fft_size=512, hop=256, bands=64)
-_MORPHS = MorphSettings(steps=32, epochs=8, griffin_lim_iterations=8, spectrogram=_VIEW)
+_MORPHS = MorphSettings(steps=32, spectrogram=_VIEW)
 _SHIFTS = ShiftSettings(max_shift=6)
 _MOTIFS = 6
 _LISTENERS = 2
@@ -47,9 +48,8 @@ def section(out: Path) -> report.Section:
     study.notes.insert(0, SIMULATED)
     study.save(out / "tuned", overwrite=True)
 
-    steps = morpher.images("A", "F")[np.linspace(0, _MORPHS.steps - 1, 5).astype(int)]
     names = ["motif A", "a quarter", "half way", "three quarters", "motif F"]
-    sounds = zip(morpher.to_sounds(steps), names, strict=True)
+    sounds = dict(zip(names, morpher.between("A", "F")(np.linspace(0, 1, 5)), strict=True))
     return report.Section(
         "Perceptual distance and morphs",
         [
@@ -59,11 +59,8 @@ def section(out: Path) -> report.Section:
                 "difference between pixels, it hardly changes when a sound starts later."
             ),
             figures.shifts_plot({n: (c.time, c.frequency) for n, c in shifts.costs.items()}).html(),
-            figures.spectrograms_plot(
-                dict(zip(names, steps, strict=True)),
-                "An autoencoder morphs one motif into another.",
-            ).html(),
-            *(report.audio(sound, rate, name) for sound, name in sounds),
+            sounds_plot(sounds, rate, "One motif moves into another, in time and pitch.").html(),
+            *(report.audio(sound, rate, name) for name, sound in sounds.items()),
             figures.errors_plot(study.comparisons).html(),
             study.finding.html(),
             report.warning(SIMULATED),

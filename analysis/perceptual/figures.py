@@ -211,12 +211,3 @@ def cohorts_plot(predictions: Sequence["Prediction"], continuum: str) -> Plot:
     caption = "The continuum on which the birds of two cohorts differ most."
     y_label = f"share answered as motif {shown[0].truth.continuum.end}"
     return _curves_grid(draw, caption, titles, 3, (2.6, 2.2), y_label)
-
-
-def spectrograms_plot(images: Mapping[str, "Image"], caption: str, columns: int = 8) -> Plot:
-    def draw(panels: Any) -> None:
-        for image, panel in zip(images.values(), panels, strict=True):
-            panel.imshow(image, origin="lower", aspect="auto", cmap="magma", vmin=0, vmax=1)
-            panel.set_axis_off()
-
-    return _grid(draw, caption, list(images), columns, (1.3, 1.6))

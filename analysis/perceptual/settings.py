@@ -178,16 +178,24 @@ class MorphSettings(JobSettings):
     186
     """
 
+    method: Literal["transport", "autoencoder"] = "transport"
+    """Align the motifs in time and move their spectra, or use an autoencoder as the thesis does."""
     steps: int = Field(default=128, ge=8, le=999)
     """Morphs in each continuum."""
+    spacing: Literal["linear", "apd"] = "linear"
+    """Take equal shares of the way (smaller ones where the sound would jump), or steps that are
+    even in APD, which takes about four times as long."""
+    window_ms: float = Field(default=13, ge=1, le=100)
+    """For transport: the window of the spectra. Lengthen it for harmonics under 350 Hz apart."""
     epochs: PositiveInt = 80
-    """How long the autoencoder trains."""
+    """For the autoencoder: how long it trains."""
     griffin_lim_iterations: PositiveInt = 32
-    """Rounds of finding phases when a spectrogram is turned into sound."""
+    """For the autoencoder: rounds of finding phases when a spectrogram is turned into sound."""
     seed: NonNegativeInt = 0
-    """Fixes the random choices, so that a run can be repeated."""
+    """For the autoencoder: fixes the random choices. Transport makes none."""
     spectrogram: SpectrogramSettings = DEFAULT_SPECTROGRAM
-    """The images that are morphed. Sound outside their frequencies is lost."""
+    """Morphs are written at its rate. The autoencoder sees these images, and loses any sound
+    outside their frequencies."""
 
 
 class ListenerSettings(JobSettings):

@@ -1,5 +1,9 @@
 """What is measured on a morph's sound. None of it knows how the sound was made."""
 
+from collections.abc import Iterable
+from functools import cache
+from itertools import pairwise
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -11,16 +15,55 @@ from oscine.spectrogram import hann
 Floats = NDArray[np.float64]
 
 RANGE_DB = 60
-_NOISINESS_WINDOWS_S = (0.005, 0.011, 0.021, 0.043)
 NOISINESS_BAND = (1 / 96, 1 / 4.8)  # of the rate: 500 to 10,000 Hz at 48 kHz
+_NOISINESS_WINDOWS_S = (0.005, 0.011, 0.021, 0.043)
 _LOUD_DB = 30
+_SHORT_WINDOW_S, _LONG_WINDOW_S = 0.005, 0.032
+_BINS_A_BAND = 4
+
+
+def error_db(sound: Samples, original: Samples, rate: int) -> float:
+    """The RMS difference between two sounds of one length and level, under a 5 ms window.
+
+    It is taken over the cells in which either is within 60 dB of the original's loudest.
+    """
+    size = _size(_SHORT_WINDOW_S, rate)
+    powers = np.array(
+        [_power(each / each.std(), hann(size), size // 4) for each in (sound, original)]
+    )
+    floor = powers[1].max() * 10 ** (-RANGE_DB / 10)
+    levels = 10 * np.log10(powers.clip(floor))[:, powers.max(axis=0) > floor]
+    return float(np.sqrt(np.square(levels[0] - levels[1]).mean()))
+
+
+def step_sizes(sounds: Iterable[Samples], rate: int) -> Floats:
+    """How much each sound differs from the next, as (steps, 3).
+
+    The three are RMS differences: in decibels under a 5 ms window, in decibels under a 32 ms
+    window, and in amplitude under the latter.
+    """
+    pairs = pairwise(_views(sound, rate) for sound in sounds)
+    return np.sqrt(
+        [[np.square(a - b).mean() for a, b in zip(*pair, strict=True)] for pair in pairs]
+    )  # type: ignore[no-any-return]
+
+
+def step_ratios(sizes: Floats) -> Floats:
+    """Each step as a multiple of the median step, by whichever measure makes it most."""
+    return (sizes / np.maximum(np.median(sizes, axis=0), 1e-12)).max(axis=1)  # type: ignore[no-any-return]
+
+
+def levels_db(sound: Samples, rate: int, window_s: float, overlap: int = 2) -> Samples:
+    """(frames, bins), from 0 at the loudest down to -60."""
+    size = _size(window_s, rate)
+    return _decibels(_power(sound, _clean_window(size), size // overlap))
 
 
 def noisiness(sound: Samples, rate: int) -> Floats:
-    """Twelve measures in dB, which all rise from a tone to white noise.
+    """Twenty measures in dB, which all rise from a tone to white noise.
 
-    Under each of four windows: the spectral flatness (Wiener entropy) of the frames weighted by
-    their power; that of all the loud frames alike; and the spectral entropy, weighted by power.
+    Under each of four windows there is the spectral entropy, and the spectral flatness (Wiener
+    entropy) averaged in four ways: in decibels or not, and by power or over all loud frames alike.
     """
     found = []
     for window_s in _NOISINESS_WINDOWS_S:
@@ -33,10 +76,28 @@ def noisiness(sound: Samples, rate: int) -> Floats:
         flatness = levels.mean(axis=1) - mean_levels
         entropy = mean_levels - (power * levels).mean(axis=1) / means
         loud = np.interp(mean_levels - mean_levels.max(), [-_LOUD_DB - 5, -_LOUD_DB + 5], [0, 1])
-        pairs = (flatness, means), (flatness, loud), (entropy, means)
-        found += [10 * np.log10(np.average(10 ** (flatness / 10), weights=each)) for each in (means, loud)]
-        found += [np.average(values, weights=weights) for values, weights in pairs]
+        found.append(np.average(entropy, weights=means))
+        for weights in (means, loud):
+            found.append(np.average(flatness, weights=weights))
+            found.append(10 * np.log10(np.average(10 ** (flatness / 10), weights=weights)))
     return np.array(found, dtype=float)
+
+
+def _views(sound: Samples, rate: int) -> list[Samples]:
+    size = _size(_LONG_WINDOW_S, rate)
+    power = _power(sound, _clean_window(size), size // 3)
+    bands = np.add.reduceat(power, np.arange(0, power.shape[1], _BINS_A_BAND), axis=1)
+    return [levels_db(sound, rate, _SHORT_WINDOW_S), _decibels(bands), np.sqrt(bands)]
+
+
+def _decibels(power: Samples) -> Samples:
+    return 10 * np.log10((power / (power.max() + 1e-30)).clip(10 ** (-RANGE_DB / 10)))  # type: ignore[no-any-return]
+
+
+@cache
+def _clean_window(size: int) -> Floats:
+    """Hann's side lobes come and go as a tone glides over the bins, and would count as steps."""
+    return np.kaiser(size, 8)
 
 
 def _size(window_s: float, rate: int) -> int:

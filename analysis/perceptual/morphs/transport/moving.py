@@ -3,7 +3,13 @@
 import numba
 import numpy as np
 
-from analysis.perceptual.morphs.transport.frames import FINE_BINS, FINE_TIMES, OVERLAP, Floats, Series
+from analysis.perceptual.morphs.transport.frames import (
+    FINE_BINS,
+    FINE_TIMES,
+    OVERLAP,
+    Floats,
+    Series,
+)
 
 _MOST_STRETCH = 2.5
 
@@ -53,7 +59,9 @@ def _shifts_at(shifts: Floats, pair: float, share: np.float32, found: Floats) ->
         next_shift = early[middle] + weight * (late[middle] - early[middle])
         next_place = np.float32(middle) + (share - np.float32(0.5)) * next_shift
         while at < len(found) and at <= next_place:
-            found[at] = shift + (next_shift - shift) * (np.float32(at) - place) / (next_place - place)
+            found[at] = shift + (next_shift - shift) * (np.float32(at) - place) / (
+                next_place - place
+            )
             at += 1
         place, shift = next_place, next_shift
     found[at:] = shift

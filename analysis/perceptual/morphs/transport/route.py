@@ -41,7 +41,9 @@ class Route:
 
     def _contrast_for(self, share: float, ends: Series) -> float:
         rate = self._framing.rate
-        return needed_contrast(lambda tried: noisiness(self._sound(share, tried), rate), ends, share)
+        return needed_contrast(
+            lambda tried: noisiness(self._sound(share, tried), rate), ends, share
+        )
 
     def _sound(self, share: float, contrast: float) -> Floats:
         framing, (first, second) = self._framing, self._motifs

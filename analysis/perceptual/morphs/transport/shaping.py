@@ -39,12 +39,14 @@ def shaped_magnitude(
     framing: Framing,
 ) -> Floats:
     """The magnitudes (frames, bins), with each frame's level and flatness put right."""
-    parts, durations = np.array([[1 - share], [share]]), np.gradient(times, axis=1) + 1e-6
+    parts = np.array([[1 - share], [share]])
     sources = list(zip(motifs, FINE_TIMES * times, strict=True))
     loudness = np.array([_at(each.level**_LOUDNESS_EXPONENT, rows) for each, rows in sources])
     flatness = np.array([_at(each.flatness, rows) for each, rows in sources])
     plain = (parts * loudness).sum(axis=0)
-    gain_db = 20 * np.log10(_blend(loudness, parts, durations) / plain) / _LOUDNESS_EXPONENT
+    gain_db = (
+        20 * np.log10(_blend(loudness, parts, np.ones_like(loudness)) / plain) / _LOUDNESS_EXPONENT
+    )
     gain_db = _smoothed(gain_db.clip(-_MOST_GAIN_DB, _MOST_GAIN_DB), plain)
     level = plain ** (1 / _LOUDNESS_EXPONENT) * 10 ** (gain_db / 20)
 
@@ -55,7 +57,7 @@ def shaped_magnitude(
     peaks = _local_peaks(heard)
     song, song_peaks = heard[:, : framing.song_bins], peaks[:, : framing.song_bins]
     now, deeper = flatness_of(song), flatness_of(song + _NUDGE * song_peaks)
-    excess = now - _blend(flatness, parts, durations * loudness**2)
+    excess = now - _blend(flatness, parts, loudness**2)
     deepening = (_NUDGE * excess / (np.abs(now - deeper) + 1e-2)).clip(*_DEEPENING)
     heard += (_smoothed(deepening, level) + contrast).astype(np.float32)[:, None] * peaks
     magnitude: Floats = np.exp(logs)
@@ -103,7 +105,10 @@ def _smoothed(values: Series, weights: Series) -> Series:
 
 
 def _blend(values: Series, parts: Series, weights: Series) -> Series:
-    """The mean of two series (2, frames), stretched to have a distribution between theirs."""
+    """The mean of two series (2, frames), stretched to have a distribution between theirs.
+
+    Series that rise and fall together keep their plain mean.
+    """
     counts = (parts * weights / weights.sum(axis=1, keepdims=True)).sum(axis=0)
     wanted = _ranks((parts * values).sum(axis=0), counts)
     quantiles = [

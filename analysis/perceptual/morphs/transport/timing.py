@@ -1,9 +1,9 @@
 """Which moment of one motif goes with which of another: dynamic time warping of their outlines.
 
-Loud goes with loud, and where there is a choice, tone with tone and noise with noise. Frequency
-plays no part, since it is free to move. Stretching sound has a cost and stretching
-silence has almost none, so gaps take up most of the difference and clicks stay clicks. A syllable
-with no partner shrinks or fades, whichever costs less.
+Loud goes with loud. Where there is a choice, tone goes with tone, and the crests of a trill with
+those of another. Pitch itself plays no part, since it is free to move. Stretching sound has a cost
+and stretching silence has almost none, so gaps take up most of the difference and clicks stay
+clicks. A syllable with no partner shrinks or fades, whichever costs less.
 """
 
 import numba
@@ -11,17 +11,25 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
-from analysis.perceptual.morphs.transport.frames import FINE_TIMES, Floats, Framing, MotifSpectra
+from analysis.perceptual.morphs.transport.frames import (
+    FINE_BINS,
+    FINE_TIMES,
+    Floats,
+    Framing,
+    MotifSpectra,
+    Series,
+)
 
 # Frames of the one motif and of the other that a move covers.
 _MOVES = np.array([(1, 1), (2, 3), (3, 2), (1, 2), (2, 1), (1, 4), (4, 1), (0, 1), (1, 0)])
 _STIFFNESS_OF_SOUND, _STIFFNESS_OF_SILENCE = 0.4, 0.003
 _LOUDNESS_EXPONENT = 0.5
-_TIMBRE = 0.4
+_TRILL_FRAMES, _TRILL_BINS = 4, 4
+_WEIGHTS = np.array([1, 0.4, 0.35], np.float32)  # of the three parts of an outline
 _SMOOTHING_FRAMES = 1.5
 
 
-def align(first: MotifSpectra, second: MotifSpectra, framing: Framing) -> NDArray[np.float64]:
+def align(first: MotifSpectra, second: MotifSpectra, framing: Framing) -> Series:
     """Paired times (2, pairs), in frames, from before both motifs to after both.
 
     Their mean rises by about one frame from each pair to the next.
@@ -40,14 +48,18 @@ def align(first: MotifSpectra, second: MotifSpectra, framing: Framing) -> NDArra
 
 
 def _outline(motif: MotifSpectra, framing: Framing) -> Floats:
-    """For each frame of the motif: its loudness, from 0 to 1, and how noisy it is for this motif."""
+    """For each frame: its loudness, how noisy it is for this motif, and where it is in a trill."""
     count = max(round(motif.length / framing.hop), 1) + 1
     frames = slice(FINE_TIMES * framing.margin, FINE_TIMES * (framing.margin + count), FINE_TIMES)
     loudness = motif.level[frames] ** _LOUDNESS_EXPONENT
     typical = np.average(loudness, weights=loudness**2)
     flatness = gaussian_filter1d(motif.flatness[frames], _SMOOTHING_FRAMES)
     flatness -= np.average(flatness, weights=loudness**2)
-    return np.column_stack([np.tanh(1.2 * loudness / typical), _TIMBRE * np.tanh(flatness)])
+    power = np.square(motif.magnitude[frames, FINE_BINS * framing.rumble_bins :: FINE_BINS])
+    centre = power @ np.arange(power.shape[1], dtype=np.float32) / power.sum(axis=1)
+    around = gaussian_filter1d([centre * loudness**2, loudness**2], _TRILL_FRAMES, axis=1)
+    swing = (centre - around[0] / around[1]) / _TRILL_BINS
+    return np.tanh(np.column_stack([1.2 * loudness / typical, flatness, swing])) * _WEIGHTS
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
@@ -68,7 +80,8 @@ def _cheapest_path(first: Floats, second: Floats) -> NDArray[np.int64]:
                 for part in range(parts):
                     here, there = row - part * down // parts, column - part * across // parts
                     one, other = first[here, 0], second[there, 0]
-                    cost += one * other * (first[here, 1] - second[there, 1]) ** 2
+                    for kind in (1, 2):
+                        cost += one * other * (first[here, kind] - second[there, kind]) ** 2
                     stiffness = _STIFFNESS_OF_SILENCE + _STIFFNESS_OF_SOUND * max(one, other) ** 2
                     cost += (one - other) ** 2 + stiffness * strains[move]
                 cost = costs[row - down, column - across] + cost * lengths[move] / parts
