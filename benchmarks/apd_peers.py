@@ -114,26 +114,24 @@ def neighbours():
 
 def morph(one_in):
     import librosa
-    import torch
 
-    from analysis.perceptual.morphs.autoencoder import Autoencoder
-
-    settings = tomllib.loads(Path("settings.toml").read_text())["morph"]
-    motifs = torch.tensor(np.array([image(path) for path in sorted(Path("motifs").iterdir())]))
-    model = Autoencoder(*motifs.shape[1:])
-    optimiser = torch.optim.Adam(model.parameters())
-    for step in range(25 * settings["epochs"]):
-        batch = torch.cat([motifs.roll(step * copy, 2) for copy in range(5)])
-        optimiser.zero_grad()
-        (model(batch) - batch).square().mean().backward()
-        optimiser.step()
-    codes, inverse = model.requires_grad_(False).encode(motifs), np.linalg.pinv(filters())
-    shares = torch.linspace(0, 1, settings["steps"])[::one_in, None]
+    steps = tomllib.loads(Path("settings.toml").read_text())["morph"]["steps"]
+    sounds = [librosa.load(path, sr=RATE)[0] for path in sorted(Path("motifs").iterdir())]
+    powers = [np.abs(librosa.stft(sound, n_fft=512)) ** 2 + 1e-12 for sound in sounds]
+    bins, ranks = np.arange(257), np.linspace(0, 1, 2048)
     Path("out").mkdir()
     for start, end in np.ndindex(2, 2):
-        for step, levels in enumerate(model.decode(codes[start].lerp(codes[2 + end], shares))):
-            power = inverse @ librosa.db_to_power(60 * (levels.numpy() - 1))
-            sound = librosa.griffinlim(np.sqrt(power.clip(0)), hop_length=HOP)
+        pair = powers[start], powers[2 + end]
+        path = librosa.sequence.dtw(*(each.sum(axis=0)[None] ** 0.25 for each in pair))[1][::-1]
+        frames = [each.T[rows] for each, rows in zip(pair, path.T, strict=True)]
+        places = [[np.interp(ranks, f.cumsum() / f.sum(), bins) for f in each] for each in frames]
+        for step, share in enumerate(np.linspace(0, 1, steps)[::one_in]):
+            parts = [1 - share, share]
+            rows = np.searchsorted(path @ parts, np.arange(pair[0].shape[1] - 1))
+            moved = np.rint(np.tensordot(parts, places, 1)[rows]).astype(int)
+            power = np.array([np.bincount(each, minlength=257) for each in moved]).T
+            power = power * (parts @ np.sum(frames, axis=2))[rows]
+            sound = librosa.griffinlim(np.sqrt(power))
             soundfile.write(f"out/{start}{end}{step}.wav", 0.03 * sound / sound.std(), RATE)
 
 

@@ -25,7 +25,7 @@ MOTIF_S = 0.4
 SMALL = {
     "spectrogram": {"rate": 24_000, "fft_size": 1024, "bands": 64},
     "jigsaw": {"clip_frames": 32, "epochs": 3},
-    "morph": {"steps": 32, "epochs": 20, "griffin_lim_iterations": 8},
+    "morph": {"steps": 32},
 }
 
 
@@ -99,7 +99,7 @@ def main():
 
     analyse("apd", "train", songs, *settings, out=folder / "star.apd")
     draw_motifs(syllables, folder / "motifs.csv", chosen.seed)
-    analyse("morph", folder / "motifs.csv", "--songs", songs, *settings, out=morphs)
+    analyse("morph", folder / "motifs.csv", *settings, out=morphs)
     birds = simulate_birds(folder, morphs)
     analyse("apd", "fit", *birds, out=folder / "fits")
     for held in ("continuum", "motifs"):

@@ -54,17 +54,15 @@ def prepare_motifs(scale):
     from oscine.files import write_text
 
     write_motifs(4)
-    write_text("settings.toml", f"[morph]\nsteps = {8 * scale}\nepochs = {scale}\n")
-    return f"{32 * scale} morphs of 0.4 s, after {scale} epoch(s)"
+    write_text("settings.toml", f"[morph]\nsteps = {8 * scale}\n")
+    return f"{32 * scale} morphs of 0.4 s"
 
 
 def write_coarse_morphs(motifs, steps):
     from analysis.perceptual import MorphSettings, make_morphs
 
     write_motifs(motifs)
-    make_morphs(
-        ["motifs"], "morphs", MorphSettings(steps=steps, epochs=6, griffin_lim_iterations=1)
-    )
+    make_morphs(["motifs"], "morphs", MorphSettings(steps=steps))
 
 
 def prepare_morphs(scale):
@@ -174,7 +172,8 @@ FEATURES = [
         prepare_motifs,
         "analysis morph motifs --settings settings.toml --out out",
         morph,
-        "the same autoencoder in a plain loop, and librosa's Griffin-Lim on 1 morph in 4",
+        "librosa's time warping, NumPy's transport of each frame, and librosa's Griffin-Lim on 1 "
+        "morph in 4, with no checks",
         partial(peer, "morph", 4),
     ),
     Feature(

@@ -20,7 +20,7 @@ def syllables():
     settings = {
         "spectrogram": {"rate": RATE, "fft_size": 512, "bands": 32},
         "jigsaw": {"clip_frames": 16, "epochs": 2},
-        "morph": {"steps": 16, "epochs": 4, "griffin_lim_iterations": 4},
+        "morph": {"steps": 16},
     }
     Path("coarse.toml").write_text(toml_text(settings))
     singer, rows = Singer(0, syllable_count=3, rate=RATE), []
@@ -60,7 +60,7 @@ def test_the_page_on_morphs(follow, syllables, run_oscine):
     write_motifs(f"motifs/{name}.wav" for name in "abcd")
     follow(
         "morphs.md",
-        {"apd train": COARSE, "morph motifs": COARSE, "rig simulate": copy_and_simulate},
+        {"morph motifs": COARSE, "rig simulate": copy_and_simulate},
     )
 
     listener, curves = read_table("listener1.csv"), read_table("fits/curves.csv")

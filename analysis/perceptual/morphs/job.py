@@ -254,10 +254,15 @@ def morph_motifs(
     sounds = [clip.read(MAX_MOTIF_S) for clip in corpus]
     morpher = train_morpher(sounds, settings, others or (), channel, folder, model=model)
     notes = channel_notes([*corpus, *others])
-    if has_songs and not learns:
-        notes.append(
-            '`songs` was not used, since only the `method` "autoencoder" learns from song.'
+    unused = ["`songs`"] if has_songs else []
+    unused += [
+        f"`{name}`"
+        for name in settings.model_dump(
+            include={"epochs", "griffin_lim_iterations", "seed"}, exclude_defaults=True
         )
+    ]
+    if unused and not learns:
+        notes.append(f'Only the `method` "autoencoder" uses {" and ".join(unused)}.')
     if morpher.rms < RMS:
         notes.append(
             f"A motif has such high peaks that all sounds have an RMS level of {morpher.rms:.2g} of "

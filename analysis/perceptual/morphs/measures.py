@@ -86,8 +86,15 @@ def noisiness(sound: Samples, rate: int) -> Floats:
 def _views(sound: Samples, rate: int) -> list[Samples]:
     size = _size(_LONG_WINDOW_S, rate)
     power = _power(sound, _clean_window(size), size // 3)
-    bands = np.add.reduceat(power, np.arange(0, power.shape[1], _BINS_A_BAND), axis=1)
+    bands = power @ _smooth_bands(power.shape[1])
     return [levels_db(sound, rate, _SHORT_WINDOW_S), _decibels(bands), np.sqrt(bands)]
+
+
+@cache
+def _smooth_bands(bins: int) -> Samples:
+    """They overlap widely, or a gliding tone would seem to jump from one to the next."""
+    away = (np.arange(bins)[:, None] - np.arange(0, bins, _BINS_A_BAND)) / _BINS_A_BAND
+    return np.where(np.abs(away) < 6, np.exp(-(away**2) / 2), 0).astype(np.float32)
 
 
 def _decibels(power: Samples) -> Samples:

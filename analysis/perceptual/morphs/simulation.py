@@ -40,7 +40,7 @@ class Listening(FileResult):
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> motifs = Corpus.from_arrays([Singer(n, syllable_count=1).motif() for n in range(4)], 32_000)
-    >>> coarse = MorphSettings(steps=16, epochs=2, griffin_lim_iterations=2)
+    >>> coarse = MorphSettings(steps=16)
     >>> _ = morph_motifs(motifs, coarse).save("morphs")
     >>> len(simulate_listener("morphs").table())  # 4 motifs, and 4 continua of 16 steps
     68
@@ -73,7 +73,7 @@ def simulate_listener(morphs: PathLike, settings: ListenerSettings | None = None
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> motifs = Corpus.from_arrays([Singer(n, syllable_count=1).motif() for n in range(4)], 32_000)
-    >>> coarse = MorphSettings(steps=16, epochs=2, griffin_lim_iterations=2)
+    >>> coarse = MorphSettings(steps=16)
     >>> _ = morph_motifs(motifs, coarse).save("morphs")
     >>> simulate_listener("morphs", ListenerSettings(seed=1)).save("bird.csv").name
     'bird.csv'
@@ -124,7 +124,7 @@ def make_listener(
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> motifs = Corpus.from_arrays([Singer(n, syllable_count=1).motif() for n in range(4)], 32_000)
-    >>> coarse = MorphSettings(steps=16, epochs=2, griffin_lim_iterations=2)
+    >>> coarse = MorphSettings(steps=16)
     >>> _ = morph_motifs(motifs, coarse).save("morphs")
     >>> make_listener("morphs", "bird.csv", seed=1)
     >>> read_judgments("bird.csv")[0].bird

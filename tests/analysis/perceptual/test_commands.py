@@ -27,9 +27,10 @@ from tests.analysis.perceptual.sounds import VIEW
 SETTINGS = {
     "spectrogram": VIEW,
     "jigsaw": {"clip_frames": 16, "epochs": 1},
-    "morph": {"steps": 16, "epochs": 2, "griffin_lim_iterations": 2},
+    "morph": {"steps": 16},
 }
 MORPH = "morph motifs --settings s.toml"
+AUTOENCODER = "--method autoencoder --epochs 2 --griffin-lim-iterations 2"
 TUNE = "apd tune bird.csv --morphs morphs --model model"
 COMMANDS = {  # and the numbers in each one's JSON
     "apd train motifs --network compact --settings s.toml --out OUT": "training_loss",
@@ -51,7 +52,7 @@ def study(tmp_path_factory):
     APD.default(VIEW).save(folder / "model")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        assert main(["analysis", *MORPH.split(), "--out", "morphs", "--epochs", "4"]) == 0
+        assert main(["analysis", *MORPH.split(), "--out", "morphs"]) == 0
     make_listener(folder / "morphs", folder / "bird.csv")
     return folder
 
@@ -86,9 +87,9 @@ def test_a_cluster_gives_the_same_numbers(command, key, run, scheduler, count_ca
 
 
 def test_a_cluster_makes_the_same_morphs_and_listener(run, scheduler, count_calls):
-    inverted_here = count_calls(morpher, "to_sound")
-    assert run(f"{MORPH} --epochs 4 --out there --scheduler {scheduler}").status == 0
-    assert len(inverted_here) == 1  # the page's examples
+    made_here = count_calls(morpher, "linear_steps")
+    assert run(f"{MORPH} --out there --scheduler {scheduler}").status == 0
+    assert not made_here
     here, there = (read_sound(f"{name}/BD/BD007.wav").samples for name in ("morphs", "there"))
     assert there == pytest.approx(here, abs=1e-4)
     assert run(f"apd listen there --out there.csv --scheduler {scheduler}").status == 0
@@ -116,13 +117,12 @@ def test_embeddings_are_kept_until_the_model_or_a_sound_changes(command, run, co
 
 def test_morphing_resumes_in_training_and_in_inversion(run, count_calls):
     batches = count_calls(autoencoder, "_shifted", interrupt_at=30)  # an epoch has 25
-    inversions = count_calls(morpher, "to_sound", interrupt_at=3)
-    command = f"{MORPH} --out new --jobs 1"
+    continua = count_calls(morpher, "linear_steps", interrupt_at=3)
+    command = f"{MORPH} {AUTOENCODER} --out new --jobs 1"
     assert [run(command).status for _ in range(2)] == [130, 130]
     assert [path.suffix for path in Path("new").iterdir()] == [".checkpoint"]
     assert run(command).status == 0
-    # The motifs, four continua and the page's examples, and the one that was cut short.
-    assert (len(batches), len(inversions)) == (30 + 25, 6 + 1)
+    assert (len(batches), len(continua)) == (30 + 25, 4 + 1)  # with the one that was cut short
     assert [path.name for path in Path("new").glob(".*")] == [".written-morphs.json"]
 
 
@@ -182,7 +182,7 @@ def test_a_cut_off_file_is_named_and_left_out_unless_it_is_a_motif(run):
     Path("motifs/2.wav").write_bytes(Path("motifs/2.wav").read_bytes()[:-999])
     assert "2.wav is cut off" in run(f"{MORPH} --out out").err and not Path("out").exists()
     commands = [line for line in COMMANDS if "motifs" in line or "s.csv" in line]
-    commands += ["morph songs --songs motifs --settings s.toml --out OUT"]
+    commands += [f"morph songs --songs motifs --settings s.toml {AUTOENCODER} --out OUT"]
     for number, command in enumerate([*commands, "apd distance motifs --model model"]):
         done = run(f"{command.replace('OUT', f'out{number}')} --json")
         (failed,) = (summary := json.loads(done.out))["failed"]

@@ -21,8 +21,6 @@ clip_frames = 32
 epochs = 6
 [morph]
 steps = 24
-epochs = 6
-griffin_lim_iterations = 6
 """
 
 

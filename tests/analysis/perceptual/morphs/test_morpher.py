@@ -24,22 +24,48 @@ def test_inversion_gives_back_the_spectrogram(motifs):
     assert len(sound) == len(motifs[0]) and errors_db.mean() < 2
 
 
-def test_a_continuum_runs_from_one_motif_to_the_other_at_one_level():
-    settings = MorphSettings(steps=9, epochs=4, griffin_lim_iterations=8, spectrogram=VIEW)
+def test_the_autoencoders_continuum_runs_from_one_motif_to_the_other_at_one_level():
+    settings = MorphSettings(
+        method="autoencoder", steps=9, epochs=4, griffin_lim_iterations=8, spectrogram=VIEW
+    )
     morpher = train_morpher([Sound(tone(hz), RATE) for hz in (2000, 6000)], settings)
     sounds = morpher.sounds("A", "B")
-    assert morpher.network.encode(morpher.motifs).shape == (2, 64)
+    assert morpher.method.network.encode(morpher.method.motifs).shape == (2, 64)
     assert sounds.shape == (9, 3600)
     assert [pitch_hz(sounds[end], 24_000) for end in (0, -1)] == pytest.approx([2000, 6000], 0.06)
     assert sounds.std(axis=1) == pytest.approx(0.03, rel=1e-3) and not sounds[:, 0].any()
-    images = morpher.images("A", "B")
-    assert (np.diff(np.square(images - images[0]).sum(axis=(1, 2))) > 0).all()
+    images = np.array([spectrogram(sound, 24_000, VIEW).values for sound in sounds])
+    assert (np.diff(np.square(images - images[0]).sum(axis=(1, 2))[::2]) > 0).all()
 
 
 @pytest.mark.parametrize(
     ("sounds", "cause"),
-    [([tone(900)], "2 to 16"), ([tone(900), 0 * tone(900)], "Motif B is silent")],
+    [
+        ([tone(900)], "2 to 16"),
+        ([tone(900), 0 * tone(900)], "Motif B is silent"),
+        ([tone(900), 0 * tone(900) + 0.1], "Motif B is silent"),
+        ([tone(900), np.nan * tone(900)], "Motif B must be one channel of finite"),
+        ([tone(900)[3000:3100], tone(900)], "Motif A lasts 0.00208 s"),
+        ([np.tile(tone(900), 21), tone(900)], "Motif A lasts 3.15 s"),
+    ],
 )
 def test_unusable_motifs_are_refused(sounds, cause):
     with pytest.raises(OscineError, match=cause):
         train_morpher([Sound(sound, RATE) for sound in sounds], MorphSettings())
+
+
+def test_sound_above_half_the_rate_is_refused_until_the_rate_is_raised():
+    squeaks = [Sound(tone(hz), 5 * RATE) for hz in (7000, 11_000)]  # 35 and 55 kHz
+    with pytest.raises(OscineError, match="Raise `rate` under .spectrogram. to morph motif A"):
+        train_morpher(squeaks, MorphSettings())
+    settings = MorphSettings(steps=9, window_ms=2.6, spectrogram=VIEW.changed(rate=5 * RATE))
+    middle = train_morpher(squeaks, settings).sounds("A", "B")[4]
+    assert pitch_hz(middle, 5 * RATE) == pytest.approx(45_000, rel=0.01)
+
+
+def test_settings_that_cannot_serve_are_refused(apd):
+    motifs = [Sound(np.tile(tone(hz), 20), RATE) for hz in (2000, 6000)]
+    with pytest.raises(OscineError, match="Raise `window_ms`"):
+        train_morpher(motifs, MorphSettings(window_ms=1))
+    with pytest.raises(OscineError, match="serves only to space"):
+        train_morpher(motifs, MorphSettings(), model=apd)
