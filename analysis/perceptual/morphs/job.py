@@ -265,8 +265,8 @@ def morph_motifs(
         notes.append(f'Only the `method` "autoencoder" uses {" and ".join(unused)}.')
     if morpher.rms < RMS:
         notes.append(
-            f"A motif has such high peaks that all sounds have an RMS level of {morpher.rms:.2g} of "
-            f"full scale, and not {RMS:g}."
+            "A motif has such high peaks that all sounds have an RMS level of "
+            f"{morpher.rms:.2g} of full scale, and not {RMS:g}."
         )
     return Morphs(
         morpher=morpher,

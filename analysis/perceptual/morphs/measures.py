@@ -98,7 +98,7 @@ def _smooth_bands(bins: int) -> Samples:
 
 
 def _decibels(power: Samples) -> Samples:
-    return 10 * np.log10((power / (power.max() + 1e-30)).clip(10 ** (-RANGE_DB / 10)))  # type: ignore[no-any-return]
+    return 10 * np.log10(power / (power.max() + 1e-30) + 10 ** (-RANGE_DB / 10))  # type: ignore[no-any-return]
 
 
 @cache

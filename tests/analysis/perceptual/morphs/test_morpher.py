@@ -56,7 +56,7 @@ def test_unusable_motifs_are_refused(sounds, cause):
 
 def test_sound_above_half_the_rate_is_refused_until_the_rate_is_raised():
     squeaks = [Sound(tone(hz), 5 * RATE) for hz in (7000, 11_000)]  # 35 and 55 kHz
-    with pytest.raises(OscineError, match="Raise `rate` under .spectrogram. to morph motif A"):
+    with pytest.raises(OscineError, match=r"Raise `rate` under \[spectrogram\] to morph motif A"):
         train_morpher(squeaks, MorphSettings())
     settings = MorphSettings(steps=9, window_ms=2.6, spectrogram=VIEW.changed(rate=5 * RATE))
     middle = train_morpher(squeaks, settings).sounds("A", "B")[4]

@@ -99,9 +99,9 @@ def test_morphs_become_the_motifs_themselves_near_the_ends(starlings):
         assert np.std(route.sound(share) - motif) < 1e-3 * motif.std()
 
 
-def test_no_step_stands_out_even_between_motifs_that_are_nearly_alike(starlings):
+def test_no_step_stands_out_even_between_motifs_that_are_partly_the_same(starlings):
     first = starlings[0][: len(TIME_S)]
-    for second in (starlings[1][: len(TIME_S)], first + 0.01 * hiss(2000, 8000)):
+    for second in (starlings[1][: len(TIME_S)], np.append(first[:9000], starlings[1][:5400])):
         sounds = morpher_of(first, second).sounds("A", "B")
         for size in (240, 2048):
             levels = [decibels(sound, size) for sound in sounds]
