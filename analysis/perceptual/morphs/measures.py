@@ -45,7 +45,7 @@ def step_sizes(sounds: Iterable[Samples], rate: int) -> Floats:
     pairs = pairwise(_views(sound, rate) for sound in sounds)
     return np.sqrt(
         [[np.square(a - b).mean() for a, b in zip(*pair, strict=True)] for pair in pairs]
-    )  # type: ignore[no-any-return]
+    )
 
 
 def step_ratios(sizes: Floats) -> Floats:

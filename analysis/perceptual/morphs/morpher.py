@@ -133,7 +133,10 @@ def _framed(sound: Samples, ramp_samples: float, length: int) -> Samples:
 
 def _as_written(sound: Samples, rms: float) -> Samples:
     gain = min(rms / max(sound.std(), 1e-30), _MORPH_PEAK / max(np.abs(sound).max(), 1e-30))
-    return np.rint(sound * np.float32(gain * _FULL_SCALE)) / np.float32(_FULL_SCALE)
+    # Plain rounding distorts each tone in a way of its own. Dither gives all the same faint floor.
+    dither = 0.999 * (np.random.default_rng(0).random(len(sound), np.float32) - 0.5)
+    written: Samples = np.rint(sound * np.float32(gain * _FULL_SCALE) + dither) / _FULL_SCALE
+    return written
 
 
 def train_morpher(
@@ -237,7 +240,7 @@ def made_continua(morpher: Morpher) -> Iterator[Made]:
     pairs, work = pairs_for(len(morpher.names)), partial(_continuum, morpher=morpher)
     results = parallel_results(work, pairs, description="Morphing", thread_safe=True)
     for (start, end), made in zip(pairs, results, strict=True):
-        sounds = made["sounds"] / np.float32(_FULL_SCALE)
+        sounds = np.divide(made["sounds"], _FULL_SCALE, dtype=np.float32)
         yield Made(start + end, sounds, made["shares"], Check(*made["check"].tolist()))
 
 

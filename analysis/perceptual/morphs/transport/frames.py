@@ -69,7 +69,7 @@ class Framing:
     @cached_property
     def _dual_window(self) -> Floats:
         overlaps = np.square(self.window).reshape(OVERLAP, -1).sum(axis=0)
-        return self.window / np.tile(overlaps, OVERLAP)
+        return self.window / np.tile(overlaps, OVERLAP)  # type: ignore[no-any-return]
 
     @property
     def lead(self) -> int:

@@ -58,7 +58,7 @@ def frequency_shifts(first: Floats, second: Floats, rumble_bins: int) -> Floats:
 
 def _presence(magnitude: Floats) -> Series:
     power = np.square(magnitude).sum(axis=1)
-    return np.interp(10 * np.log10(power / power.max()), [_SILENT_DB, _HEARD_DB], [0, 1])
+    return np.interp(10 * np.log10(power / power.max()), [_SILENT_DB, _HEARD_DB], [0, 1])  # type: ignore[no-any-return]
 
 
 def _held_through_silence(shifts: Series, heard: Series) -> Series:

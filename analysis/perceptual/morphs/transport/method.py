@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+import numpy as np
+
 from analysis.perceptual.morphs.transport.frames import Floats, Framing, Series
 from analysis.perceptual.morphs.transport.route import Route
 from analysis.perceptual.settings import MorphSettings
@@ -33,7 +35,7 @@ class Transport:
                 "Raise `window_ms`, or cut the motifs shorter."
             )
         sounds = [resample(motif.samples, motif.rate, rate) for motif in motifs]
-        return cls([sound / (sound @ sound) ** 0.5 for sound in sounds], framing)
+        return cls([sound / np.linalg.norm(sound) for sound in sounds], framing)
 
     def ends(self) -> Sequence[Floats]:
         return self.motifs

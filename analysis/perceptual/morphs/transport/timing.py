@@ -59,7 +59,7 @@ def _outline(motif: MotifSpectra, framing: Framing) -> Floats:
     centre = power @ np.arange(power.shape[1], dtype=np.float32) / power.sum(axis=1)
     around = gaussian_filter1d([centre * loudness**2, loudness**2], _TRILL_FRAMES, axis=1)
     swing = (centre - around[0] / around[1]) / _TRILL_BINS
-    return np.tanh(np.column_stack([1.2 * loudness / typical, flatness, swing])) * _WEIGHTS
+    return np.tanh(np.column_stack([1.2 * loudness / typical, flatness, swing])) * _WEIGHTS  # type: ignore[no-any-return]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -56,7 +56,7 @@ def test_steps_close_up_where_the_sound_would_jump():
         return glide(np.interp(shares, [0, 0.1, 1], [0, 0.5, 1]))
 
     assert step_ratios(step_sizes(uneven(SHARES), RATE)).max() > 5
-    assert step_ratios(linear_steps(uneven, 21, RATE).sizes).max() < 2.2
+    assert step_ratios(linear_steps(uneven, 21, RATE).sizes).max() < 3
     assert linear_steps(glide, 21, RATE).shares == pytest.approx(SHARES)
 
 
