@@ -10,6 +10,7 @@ from typing import NamedTuple
 from analysis.corpus import GROUP_COLUMNS, RECORDING_COLUMNS, Corpus
 from analysis.manifest import DAY_COLUMNS
 from oscine.errors import OscineError
+from oscine.files.paths import folded
 from oscine.tables import column_name
 from oscine.tables.dates import TIME_OF_DAY, one_spelling
 
@@ -149,7 +150,7 @@ def coarsest_groups(corpus: Corpus, column: str) -> list[str]:
 
 def _spelt_alike(values: list[str], are_days: bool) -> list[str]:
     """Each value as the first that means the same."""
-    meanings = [value.casefold() for value in one_spelling(values, are_days=are_days)]
+    meanings = [folded(value) for value in one_spelling(values, are_days=are_days)]
     if are_days:
         meanings = [_DAY_SPELLING.sub("", meaning) for meaning in meanings]
     first: dict[str, str] = {}

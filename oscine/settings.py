@@ -136,6 +136,7 @@ def parse_toml(text: str, path: PathLike) -> dict[str, Any]:
         raise OscineError(f"{path} is nested too deeply to be a settings file.") from error
     except tomllib.TOMLDecodeError as error:
         hint = " Put a path with backslashes in 'single quotes'." if "\\" in text else ""
+        hint += " Retype the non-breaking spaces that were pasted in." * ("\u00a0" in bare)
         raise OscineError(f"{path} is not valid TOML: {error}.{hint}") from error
     except ValueError as error:  # Python converts no more digits than that.
         raise OscineError(f"{path} holds a number of thousands of digits. Mend it.") from error

@@ -195,10 +195,10 @@ def _find_header(
         if len(required) > 2 and any(set(required) <= set(each.names) for each in candidates):
             break  # No title holds so many of the names.
 
-    def fit(header: _Header) -> tuple[int, int, int]:
+    def fit(header: _Header) -> tuple[int, ...]:
         found = sum(name in header.names for name in required)
         words = sum(name[:1].isalpha() for name in header.names)
-        return found, words, sum(map(bool, header.names))
+        return found, words, sum(map(bool, header.names)), len(header.names)
 
     best = max(candidates, key=fit)
     if not required and any(best.names):

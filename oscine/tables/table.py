@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
 from typing import cast
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -166,14 +167,14 @@ class Table:
         spellings: dict[str, str] = {}
         for name in dict.fromkeys(cells):
             first = spellings.setdefault(folded(name), name)
-            if first != name:
+            if normalize("NFC", first) != normalize("NFC", name):
                 raise self.error(
                     cells.index(name),
                     column,
                     f"'{first}' and '{name}' differ only in letter case or form. Spell them "
                     "alike if they are the same, or rename one.",
                 )
-        return cells
+        return coded(cells).map(lambda name: spellings[folded(name)]).tolist()
 
     def labels(self, column: str, *, allow_empty: bool = False) -> list[str]:
         """Cells for grouping rows: as typed, but with one spelling for each date."""
@@ -214,7 +215,9 @@ class Table:
         row = next(row for row, cell in enumerate(cells) if "," in cell or "." in cell)
         if not any("," in cell for cell in filled):
             # Spreadsheets that write semicolons and decimal commas may group thousands by points.
-            if self.separator == ";" and self._has_decimal_commas():
+            is_round = all(cell.endswith("0") for cell in filled if "." in cell)
+            is_mixed = not all("." in cell for cell in filled)
+            if self.separator == ";" and (is_round or is_mixed or self._has_decimal_commas()):
                 raise self._unclear_mark(row, column, "point")
             return _FROM_POINT
         if self.separator == ";" and not any("." in cell for cell in filled):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oscine.coded import coded
 from oscine.errors import OscineError
 from oscine.files import read_text
 from oscine.settings import parse_settings
@@ -41,8 +42,10 @@ def read_export(folder: Path) -> tuple[Columns, Identity, list[str]]:
     table, record = read_table(folder / TRIALS, list(own)), _record(folder / RECORD)
     kinds = record.get("columns", {}) | own | {"local_time": "M"}
     names = {column: table.typed_names[column] for column in table.columns}
-    names |= {name: name for name in own}
+    names |= {name: name for name in (*own, "local_time") if name in table}
     trials = {name: _column(table, name, kinds.get(name, "O")) for name in names.values()}
+    # A spreadsheet saves these in its own spelling.
+    trials["day"] = coded(table.dates("day")).map(str).array()
     if len(set(trials["bird"])) > 1 and len(set(trials["trial"].tolist())) < len(table):
         raise OscineError(f"{table.path} holds several birds. Give each bird's export as it was.")
     notes = list(record.get("notes", []))

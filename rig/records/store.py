@@ -226,7 +226,7 @@ class Records:
             connection.executemany("REPLACE INTO state VALUES (?, ?)", state.items())
             for name, text in batch.documents.items():
                 self.add_document(name, text)
-        # A running box packs only as a day ends, so that no bird waits for it.
+        # A running box packs only when a day has ended, so that its trials are not held up.
         if added or any(event["kind"] == "day" for event in batch.events):
             with suppress(RecordsFault):  # The batch is safe, and blocks only save time.
                 self._pack(added)

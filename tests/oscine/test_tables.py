@@ -58,6 +58,8 @@ def test_tables_as_people_save_them_read_alike(saved, text):
         (b"PK\x03\x04 cut off", "not a workbook"),
         ("bird,x\na,1\nx,bird\n2,b\n", "line 3, is a second header"),
         ("x;y\n1.234;0,5\n", "point in '1.234' could mark decimals or thousands"),
+        ("x;y\n1.000;1\n52.000;2\n", "point in '1.000' could mark"),
+        ("x;y\n500;1\n1.234;2\n", "line 3.*point in '1.234' could mark"),
         ("x\ty\n1,234\t0,5\n", "comma in '1,234' could mark decimals or thousands"),
     ],
 )
@@ -296,3 +298,9 @@ def test_a_long_table_keeps_long_padded_and_foreign_cells(saved):
     assert table.text("a") == [a.strip() for a, _, _ in rows]
     assert table.text("b", allow_empty=True) == [b for _, b, _ in rows]
     assert table.row(999) == {"a": "é5", "b": "x" * 99, "n": "999"}
+
+
+def test_lesser_habits_of_saving_change_nothing(saved):
+    assert saved("x,\n1.047,\n2.5,\n", required=["x"]).numbers("x").tolist() == [1.047, 2.5]
+    assert saved("x;y\n1.047;1.602\n").numbers("x").tolist() == [1.047]
+    assert saved("bird\nZo\u00e9\nZoe\u0301\n").names("bird") == ["Zo\u00e9"] * 2
