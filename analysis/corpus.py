@@ -36,7 +36,7 @@ Sounds: TypeAlias = "PathLike | Clip | Corpus | Segmented | pd.DataFrame | Itera
 
 # `segment` writes each file's name as `recording`, and keeps the user's own column as the first.
 RECORDING_COLUMNS = ("source_recording", "recording")
-GROUP_COLUMNS = (*DAY_COLUMNS, "session", "group", "subfolder", *RECORDING_COLUMNS)
+GROUP_COLUMNS = (*DAY_COLUMNS, "group", "subfolder", *RECORDING_COLUMNS)
 _ROWS_SHOWN = 8
 
 

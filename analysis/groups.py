@@ -8,14 +8,15 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from analysis.corpus import GROUP_COLUMNS, RECORDING_COLUMNS, Corpus
-from analysis.manifest import DAY_COLUMNS
+from analysis.manifest import DATE_COLUMNS, DAY_COLUMNS
 from oscine.errors import OscineError
 from oscine.files.paths import folded
 from oscine.tables import column_name
 from oscine.tables.dates import TIME_OF_DAY, one_spelling
 
 __all__ = [
-    "NO_GROUPS", "RECORDING_COLUMNS", "Groups", "choose_groups", "coarsest_groups", "divides",
+    "NO_GROUPS", "RECORDING_COLUMNS", "Groups", "as_groups",
+    "choose_groups", "coarsest_groups", "divides",
     "known_groups", "recording_column", "recordings_of",
 ]  # fmt: skip
 
@@ -141,17 +142,17 @@ def divides(groups: Sequence[str], wholes: Sequence[Hashable]) -> bool:
 def coarsest_groups(corpus: Corpus, column: str) -> list[str]:
     """A column without times of day, letter case, or sub-folders below the first that differ."""
     values = corpus.columns[column]
-    if column in DAY_COLUMNS:
-        values = [TIME_OF_DAY.sub("", value) for value in values]
-    elif column == "subfolder":
+    if column == "subfolder":
         values = _upper_folders(_owners(corpus), values)
-    return _spelt_alike(values, column in (*DAY_COLUMNS, "session"))
+    return as_groups(values, column)
 
 
-def _spelt_alike(values: list[str], are_days: bool) -> list[str]:
-    """Each value as the first that means the same."""
-    meanings = [folded(value) for value in one_spelling(values, are_days=are_days)]
-    if are_days:
+def as_groups(values: list[str], column: str) -> list[str]:
+    """Each value of a column as the first that means the same."""
+    if column in DATE_COLUMNS:
+        values = [TIME_OF_DAY.sub("", value) for value in values]
+    meanings = list(map(folded, one_spelling(values, are_days=column in DAY_COLUMNS)))
+    if column in DAY_COLUMNS:
         meanings = [_DAY_SPELLING.sub("", meaning) for meaning in meanings]
     first: dict[str, str] = {}
     return list(map(first.setdefault, meanings, values))

@@ -13,8 +13,8 @@ from oscine.files import visible_entries
 from oscine.tables import TABLE_SUFFIXES, MissingColumn, Table, column_name, read_table
 
 ALIASES = {"path": ["file", "filename", "file_name"], "individual": ["bird", "singer", "subject"]}
-DAY_COLUMNS = ("day", "date", "recording_day", "recording_date")
-_DATED = (*DAY_COLUMNS, "session")
+DATE_COLUMNS = ("day", "date", "recording_day", "recording_date")
+DAY_COLUMNS = (*DATE_COLUMNS, "session")
 _SPREADSHEETS = (*TABLE_SUFFIXES, ".numbers", ".gsheet")
 
 
@@ -45,10 +45,10 @@ def _dated(paths: Sequence[Path], sounds: Collection[Path]) -> Iterator[Table]:
     stems = {column_name(sound.stem) for sound in sounds}
     for path in (each for each in paths if each.suffix.lower() in TABLE_SUFFIXES):
         with suppress(MissingColumn):
-            table = read_table(path, ["path", "day"], {**ALIASES, "day": _DATED})
+            table = read_table(path, ["path", "day"], {**ALIASES, "day": DAY_COLUMNS})
             names = (cell.replace("\\", "/") for cell in table.text("path", allow_empty=True))
             if any(column_name(Path(name).stem) in stems for name in names):
-                yield read_table(path, ["path"], ALIASES).only("path", *_DATED)
+                yield read_table(path, ["path"], ALIASES).only("path", *DAY_COLUMNS)
 
 
 def _refuse_misfit(table: Table, paths: Sequence[Path], sounds: Sequence[Path]) -> None:

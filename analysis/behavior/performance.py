@@ -13,6 +13,7 @@ from protocols.uncertainty import share_interval
 
 Row = dict[str, Any]
 RT_BINS = 40
+_QUARTERS = np.array([0.25, 0.5, 0.75])
 # Training sounds are the task itself, while probes stand for other sounds of their kind.
 UNITS = {"normal": ("day",), "probe": ("day", "stimulus")}
 
@@ -222,8 +223,10 @@ def _timed_alike(bird: Bird, rows: Rows) -> Rows:
 
 def _quartiles(bird: Bird, rows: Rows) -> Row:
     times_s = bird.trials["rt_s"][_timed_alike(bird, rows)]
-    times_s = times_s[~np.isnan(times_s)]
-    low, median, high = np.percentile(times_s, [25, 50, 75]) if times_s.size else [np.nan] * 3
+    times_s = np.sort(times_s[~np.isnan(times_s)])
+    # As `np.percentile`, which takes five times as long on one day's trials.
+    places, ranks = _QUARTERS * (times_s.size - 1), np.arange(times_s.size)
+    low, median, high = np.interp(places, ranks, times_s) if times_s.size else [np.nan] * 3
     return {
         "answers": times_s.size,
         "median_s": median,

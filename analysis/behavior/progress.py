@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -215,9 +215,12 @@ def _learned_blocks(bird: Bird, blocks: list[Rows]) -> Iterator[Rows]:
         return counts.balanced_interval[0] > _bar(counts)
 
     for good, members in groupby(blocks, is_good):
-        run = list(members)
-        if good and (run[-1] is blocks[-1] or day[run[-1][0]] > day[run[0][-1]]):
-            yield run[0]
+        first = next(members)
+        lasts = (
+            each is blocks[-1] or day[each[0]] > day[first[-1]] for each in chain([first], members)
+        )
+        if good and any(lasts):
+            yield first
 
 
 def _present_fall(days: list[Row]) -> Fall | None:

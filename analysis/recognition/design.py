@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from analysis.corpus import RECORDING_COLUMNS, Corpus
 from analysis.groups import Groups, coarsest_groups
+from analysis.manifest import DAY_COLUMNS as DAY_COLUMNS
 from analysis.recognition.accuracy import Accuracy, accuracy_of, numbered
 
 Names = NDArray[np.str_]
 
-DAY_COLUMNS = ("day", "date", "session")
 FILE_COLUMNS = ("file", "path", *RECORDING_COLUMNS)
 _EQUIPMENT = re.compile(r"(^|[\W_])(cage|box|chamber|room|mic|microphone|recorder)s?($|[\W\d_])")
 

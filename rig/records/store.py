@@ -253,7 +253,7 @@ class Records:
         """Write a consistent copy, also while a box is running. After `verify`, of what passed."""
         self._connect_if_needed()
         with (
-            self._explained(),
+            self._explained(path.parent),
             atomic_path(path) as temporary,
             closing(sqlite3.connect(temporary)) as copy,
         ):
@@ -391,7 +391,7 @@ class Records:
             )
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(self, place: Path | None = None) -> Iterator[None]:
         try:
             yield
         except Claimed:
@@ -409,7 +409,7 @@ class Records:
             if str(error).startswith("Could not decode"):
                 raise RecordsFault(_damaged(self.path, "some text is garbled")) from error
             raise RecordsFault(
-                f"Cannot use {self.path}: {getattr(error, 'strerror', error)}. "
+                f"Cannot use {place or self.path}: {getattr(error, 'strerror', error)}. "
                 "Check that it is there, and that its disk has room and can be written."
             ) from error
         except (sqlite3.DatabaseError, Malformed) as error:

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.behavior.psychometric import PARAMETERS, PsychometricFit, fit_psychometric
+from analysis.groups import as_groups
+from analysis.manifest import DAY_COLUMNS
 from analysis.perceptual.result import each_source, paths_in
 from oscine.errors import OscineError
 from oscine.files import PathLike
@@ -29,7 +31,6 @@ CURVE_TERMS = {
 }
 
 _ALIASES = {"bird": ["individual", "subject"]}
-_DAY_COLUMNS = ("day", "date", "session")
 _RIGHTNESS = {"left": 0.0, "l": 0.0, "0": 0.0, "right": 1.0, "r": 1.0, "1": 1.0}
 _UNANSWERED = {"", "none"}
 
@@ -182,8 +183,8 @@ def _of_table(source: Path, pool_stages: bool) -> list[Judgments]:
     stages = [""] * len(table)
     if "stage" in table.columns and not pool_stages:
         stages = _stages(birds, table.text("stage", allow_empty=True), _words(table, "visit", ""))
-    day = next((name for name in _DAY_COLUMNS if name in table.columns), None)
-    days = np.array(_words(table, day, "")) if day else None
+    day = next((name for name in DAY_COLUMNS if name in table.columns), None)
+    days = np.array(as_groups(table.labels(day, allow_empty=True), day)) if day else None
     return [
         Judgments(
             bird,

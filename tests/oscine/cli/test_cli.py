@@ -3,6 +3,10 @@ import sys
 
 import pytest
 
+from oscine.audio import sound_writer
+from oscine.cli import explained, main
+from oscine.files import atomic_path
+
 HEAVY = {"torch", "numba", "scipy", "pandas", "matplotlib", "sklearn", "librosa"}
 
 
@@ -55,3 +59,26 @@ def test_the_demo_never_deletes_a_users_own_files(run_oscine, tmp_path):
     outcome = run_oscine("demo", "--out", tmp_path, "--overwrite")
     assert outcome.status == 1
     assert "files that no demo made" in outcome.err
+
+
+def test_a_huge_integer_is_refused(capsys):
+    with pytest.raises(SystemExit):
+        main(["rig", "simulate", "B1", "--days", "9" * 30])
+    assert "large" in capsys.readouterr().err
+
+
+def test_a_full_disk_is_named_and_leaves_nothing(tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        with (
+            pytest.raises(OSError) as failure,
+            atomic_path(tmp_path / "song.wav") as path,
+            sound_writer(path, 8000, "") as sound,
+        ):
+            sound.write([0.0] * 100_000)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "of song.wav failed, as the disk is full" in explained(failure.value, "stream")
+    assert not list(tmp_path.iterdir())

@@ -165,3 +165,9 @@ def test_the_cohorts_are_the_thesis_splits_and_all_pairs():
     assert list(map(str, cohorts.halves("ABCD"))) == ["A+B|C+D", "C+D|A+B"]
     for count in (2, 5, 6):
         assert len(set(cohorts.pairs("ABCDEF"[:count]))) == count * (count - 1)
+
+
+def test_thousands_of_classes_do_not_make_millions_of_pairs():
+    choices = cohorts.pairs([f"c{number}" for number in range(3000)])
+    assert len(choices) <= 2000
+    assert list(map(str, choices[:3])) == ["c0|c1", "c1|c0", "c2|c3"]
