@@ -77,12 +77,34 @@ def echo(rng, rate):
     return lambda call: signal.fftconvolve(call, response)[: len(call)]
 
 
+def hall(rng, rate, *, moves=False):
+    """An echo of up to a second, as loud as the call. A bird that `moves` meets a new pattern of
+    reflections with each call."""
+    times_s = np.arange(round(0.4 * rate)) / rate
+    decay, size = np.exp(-times_s / rng.uniform(0.02, 0.15)), 10 ** (rng.uniform(-10, 6) / 20)
+    fixed = rng.standard_normal(len(times_s))
+
+    def heard(call):
+        response = decay * (rng.standard_normal(len(times_s)) if moves else fixed)
+        response *= size / np.linalg.norm(response)
+        response[0] = 1
+        margin = round(0.1 * rate)
+        sound = signal.fftconvolve(np.pad(call, (margin, 0)), response)[: len(call) + 3 * margin]
+        return sound + rng.normal(0, 0.01 * sound.std(), len(sound))
+
+    return heard
+
+
+def aviary(rng, rate):
+    return hall(rng, rate, moves=True)
+
+
 def cage(rng, rate):
     first, second, third = (kind(rng, rate) for kind in (echo, microphone, hiss))
     return lambda call: third(second(first(call)))
 
 
-CONDITIONS = (hiss, hum, clicks, microphone, low_pass, echo, cage)
+CONDITIONS = (hiss, hum, clicks, microphone, low_pass, echo, hall, aviary, cage)
 
 
 def dealt(sounds, rate, kind, rng, days=5):
@@ -95,7 +117,10 @@ def dealt(sounds, rate, kind, rng, days=5):
 def evidence_of(calls):
     """That of a whole study, without the study's slower parts."""
     way = validations(calls.individuals, calls.groups)[0]
-    similarities = held_out_similarities(calls.features, calls.individuals, way.folds, way.scored)
+    rows, sizes, _ = calls.views
+    similarities = held_out_similarities(
+        rows, calls.individuals, way.folds, way.scored, view_sizes=sizes
+    )
     return weigh_calls(calls, way, best_matches(similarities, calls.individuals))
 
 
@@ -121,7 +146,9 @@ def main(runs):
     ]
     voices = [(clips[names == "LblBla4419"], finches.rate), (syllables, rate)]
     print(
-        "| Planted | As recorded | In disguise | Noise floor | Length | Yes |\n" + "|---" * 6 + "|"
+        "| Planted | As recorded | In disguise | Noise floor | Length | Echo | Yes |\n"
+        + "|---" * 7
+        + "|"
     )
     for kind in CONDITIONS:
         made = ((dealt(*voice, kind, rng), voice[1]) for voice in voices * (runs // 2))

@@ -7,7 +7,8 @@ from oscine.cli.options import Input, Json, Overwrite, options_from_settings
 
 
 @options_from_settings(
-    {"paper": "--skip-paper"}, without=CallSettings.model_fields.keys() - {"low_hz", "high_hz"}
+    {"paper": "--skip-paper"},
+    without=CallSettings.model_fields.keys() - {"low_hz", "high_hz", "recut"},
 )
 def calls(
     source: Input,
@@ -30,7 +31,7 @@ def calls(
     """
     from analysis.identity import Study, analyse_calls
 
-    Study.claim(out, overwrite, [source])
+    Study.claim(out, overwrite, [source, settings.features, settings.disguised_features])
     return analyse_calls(source, settings).finish_command(out, overwrite, json)
 
 

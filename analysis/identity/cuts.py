@@ -14,6 +14,7 @@ from oscine.parallel import parallel_map
 from oscine.results.report import Html, Section, figure, paragraph
 
 _CUTS_ON_A_SHEET, _CUTS_IN_A_ROW = 48, 6
+_MOST_CUTS, _ODD_CUTS = 1500, 480
 _TILE_WIDTH, _TILE_HEIGHT, _PAD = 160, 64, 16
 _PIXELS_AN_INCH = 110
 _TITLE_LETTERS = 30
@@ -22,11 +23,21 @@ LEGEND = paragraph("Each tile is a whole clip, stretched to fit. Red was cut awa
 
 
 def cuts_sections(calls: CallSet) -> list[Section]:
-    """One for each individual."""
+    """One for each individual. Of a large set, one with the cuts that are likeliest to be wrong."""
     names, sheets = calls.call_names.tolist(), []
-    sections: dict[str, list[Html]] = {bird: [] for bird in np.unique(calls.individuals).tolist()}
-    for bird in sections:
-        own = [(calls.calls[at], names[at]) for at in np.flatnonzero(calls.individuals == bird)]
+    rows_of = {
+        bird: np.flatnonzero(calls.individuals == bird)
+        for bird in np.unique(calls.individuals).tolist()
+    }
+    if len(names) > _MOST_CUTS:
+        oddness = np.log(calls.calls.lengths_s)
+        for rows in rows_of.values():
+            oddness[rows] = np.abs(oddness[rows] - np.median(oddness[rows]))
+        title = f"The {_ODD_CUTS} whose length is most unusual for their bird"
+        rows_of = {title: np.argsort(-oddness, kind="stable")[:_ODD_CUTS]}
+    sections: dict[str, list[Html]] = {bird: [] for bird in rows_of}
+    for bird, rows in rows_of.items():
+        own = [(calls.calls[at], names[at]) for at in rows.tolist()]
         starts = range(0, len(own), _CUTS_ON_A_SHEET)
         sheets += [(bird, at, own[at : at + _CUTS_ON_A_SHEET]) for at in starts]
     job = partial(_sheet, calls.settings.band_hz(calls.rate)[1])
@@ -52,7 +63,7 @@ def _sheet(top_hz: float, numbered: tuple[str, int, list[tuple[Call, str]]]) -> 
         axes.text(left, top - 3, _shortened(title), size=6, parse_math=False)
     axes.imshow((255 * sheet).astype(np.uint8), interpolation="none", aspect="auto")
     axes.set_axis_off()
-    caption = f"Calls {before + 1} to {before + len(titled)} of {bird}."
+    caption = f"{bird}: calls {before + 1} to {before + len(titled)}."
     return {"html": figure(drawing, caption).encode()}
 
 

@@ -1,6 +1,8 @@
 """A whole study of a set of calls."""
 
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +18,9 @@ from oscine.errors import OscineError
 from oscine.files import PathLike
 
 
-def analyse_calls(corpus: Sounds, settings: CallSettings | None = None) -> Study:
+def analyse_calls(
+    corpus: Sounds, settings: CallSettings | None = None, *, features: Any = None
+) -> Study:
     """Find how well callers can be told apart, with controls, and train an identifier.
 
     Parameters
@@ -25,6 +29,8 @@ def analyse_calls(corpus: Sounds, settings: CallSettings | None = None) -> Study
         One call in each clip, with its `individual` and, if known, its day or recording.
         A clip that cannot be used is left out, and named in the result's `failed`.
     settings : StudySettings, optional
+    features : array of shape (clips, features) or DataFrame, optional
+        Your own, to test beside Oscine's, as the setting `features` gives them from a file.
 
     Returns
     -------
@@ -38,7 +44,7 @@ def analyse_calls(corpus: Sounds, settings: CallSettings | None = None) -> Study
     ('other groups', 12)
     """
     settings = StudySettings(**dict(settings or {}))
-    return _study(read_calls(corpus, settings), settings)
+    return _study(read_calls(corpus, settings, features=features), settings)
 
 
 def study_calls(calls: CallSet, *, paper: bool = True, seed: int = 0) -> Study:
@@ -89,10 +95,11 @@ def _study(calls: CallSet, settings: StudySettings) -> Study:
 
         comparison = compare(calls, ways, settings.seed)
     everyone = np.ones(len(calls.calls), bool)
-    similarities = {}
+    similarities, (rows, sizes, _) = {}, calls.views
+    hold_out = partial(held_out.held_out_similarities, rows, calls.individuals, view_sizes=sizes)
     for way in reversed(ways):
         wanted = everyone if way.name == LEAVE_ONE_OUT else way.scored
-        found = held_out.held_out_similarities(calls.features, calls.individuals, way.folds, wanted)
+        found = hold_out(way.folds, wanted)
         similarities[way.name] = found
         found[~wanted] = similarities[LEAVE_ONE_OUT][~wanted]
     predictions = {
@@ -103,6 +110,8 @@ def _study(calls: CallSet, settings: StudySettings) -> Study:
         single = Validation(SINGLE_GROUP, ways[-1].folds, apart)
         scores[SINGLE_GROUP] = single.score(calls.individuals, predictions[LEAVE_ONE_OUT])
     weighed = ways[0] if calls.design.holds_out else ways[-1]
+    evidence = held_out.weigh_calls(calls, weighed, predictions[weighed.name], settings.seed)
+    own_views = calls.own and held_out.own_views(calls.own.recorded)
     return Study(
         settings=settings,
         calls=calls,
@@ -110,7 +119,9 @@ def _study(calls: CallSet, settings: StudySettings) -> Study:
         predictions=predictions,
         scores=scores,
         shuffled=held_out.shuffled_scores(calls, settings.seed),
-        evidence=held_out.weigh_calls(calls, weighed, predictions[weighed.name], settings.seed),
+        evidence=evidence,
+        own=held_out.weigh_own(calls, weighed, evidence, settings.seed),
+        own_shuffled=held_out.shuffled_scores(calls, settings.seed, own_views) if own_views else [],
         identifier=Identifier.train(calls, similarities[ways[0].name]),
         comparison=comparison,
     )

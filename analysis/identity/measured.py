@@ -13,6 +13,7 @@ from analysis.identity.validation import (
     confusion_matrix,
 )
 from analysis.recognition.evidence import Evidence
+from analysis.recognition.own import OwnResult
 from oscine.results import Result
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class Measured(Result):
     scores: dict[str, Score]
     shuffled: list[Score]
     evidence: Evidence
+    own: OwnResult | None
+    own_shuffled: list[Score]
     identifier: Identifier
     comparison: "Comparison | None"
 

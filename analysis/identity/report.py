@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from analysis.band import Band
 from analysis.identity.validation import Score
 from analysis.recognition import evidence
 from oscine.results import Plot
@@ -55,6 +56,8 @@ _ABOUT_MAPS = (
 def sections(study: "Measured", plots: Mapping[str, Plot]) -> list[Section]:
     shown = {name: plot.html() for name, plot in plots.items() if name != "controls"}
     found = [_result(study, shown["confusion"]), study.evidence.section("calls"), _checks(study)]
+    if study.own:
+        found.insert(2, study.own.section(study.evidence))
     if (paper := study.comparison) is not None:
         maps = [paragraph(_ABOUT_MAPS), shown["importance"], shown["variance"]]
         compared = [shown["tsne"], shown["accuracies"], *_accuracy_tables(paper)]
@@ -94,7 +97,8 @@ def _result(study: "Measured", confusion: Html) -> Section:
         "Who is calling",
         [
             paragraph(
-                f"{len(calls.calls)} calls of {len(set(calls.individuals))} individuals. {how}"
+                f"{len(calls.calls)} calls of {len(set(calls.individuals))} individuals, heard "
+                f"from {Band(*calls.settings.band_hz(calls.rate))}. {how}"
             ),
             scores_table(study.scores, "The default method, with 95% intervals in brackets."),
             confusion,
@@ -105,6 +109,7 @@ def _result(study: "Measured", confusion: Html) -> Section:
 
 def _checks(study: "Measured") -> Section:
     shuffled = {f"shuffle {number}": result for number, result in enumerate(study.shuffled, 1)}
+    shuffled |= {f"your features, shuffle {n}": s for n, s in enumerate(study.own_shuffled, 1)}
     caption = (
         "Names dealt at random among whole groups (or calls, without groups). "
         "Balanced accuracy should be near one in the number of individuals."

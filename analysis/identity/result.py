@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from analysis.band import Band
 from analysis.identity import figures, report
 from analysis.identity.classifier import held_out
 from analysis.identity.classifier.identifier import FILE_NAME
@@ -18,7 +19,9 @@ from analysis.identity.validation import (
     LEAVE_ONE_OUT,
     SINGLE_GROUP,
 )
-from analysis.recognition.evidence import RECORDED
+from analysis.recognition.evidence import DISGUISED, RECORDED
+from analysis.recognition.own import FOLDER, OWN
+from oscine.console import with_flags
 from oscine.results import Finding, Plot
 from oscine.results.report import Section, write_page
 
@@ -52,6 +55,8 @@ class Study(Measured):
         The balanced `accuracies` of the calls and of each control for recording conditions.
     shuffled : list of Score
         With the names dealt at random.
+    own : OwnResult or None
+        For features of your own: their `finding`, `evidence` and `predicted` names.
     identifier : Identifier
         Names the callers of new calls.
     comparison : Comparison or None
@@ -70,13 +75,13 @@ class Study(Measured):
     TERMS = report.TERMS
     FILES = (
         *("predictions.csv", "controls.csv", FILE_NAME, "comparison.csv", "maps.npz"),
-        *("cuts.html", "report.html", "summary.json"),
+        *(FOLDER, "cuts.html", "report.html", "summary.json"),
     )
 
     def __post_init__(self) -> None:
         origin = self.calls.origin
         self.inputs, self.failed = origin.inputs, origin.failed.copy()
-        found = [*self._about_validation(), *self._about_individuals(), *self._about_maps()]
+        found = [*self._about_validation(), *self._about_individuals(), *self._about_paper()]
         self.notes = [*origin.notes, *found]
 
     @property
@@ -91,6 +96,7 @@ class Study(Measured):
     def summary(self) -> dict[str, Any]:
         """The results as plain data. The top level is the default method, as validated."""
         individuals = self.calls.individuals
+        own_shuffled = [asdict(result) for result in self.own_shuffled]
         return {
             "validation": self.label,
             "grouped_by": None if self.calls.groups is None else self.calls.origin.grouping,
@@ -100,6 +106,9 @@ class Study(Measured):
             "confusion": {"individuals": np.unique(individuals), "counts": self.confusion},
             "shuffled_labels": [asdict(result) for result in self.shuffled],
             "controls": self.evidence.rows(),
+            "band_hz": self.calls.settings.band_hz(self.calls.rate),
+            "time_scale": self.calls.settings.scale,
+            "own_features": self.own and self.own.summary() | {"shuffled_labels": own_shuffled},
             "identifier": asdict(self.identifier.calibration),
             "paper": self.comparison and _plain_comparison(self.comparison),
             **super().summary(),
@@ -118,12 +127,17 @@ class Study(Measured):
         rows += [(n, str(s.calls), str(s.plain), str(s.balanced)) for n, s in scores.items()]
         controls = self.evidence.accuracies.items()
         rows += [(f"control: {n}", "", "", str(each)) for n, each in controls if n != RECORDED]
-        lines = ("{:30}{:>6}{:>21}{:>21}".format(*row) for row in rows)
-        return "\n".join([f"Validation: {self.label}{grouping}", *lines])
+        for test, accuracy in self.own.evidence.accuracies.items() if self.own else ():
+            rows += [(f"{OWN} {test}", "", "", str(accuracy))] * (test in (RECORDED, DISGUISED))
+        lines = ["{:30}{:>6}{:>21}{:>21}".format(*row) for row in rows]
+        lines += [f"{OWN.capitalize()}: {with_flags(str(self.own.finding))}"] if self.own else []
+        band = Band(*self.calls.settings.band_hz(self.calls.rate))
+        return "\n".join([f"Band: {band}", f"Validation: {self.label}{grouping}", *lines])
 
     def _tables(self) -> dict[str, Callable[[], Any]]:
         tables: dict[str, Callable[[], Any]] = {"predictions": self._prediction_columns}
-        tables["controls"] = self.evidence.rows
+        own = self.own.control_rows() if self.own else []
+        tables["controls"] = lambda: self.evidence.rows() + own
         if self.comparison is not None:
             tables["comparison"] = partial(_comparison_rows, self.comparison)
         return tables
@@ -136,6 +150,8 @@ class Study(Measured):
 
     def _write_files(self, folder: Path) -> None:
         self.identifier.save(folder / FILE_NAME)
+        if self.own:
+            self.own.write_disguised(folder)
         cuts = cuts_sections(self.calls)
         write_page(folder / "cuts.html", "Where each call was cut", cuts, self.provenance, LEGEND)
         if self.comparison is not None:
@@ -153,10 +169,12 @@ class Study(Measured):
             "group": np.full(len(calls.calls), "") if calls.groups is None else calls.groups,
             "validation": np.where(self.chosen.scored, self.label, scored_as),
             "predicted_leave_one_out": self.predictions[LEAVE_ONE_OUT],
-            "onset_s": np.round([call.start / call.rate for call in calls.calls], 5),
-            "offset_s": np.round([call.stop / call.rate for call in calls.calls], 5),
+            "onset_s": np.round(calls.calls.spans[:, 0] / calls.rate, 5),
+            "offset_s": np.round(calls.calls.spans[:, 1] / calls.rate, 5),
             "copy_of": calls.call_names,
         }
+        if self.own:
+            by_call["predicted_from_your_features"] = self.own.predicted
         columns = {"path": calls.names.tolist()}
         columns |= {name: values[calls.call_of_input].tolist() for name, values in by_call.items()}
         is_first = np.diff(np.maximum.accumulate(calls.call_of_input), prepend=-1) > 0
@@ -187,11 +205,9 @@ class Study(Measured):
                 f"Most calls are alone in their {group}, so this is close to leave-one-out. "
                 "Unless each is from a recording of its own, choose coarser groups."
             )
-        if len(calls.calls) > held_out.EXACT_UP_TO_CALLS:
-            notes.append(
-                f"With over {held_out.EXACT_UP_TO_CALLS} calls, a validation fits the default "
-                f"method at most {held_out.SHARED_FITS} times, holding out several folds at once."
-            )
+        most = held_out.most_fits(len(calls.calls))
+        if len(np.unique(folds[self.chosen.scored])) > most:
+            notes.append(f"The default method is fitted {most} times, each without several folds.")
         return notes
 
     def _about_individuals(self) -> list[str]:
@@ -214,8 +230,12 @@ class Study(Measured):
             )
         return notes
 
-    def _about_maps(self) -> list[str]:
-        return [
+    def _about_paper(self) -> list[str]:
+        unsuited = [
+            "The paper's frames, shifts and range of pitch were made for birds like jackdaws. Set "
+            "`frame`, `shift_s`, `pitch_low_hz` and `pitch_high_hz` to suit these calls."
+        ] * bool(self.comparison and self.calls.settings.scale != 1)
+        return unsuited + [
             f"Figure 5 ({source}) does not locate identity: {maps.top_kept_by_shuffling:.0%} of "
             f"its top {TOP_SHARE:.0%} of pixels stay on top with shuffled names. "
             "See the map of variance between individuals instead."

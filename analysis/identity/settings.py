@@ -5,15 +5,20 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from analysis.recognition.settings import OwnFeatureSettings
 from oscine.errors import OscineError
 from oscine.settings import JobSettings
 
-_NARROWEST_BAND_HZ = 1000
-_USABLE_SHARE_OF_RATE = 0.45  # Above it, converters and resamplers roll off.
+FINCH_BAND_HZ = (250.0, 12_000.0)
+NARROWEST_BAND_HZ = 1000  # At a time scale of 1.
+USABLE_SHARE_OF_RATE = 0.45  # Above it, converters and resamplers roll off.
 
 
 class CallSettings(JobSettings):
-    """How a call is cut and described. The first three serve every method, the rest the paper's.
+    """How a call is cut and described. The first five serve every method, the rest the paper's.
+
+    A study finds the band and time scale from its calls, and keeps them in `calls.settings`.
+    A function of one call takes those that are not set to be a finch's: 250 Hz to 12 kHz, and 1.
 
     Examples
     --------
@@ -21,12 +26,17 @@ class CallSettings(JobSettings):
     (500.0, 7200.0)
     """
 
-    low_hz: float = Field(250, ge=50)
-    """The bottom of the band of the calls."""
-    high_hz: float = 12_000
-    """The top of that band. It is kept to 45% of the sample rate."""
+    low_hz: float | None = Field(None, ge=10)
+    """The bottom of the band of the calls. By default it is found from them."""
+    high_hz: float | None = Field(None, ge=100)
+    """The top of that band, which is kept to 45% of the sample rate. By default it is found."""
+    time_scale: float | None = Field(None, ge=1 / 64, le=64)
+    """The length of the default method's frames, where a finch's is 1 and a bat's about 0.25.
+    By default it is found from the band and the length of the calls."""
     cut_db: float = Field(25, ge=6, le=120)
-    """How far below its peak a call starts and ends."""
+    """How far below its peak a call starts and ends, unless it meets noise or echo first."""
+    recut: bool = False
+    """Find each call within the onset and offset that were given, as if they held margins."""
 
     frame: int = Field(1024, ge=64, le=8192, multiple_of=4)
     """Samples in a frame of a spectrogram."""
@@ -47,11 +57,10 @@ class CallSettings(JobSettings):
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
-        if (
-            self.high_hz < self.low_hz + _NARROWEST_BAND_HZ
-            or self.pitch_high_hz < 2 * self.pitch_low_hz
-        ):
-            raise ValueError("the band must span 1000 Hz or more, and the pitch range an octave")
+        if self.low_hz and self.high_hz and self.high_hz < 1.1 * self.low_hz:
+            raise ValueError("`high_hz` must lie at least a tenth above `low_hz`")
+        if self.pitch_high_hz < 2 * self.pitch_low_hz:
+            raise ValueError("the pitch range must span an octave")
         return self
 
     def for_calls(self) -> "CallSettings":
@@ -66,15 +75,25 @@ class CallSettings(JobSettings):
         """The fewest whole frames that cover `shift_s`."""
         return math.ceil(self.shift_s * rate / self.hop)
 
+    @property
+    def scale(self) -> float:
+        return self.time_scale or 1
+
     def band_hz(self, rate: float) -> tuple[float, float]:
         """The band in which calls are found and described, as far as `rate` holds it."""
-        high_hz = min(self.high_hz, _USABLE_SHARE_OF_RATE * rate)
-        if high_hz < self.low_hz + _NARROWEST_BAND_HZ:
+        low_hz, high_hz = self.low_hz or FINCH_BAND_HZ[0], self.high_hz or FINCH_BAND_HZ[1]
+        top_hz, narrowest_hz = USABLE_SHARE_OF_RATE * rate, NARROWEST_BAND_HZ / self.scale
+        if top_hz < low_hz + narrowest_hz:
             raise OscineError(
-                f"A sample rate of {rate:g} Hz holds too little above {self.low_hz:g} Hz. "
+                f"A sample rate of {rate:g} Hz holds too little above {low_hz:g} Hz. "
                 "Lower `low_hz`, or record at a higher rate."
             )
-        return self.low_hz, high_hz
+        if high_hz < low_hz + narrowest_hz:
+            raise OscineError(
+                f"The band from {low_hz:g} to {high_hz:g} Hz must span {narrowest_hz:g} Hz. "
+                "Change `low_hz` or `high_hz`, or raise `time_scale`."
+            )
+        return low_hz, min(high_hz, top_hz)
 
 
 class LabelSettings(JobSettings):
@@ -90,7 +109,7 @@ class LabelSettings(JobSettings):
     """The channel to use of files with several, counted from 0."""
 
 
-class StudySettings(CallSettings, LabelSettings):
+class StudySettings(OwnFeatureSettings, CallSettings, LabelSettings):
     """How a study of calls is run, with all of `CallSettings`.
 
     Examples

@@ -21,7 +21,8 @@ once as recorded, and once disguised, for training and for testing alike.
 |---|---|
 | `design` | `Design`: who made each clip, what is held out, and the cage or microphone |
 | `accuracy` | `Accuracy`, `accuracy_of`, `p_of_chance`, whose unit is a bird's day or recording |
-| `noise` | `measure_spectra`, `Disguise` |
+| `noise` | `measure_spectra`, `measure_echo`, `Disguise` |
 | `controls` | Naming birds from what is not their voice |
 | `evidence` | `weigh`, `Evidence`, `TERMS`: the scores side by side, and the rule for the finding |
+| `embeddings`, `matching`, `own` | A user's own features: read, matched to clips, and weighed |
 """

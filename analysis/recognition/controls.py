@@ -1,9 +1,10 @@
 """Naming birds from what is not their voice, with the same groups held out as for the voice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from analysis.recognition.accuracy import numbered
@@ -24,6 +25,13 @@ def name_by_floor(design: Design, floors: Floats) -> Names:
     bands = np.array_split(np.log(floors), min(_FLOOR_BANDS, floors.shape[1]), axis=1)
     levels = np.column_stack([band.mean(axis=1) for band in bands])
     return _held_out(design, partial(_closeness, levels))
+
+
+def name_by_echo(design: Design, echoes: Mapping[str, Floats]) -> Names:
+    """From the "tail" or the "ripple" of `measure_echo`, whichever names more birds."""
+    matches = partial(_closeness, echoes["tail"]), partial(_likeness, echoes["ripple"])
+    names = (_held_out(design, match) for match in matches)
+    return max(names, key=lambda each: design.accuracy(each).value)
 
 
 def name_by_length(design: Design, lengths_s: ArrayLike) -> Names:
@@ -49,15 +57,28 @@ def _held_out(design: Design, match: Callable[[Indices, Mask], Floats]) -> Names
 
 def _closeness(features: Floats, birds: Indices, held: Mask) -> Floats:
     """Linear discriminants, with every bird as likely as any other."""
-    members = np.arange(birds.max() + 1)[:, None] == birds[~held]
-    counts, training = members.sum(axis=1), features[~held].astype(np.float64)
-    means = members @ training / np.maximum(counts, 1)[:, None]
+    training = features[~held].astype(np.float64)
+    counts = np.bincount(birds[~held], minlength=birds.max() + 1)
+    means = _sums(training, birds[~held], len(counts)) / np.maximum(counts, 1)[:, None]
     residuals = training - means[birds[~held]]
     covariance = residuals.T @ residuals / len(residuals)
     covariance += (_SHRINKAGE * covariance.diagonal().mean() + 1e-9) * np.eye(len(covariance))
     weights = np.linalg.solve(covariance, means.T)
     fits = features[held] @ weights - np.vecdot(means, weights.T) / 2
     return np.where(counts > 0, fits, -np.inf)
+
+
+def _likeness(patterns: Floats, birds: Indices, held: Mask) -> Floats:
+    """The correlation with each bird's mean pattern."""
+    sums = _sums(patterns[~held].astype(np.float32), birds[~held], birds.max() + 1)
+    lengths = np.linalg.norm(sums, axis=1)
+    return np.where(lengths > 0, patterns[held] @ sums.T / (lengths + 1e-30), -np.inf)
+
+
+def _sums(rows: Floats, birds: Indices, count: int) -> Floats:
+    places = birds, np.arange(len(birds))
+    members = scipy.sparse.csr_array((np.ones(len(birds), rows.dtype), places), (count, len(birds)))
+    return np.asarray(members @ rows)
 
 
 def _shares(values: Indices, is_given: Mask, birds: Indices, held: Mask) -> Floats:

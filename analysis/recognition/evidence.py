@@ -1,5 +1,6 @@
 """A study's accuracy beside its controls, and the one rule that makes a finding of them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.recognition.accuracy import Accuracy, numbered, p_of_chance
-from analysis.recognition.controls import name_by_condition, name_by_floor, name_by_length
+from analysis.recognition.controls import (
+    name_by_condition,
+    name_by_echo,
+    name_by_floor,
+    name_by_length,
+)
 from analysis.recognition.design import DAY_COLUMNS, FILE_COLUMNS, Design, Names
 from analysis.recognition.noise import Floats
 from oscine.results import Finding, Plot
@@ -17,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 RECORDED, DISGUISED = "as recorded", "in disguise"
-FLOOR, LENGTH = "noise floor alone", "length alone"
+FLOOR, LENGTH, ECHO = "noise floor alone", "length alone", "echo alone"
 
 TERMS = {
     "Held out": "Named by a classifier that learnt from none of the bird's sounds of that day, "
@@ -29,6 +35,8 @@ TERMS = {
     "p": "How often chance alone would give a result at least this strong.",
     "Noise floor": "The spectrum of the quietest moments of a clip. In a tightly cut clip it "
     "holds some of the voice too.",
+    "Echo": "How the level falls after a sound, or the fine ripple that a room's reflections give "
+    "its spectrum.",
     "Disguise": "Every clip is filtered to the same overall spectrum, which undoes a microphone's "
     "colouring. It is given a random echo, and noise that covers the noise floor of every bird.",
 }
@@ -46,7 +54,7 @@ _QUIET = 0.1  # Of a clip's mean power. A floor above this is the sound itself.
 class Evidence:
     """Balanced `accuracies`, and their `p_values` against chance. `weigh` makes it.
 
-    Both are by test: `RECORDED`, `DISGUISED`, `FLOOR`, `LENGTH`, and such as "cage alone".
+    Both are by test: `RECORDED`, `DISGUISED`, `FLOOR`, `LENGTH`, `ECHO`, and such as "cage alone".
     Unless the clips `have_quiet` moments, their floor is the voice, and so is no control.
     """
 
@@ -82,6 +90,17 @@ class Evidence:
         if self._rivals(FLOOR):
             text += f" The {sounds} have no quiet moments, so their noise floor is no control."
         return Finding("yes", " ".join([text, *self._tied(), *self._unknown()]))
+
+    def of_other(self, predicted: ArrayLike, disguised: ArrayLike | None) -> "Evidence":
+        """The same controls, beside the names that other features gave."""
+        names = {RECORDED: predicted} | ({} if disguised is None else {DISGUISED: disguised})
+        other = evidence_of(self.design, names)
+        shared = [test for test in self.accuracies if test not in (RECORDED, DISGUISED)]
+        return replace(
+            self,
+            accuracies=other.accuracies | {test: self.accuracies[test] for test in shared},
+            p_values=other.p_values | {test: self.p_values[test] for test in shared},
+        )
 
     def rows(self) -> list[dict[str, Any]]:
         """A row for each test, for a table or a summary."""
@@ -139,12 +158,24 @@ class Evidence:
             if self._rivals(test) and (test != FLOOR or self.have_quiet):
                 value = self.accuracies[test].value
                 return f"but the {test} names {value:.0%}, so this may not be the voice. {remedy}"
+        if DISGUISED not in self.accuracies:
+            return (
+                "but they have not been tested in disguise. Make the same features of the sounds "
+                "that are saved in the folder 'disguised', and give them as `disguised_features`."
+            )
         left, needed = self.accuracies[DISGUISED], chance * (found.value / chance) ** _SURVIVES
         if self.p_values[DISGUISED] >= _LEVEL or left.value < needed:
             return (
                 f"but only {left} with noise and microphone disguised, so this may not be the "
                 "voice. Record more days, with the same equipment for all birds. Voices that "
                 "differ only in their overall spectrum cannot be told from microphones."
+            )
+        # The disguise leaves part of a long echo, so what it leaves must nearly match the echo.
+        echo = self.accuracies.get(ECHO)
+        if echo and left.value - chance < _EXPLAINS * (echo.value - chance):
+            return (
+                f"but the {ECHO} names {echo.value:.0%}, so this may be the rooms and not the "
+                "voice. Record the birds in the same room, or swap them between rooms."
             )
         return None
 
@@ -193,7 +224,12 @@ class Evidence:
 
 
 def weigh(
-    design: Design, predicted: ArrayLike, disguised: ArrayLike, floors: Floats, lengths_s: ArrayLike
+    design: Design,
+    predicted: ArrayLike,
+    disguised: ArrayLike,
+    floors: Floats,
+    lengths_s: ArrayLike,
+    echoes: Mapping[str, Floats] | None = None,
 ) -> Evidence:
     """Run the controls, which take little time, and score them beside a study's own answers.
 
@@ -207,9 +243,13 @@ def weigh(
     floors : array of shape (clips, frequencies)
         The "floor" of `measure_spectra`.
     lengths_s : array of shape (clips,)
+    echoes : dict, optional
+        Of `measure_echo`, with each key stacked by clip.
     """
     names = {RECORDED: predicted, DISGUISED: disguised}
     names |= {FLOOR: name_by_floor(design, floors), LENGTH: name_by_length(design, lengths_s)}
+    if echoes:
+        names[ECHO] = name_by_echo(design, echoes)
     for name, values in design.conditions.items():
         alone = name_by_condition(design, values)
         # What is held out, or the same for all birds, gives no bird away.

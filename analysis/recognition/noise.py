@@ -1,11 +1,11 @@
-"""What a recording adds to a clip, its noise floor and its colouring, and a disguise for both.
+"""What a recording adds to a clip, its noise floor, colouring and echo, and a disguise for them.
 
 No margins are needed: the floor is read in the quietest moments of the clip itself.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,8 @@ _ABOVE_FLOORS_DB = 6
 _LEAST_NOISE_DB = -20  # Covers faint noise that comes and goes, and so escapes the floor.
 _RHYTHM_NOISE_DB = -10
 _ECHO = 1  # The energy of a clip's random echo, against that of the direct sound.
+_TAIL_FRAMES = np.array([0, 5, 8, 12, 18, 28, 42])  # Half-frames, from 5 before the sound's end.
+_RIPPLE_ROWS, _RIPPLE_SMOOTHING = 1200, 2.5  # Up to 12 kHz, rows of 10 Hz.
 _JITTER_DB, _JITTER_KNOTS = 3, 12
 
 
@@ -52,6 +54,36 @@ def measure_spectra(
     between = np.quantile(frames, _GAPS_SHARE, axis=0) / -np.log1p(-_GAPS_SHARE)
     floor = np.minimum(frames[quietest].mean(axis=0), between)
     return {"power": power / power.mean(), "floor": floor / power.mean()}
+
+
+def measure_echo(
+    clip: Floats, start: int, stop: int, rate: int, band_hz: Band
+) -> dict[str, Floats]:
+    """Two marks that a room leaves on the sound from `start` to `stop` in a clip.
+
+    The "tail" is how the level falls after it. The "ripple" is the pattern that reflections give
+    the spectrum, which is finer than a voice can repeat.
+    """
+    hop = _layout(rate, band_hz)[0] // 2
+    first = max(stop - _TAIL_FRAMES[1] * hop, 0)
+    heard = clip[start : first + (_TAIL_FRAMES[-1] + 1) * hop]
+    levels = _frames(clip[first : start + len(heard)], rate, band_hz).mean(axis=1)
+    levels = np.pad(levels, (0, _TAIL_FRAMES[-1]), mode="edge")[: _TAIL_FRAMES[-1]]
+    tail = np.add.reduceat(levels, _TAIL_FRAMES[:-1]) / np.diff(_TAIL_FRAMES)
+    size = scipy.fft.next_fast_len(max(len(heard), int(2 * _RIPPLE_ROWS * rate / band_hz[1])), True)
+    power = np.abs(rfft((heard - heard.mean()) / np.ptp(heard), size)) ** 2
+    edges = np.linspace(0, band_hz[1] * size / rate, _RIPPLE_ROWS + 1).astype(int)
+    power = np.add.reduceat(power[: edges[-1]], edges[:-1]) / np.diff(edges)
+    smooth = partial(scipy.ndimage.gaussian_filter1d, sigma=_RIPPLE_SMOOTHING)
+    around = smooth(power) + _LEAST_POWER * power.mean() + 1e-30
+    ripple = np.sqrt(power / around)
+    ripple = (ripple - smooth(ripple)) * (around / around.mean()) ** 0.15  # Faint rows are noise.
+    ripple[: int(_RIPPLE_ROWS * band_hz[0] / band_hz[1])] = 0
+    loudness = _frames(clip[start:stop], rate, band_hz).mean()
+    return {
+        "tail": np.log(tail / loudness + 1e-4),
+        "ripple": (ripple / (np.linalg.norm(ripple) + 1e-30)).astype(np.float16),
+    }
 
 
 @dataclass(frozen=True, eq=False)

@@ -85,7 +85,7 @@ def singers(
     """
     from analysis.texture import SingerStudy, compare_singers
 
-    SingerStudy.claim(out, overwrite, [source, settings.vgg_weights])
+    SingerStudy.claim(out, overwrite, [source, *settings.files])
     return compare_singers(source, settings).finish_command(out, overwrite, json)
 
 

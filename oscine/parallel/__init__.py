@@ -46,6 +46,11 @@ def job_limit() -> int | None:
     return _workers.get().jobs
 
 
+def uses_cluster() -> bool:
+    """Whether maps go to a Dask cluster, for code that would otherwise use threads of its own."""
+    return _workers.get().cluster is not None
+
+
 def parallel_map(
     function: Callable[[Item], Mapping[str, Any]], items: Iterable[Item], **how: Any
 ) -> list[Arrays]:

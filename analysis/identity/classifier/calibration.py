@@ -14,6 +14,7 @@ from analysis.identity.validation import Validation
 from analysis.recognition.accuracy import Accuracy, accuracy_of, numbered
 
 _LEAST_SD = 0.05  # Of similarities. New calls vary this much, however alike the trials were.
+_MOST_TRIALS = 5000  # For the sharpness, which is one number.
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def calibrate(
     return Calibration(
         threshold,
         steepness,
-        _sharpness(similarities[scored].astype(np.float64), numbered(individuals)[scored]),
+        _sharpness(similarities[scored], numbered(individuals)[scored]),
         accepted.value,
         refused.value,
         {"known_accepted": [*accepted[1:]], "strangers_refused": [*refused[1:]]},
@@ -87,6 +88,8 @@ def _separate(known: Floats, strangers: Floats) -> tuple[float, float]:
 
 
 def _sharpness(similarities: Floats, labels: Indices) -> float:
+    step = -(-len(labels) // _MOST_TRIALS)
+    similarities, labels = similarities[::step].astype(np.float64), labels[::step]
     # Laplace's rule: even a faultless run of trials leaves some chance of an error.
     doubt, individuals = 1 / (len(labels) + 2), similarities.shape[1]
     targets = np.where(np.eye(individuals)[labels], 1 - doubt, doubt / (individuals - 1))

@@ -1,24 +1,26 @@
 """The default method on calls that it has not seen, and the controls that keep it honest."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from analysis.identity.arrays import Floats, Indices, Mask, Names
-from analysis.identity.calls.call_set import CallSet
+from analysis.identity.calls.call_set import Calls, CallSet
 from analysis.identity.calls.preparation import Call
 from analysis.identity.classifier.features import VIEW_SIZES, call_features
 from analysis.identity.classifier.matcher import Matcher
+from analysis.identity.classifier.views import WHOLE_UP_TO_CALLS, Views
 from analysis.identity.settings import CallSettings
 from analysis.identity.validation import Score, Validation, validations
 from analysis.recognition.accuracy import numbered
 from analysis.recognition.evidence import Evidence, weigh
-from analysis.recognition.noise import Disguise, measure_spectra
-from oscine.parallel import parallel_map
+from analysis.recognition.noise import Disguise
+from analysis.recognition.own import OwnResult
+from oscine.audio import Sound
+from oscine.parallel import parallel_map, parallel_results
 
-# A fit for each call costs the fourth power of their number, so large sets share fits.
-EXACT_UP_TO_CALLS = 500
-SHARED_FITS = 100
+MOST_FITS, MOST_FITS_OF_MANY = 100, 30  # For a validation. Further folds share fits.
 SHUFFLES = 5
 _FITS_OF_A_CONTROL = 10
 _ABSENT = -1  # The similarity to an individual that was held out altogether.
@@ -31,18 +33,19 @@ def held_out_similarities(
     wanted: Mask,
     *,
     max_fits: int | None = None,
+    view_sizes: Sequence[int] = VIEW_SIZES,
 ) -> Floats:
     """(call, individual) similarities of the `wanted` calls, each from a fit without its fold.
 
     Where there are more folds than `max_fits`, several are held out at once.
     """
     if max_fits is None:
-        max_fits = len(features) if len(features) <= EXACT_UP_TO_CALLS else SHARED_FITS
+        max_fits = most_fits(len(features))
     by_individual = np.argsort(individuals, kind="stable")
     # Dealt in order of individual, so that one individual's folds go to different fits.
     order = list(dict.fromkeys(folds[by_individual][wanted[by_individual]].tolist()))
     batches = [np.isin(folds, order[first::max_fits]) for first in range(min(len(order), max_fits))]
-    job = partial(_fit_and_match, features, individuals)
+    job = partial(_fit_and_match, features, individuals, view_sizes)
     results = parallel_map(job, batches, description="Holding calls out")
     similarities = np.full((len(features), len(np.unique(individuals))), _ABSENT, np.float32)
     for batch, result in zip(batches, results, strict=True):
@@ -50,11 +53,15 @@ def held_out_similarities(
     return similarities
 
 
+def most_fits(calls: int) -> int:
+    return MOST_FITS if calls <= WHOLE_UP_TO_CALLS else MOST_FITS_OF_MANY
+
+
 def best_matches(similarities: Floats, individuals: Names) -> Names:
     return np.asarray(np.unique(individuals)[similarities.argmax(axis=1)])
 
 
-def shuffled_scores(calls: CallSet, seed: int = 0) -> list[Score]:
+def shuffled_scores(calls: CallSet, seed: int = 0, views: Views | None = None) -> list[Score]:
     """Scores with the names dealt anew among whole groups, or among calls if there are none.
 
     A group's calls still share a name, so any leak between them would show here.
@@ -68,47 +75,80 @@ def shuffled_scores(calls: CallSet, seed: int = 0) -> list[Score]:
         _, labels, counts = np.unique(dealt, return_inverse=True, return_counts=True)
         has_another = counts[labels] > 1
         names, way = dealt[units], Validation("shuffled", units, has_another[units], groups)
-        scores.append(way.score(names, _control_names(calls.features, names, way)))
+        scores.append(way.score(names, _control_names(views or calls.views, names, way)))
     return scores
 
 
 def weigh_calls(calls: CallSet, way: Validation, predicted: Names, seed: int = 0) -> Evidence:
     """The names `predicted` under `way`, beside the controls for recording conditions."""
-    band_hz = calls.settings.band_hz(calls.rate)
-    measured = [
-        measure_spectra(call.clip[call.start : call.stop], call.rate, band_hz, around=call.clip)
-        for call in calls.calls
-    ]
-    spectra = {key: np.array([each[key] for each in measured]) for key in measured[0]}
-    disguise = Disguise.of(spectra, calls.design, calls.rate, band_hz)
-    found = parallel_map(
-        partial(_in_disguise, disguise, calls.settings),
-        [(sound, [seed, row]) for row, sound in enumerate(calls.sounds)],
-        description="Disguising calls",
-        cached=False,  # They are made sooner than they could be stored.
+    job = partial(_describe_in_disguise, _disguise_of(calls), calls.settings)
+    # They are made sooner than they could be stored.
+    found = parallel_results(
+        job, _seeded(calls, seed), description="Disguising calls", cached=False
     )
-    features = np.array([each["features"] for each in found])
-    disguised = _control_names(features, calls.individuals, way)
-    lengths_s = [len(sound) / calls.rate for sound in calls.sounds]
-    return weigh(calls.design, predicted, disguised, spectra["floor"], lengths_s)
+    features = np.empty_like(calls.features)
+    for row, each in enumerate(found):
+        features[row] = each["features"]
+    disguised = _control_names(Views.of(features, VIEW_SIZES), calls.individuals, way)
+    controls = calls.spectra["floor"], calls.calls.lengths_s, calls.spectra
+    return weigh(calls.design, predicted, disguised, *controls)
 
 
-def _in_disguise(
-    disguise: Disguise, settings: CallSettings, seeded: tuple[Floats, list[int]]
+def own_views(features: Floats) -> Views:
+    """A user's features may be in any units, so each is given the same spread."""
+    centred = features - features.mean(axis=0, dtype=np.float64).astype(np.float32)
+    spread = centred.std(axis=0)
+    # Rounding noise in a constant feature must not be blown up to unit size.
+    centred /= np.where(spread > 1e-6 * np.abs(features[0]), spread, np.inf)
+    return Views.of(centred, [features.shape[1]])
+
+
+def weigh_own(calls: CallSet, way: Validation, ours: Evidence, seed: int) -> OwnResult | None:
+    """The user's features under the same `way` and controls as `ours`, if there are any."""
+    if calls.own is None:
+        return None
+    rows, sizes, _ = own_views(calls.own.recorded)
+    found = held_out_similarities(rows, calls.individuals, way.folds, way.scored, view_sizes=sizes)
+    predicted, disguised = np.where(way.scored, best_matches(found, calls.individuals), ""), None
+    if calls.own.disguised is not None:
+        disguised = _control_names(own_views(calls.own.disguised), calls.individuals, way)
+    sounds = partial(_sounds_in_disguise, calls, seed)
+    return OwnResult(predicted, ours.of_other(predicted, disguised), calls.own.files, sounds)
+
+
+def _disguise_of(calls: CallSet) -> Disguise:
+    return Disguise.of(calls.spectra, calls.design, calls.rate, calls.settings.band_hz(calls.rate))
+
+
+def _seeded(calls: CallSet, seed: int) -> Iterator[tuple[Calls, list[int]]]:
+    return ((calls.calls[row : row + 1], [seed, row]) for row in range(len(calls.calls)))
+
+
+def _sounds_in_disguise(calls: CallSet, seed: int) -> Iterator[Sound]:
+    disguise = _disguise_of(calls)
+    for (call,), own_seed in _seeded(calls, seed):
+        yield Sound(disguise.apply(call.samples, own_seed), calls.rate)
+
+
+def _describe_in_disguise(
+    disguise: Disguise, settings: CallSettings, seeded: tuple[Calls, list[int]]
 ) -> dict[str, Floats]:
-    sound = disguise.apply(*seeded)
+    sound = disguise.apply(seeded[0][0].samples, seeded[1])
     return {"features": call_features(Call.cut(sound, disguise.rate, 0, len(sound)), settings)}
 
 
-def _control_names(features: Floats, individuals: Names, way: Validation) -> Names:
+def _control_names(views: Views, individuals: Names, way: Validation) -> Names:
+    rows, sizes, _ = views
     similarities = held_out_similarities(
-        features, individuals, way.folds, way.scored, max_fits=_FITS_OF_A_CONTROL
+        rows, individuals, way.folds, way.scored, max_fits=_FITS_OF_A_CONTROL, view_sizes=sizes
     )
     return best_matches(similarities, individuals)
 
 
-def _fit_and_match(features: Floats, individuals: Names, held: Mask) -> dict[str, Floats]:
-    matcher = Matcher(features[~held], individuals[~held], VIEW_SIZES)
+def _fit_and_match(
+    features: Floats, individuals: Names, view_sizes: Sequence[int], held: Mask
+) -> dict[str, Floats]:
+    matcher = Matcher(features[~held], individuals[~held], view_sizes)
     everyone = np.unique(individuals)
     similarities = np.full((held.sum(), len(everyone)), _ABSENT, np.float32)
     similarities[:, np.isin(everyone, matcher.individuals)] = matcher.similarities(features[held])

@@ -8,11 +8,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from analysis.corpus import Corpus, Sounds, read_corpus
-from analysis.identity.calls.loading import measure_clip
-from analysis.identity.classifier.identifier import Identifier, identifier_file
+from analysis.identity.calls.loading import map_marked
+from analysis.identity.calls.marks import Marked, marked_clips
+from analysis.identity.classifier.identifier import Identifier, describe, identifier_file
 from analysis.identity.figures import draw_counts
 from analysis.identity.settings import LabelSettings
-from analysis.per_clip import channel_notes, map_clips
+from analysis.per_clip import channel_notes
 from oscine.files import PathLike, provenance, sha256_of, write_json
 from oscine.files.outputs import PROVENANCE_MARK, Inputs, claim_file
 from oscine.results import Plot, Result
@@ -113,19 +114,20 @@ def identify_calls(
     (6, 6)
     """
     settings = settings or LabelSettings()
-    clips = read_corpus(corpus, channel=settings.channel).with_margins()
+    listed = read_corpus(corpus, channel=settings.channel)
     file = None
     if not isinstance(identifier, Identifier):
         identifier = Identifier.load(file := identifier_file(identifier))
+    clips, marked, remarks = marked_clips(listed, identifier.settings.recut)
     # The features wait in a file, so that any number of calls fits in memory.
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        rows, notes, failed = _label(clips, identifier, Path(scratch))
+        rows, notes, failed = _label(clips, marked, identifier, Path(scratch))
     return Labels(
         calls=rows,
         identifier_sha256=sha256_of(file) if file else None,
         settings=settings,
         inputs=[file, *clips.inputs] if file else clips.inputs,
-        notes=notes + identifier.notes(settings.channel),
+        notes=remarks + notes + identifier.notes(settings.channel),
         failed=failed,
     )
 
@@ -168,11 +170,12 @@ def label_calls(
 
 
 def _label(
-    corpus: Corpus, identifier: Identifier, scratch: Path
+    corpus: Corpus, marked: list[Marked], identifier: Identifier, scratch: Path
 ) -> tuple[list[dict[str, Any]], list[str], list[str]]:
     """The rows, notes and failures. Nothing that it gives keeps a file in `scratch` open."""
-    job = partial(measure_clip, rate=identifier.rate, settings=identifier.settings)
-    done = map_clips(job, corpus, scratch=scratch, description="Measuring calls")
+    rate, settings = identifier.rate, identifier.settings
+    job = partial(describe, rate, settings)
+    done = map_marked(job, corpus, marked, rate, settings, scratch=scratch)
     usable, features = corpus[done.rows], done.stacked["features"]
     batches = (features[at : at + _CALLS_AT_ONCE] for at in range(0, len(usable), _CALLS_AT_ONCE))
     answers = (answer for batch in batches for answer in identifier.identify_features(batch))

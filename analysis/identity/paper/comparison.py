@@ -13,7 +13,7 @@ from analysis.identity.calls.call_set import CallSet
 from analysis.identity.paper.maps import Maps, make_maps
 from analysis.identity.paper.mixed_model import MixedModel, fit_mixed_model
 from analysis.identity.settings import CallSettings
-from analysis.identity.spectra.distances import METRICS, distances
+from analysis.identity.spectra.distances import MAX_SPECTROGRAMS, METRICS, distances
 from analysis.identity.spectra.lpc import lpc_spectrum
 from analysis.identity.spectra.representations import (
     PLAIN,
@@ -90,8 +90,13 @@ def compare(calls: CallSet, ways: Sequence[Validation], seed: int = 0) -> Compar
 
 def _check_size(calls: CallSet) -> None:
     pixels_a_sample = (calls.settings.frame / 2 + 1) / calls.settings.hop
-    minutes = sum(map(len, calls.sounds)) / calls.rate / 60
+    minutes = calls.calls.lengths_s.sum() / 60
     limit_minutes = MAX_PIXELS / pixels_a_sample / calls.rate / 60
+    if len(calls.calls) > MAX_SPECTROGRAMS:
+        raise OscineError(
+            f"The paper's comparison of all pairs takes {MAX_SPECTROGRAMS} calls, and there are "
+            f"{len(calls.calls)}. Use a subset, or leave it out with `paper=False`."
+        )
     if minutes > limit_minutes:
         raise OscineError(
             f"These calls last {minutes:.1f} minutes in all, and the paper's comparison of all "

@@ -7,6 +7,7 @@ the pair. It is summed for nine shifts at once, over the frames of the shorter c
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 
 import numba
@@ -15,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from analysis.identity.arrays import Floats, Indices
 from oscine.errors import OscineError
-from oscine.parallel import job_limit
+from oscine.parallel import job_limit, parallel_results, uses_cluster
 
 METRICS = ("euclidean", "manhattan")
 MAX_SPECTROGRAMS = 10_000
@@ -23,6 +24,7 @@ MAX_VALUES = 500_000_000  # Of all together. Their working copy is then 2 GB.
 
 _SHIFTS_AT_ONCE = 9  # With their operands, nine sums fill the vector registers.
 _ROWS_AT_ONCE = 6  # Clips that meet each other clip while it is in the cache.
+_MOST_STRIPES, _FEWEST_ROWS_IN_A_STRIPE = 128, 48  # Each is one task for a cluster.
 _LANES = 8  # Frames start on a whole vector of 32 bytes.
 _RUN = 4096  # Values summed in single precision before they join a double.
 _WEIGHT = np.float32(-2)  # Of the shared term, in both metrics.
@@ -48,7 +50,8 @@ def distances(
     max_shift : int
         In frames, either way.
     threads : int, optional
-        By default the limit of `use_workers`, or else numba's count.
+        By default the limit of `use_workers`, or else numba's count. Inside
+        `use_workers(scheduler=...)` the pairs are shared among the cluster's workers instead.
 
     Examples
     --------
@@ -61,17 +64,36 @@ def distances(
         raise OscineError(f"`max_shift` must be a whole number of frames from 0, not {max_shift}.")
     clips = _checked(spectrograms)
     order = np.argsort([clip.shape[1] for clip in clips], kind="stable")
-    frames = np.array([clips[index].shape[1] for index in order])
-    reach = min(int(max_shift), int(frames[-1]))
+    ordered, squared = [clips[index] for index in order], metric == "euclidean"
+    upper: Floats
+    if uses_cluster():
+        rows = max(-(-len(clips) // _MOST_STRIPES), _FEWEST_ROWS_IN_A_STRIPE)
+        job = partial(_stripe, ordered, int(max_shift), squared, rows, None)
+        firsts, upper = range(0, len(clips), rows), np.zeros((len(clips), len(clips)))
+        for first, found in zip(firsts, parallel_results(job, firsts, cached=False), strict=True):
+            upper[first : first + rows, first:] = found["upper"]
+    else:
+        upper = _stripe(ordered, int(max_shift), squared, len(clips), threads, 0)["upper"]
+    place = np.argsort(order)
+    sums = (upper + upper.T)[np.ix_(place, place)]
+    return np.sqrt(sums) if squared else sums
+
+
+def _stripe(
+    ordered: list[Floats], max_shift: int, squared: bool, rows: int, threads: int | None, first: int
+) -> dict[str, Floats]:
+    """The sums between so many `rows` of clips from the `first` on, and all the longer clips."""
+    clips = ordered[first:]
+    frames = np.array([clip.shape[1] for clip in clips])
+    reach = min(max_shift, int(frames[-1]))
     packed, starts = _silence(frames, len(clips[0]), gap=reach + _SHIFTS_AT_ONCE)
-    squared = metric == "euclidean"
     # What each frame adds to a distance where the other clip is, and where it is not.
     inside, outside = np.zeros((2, len(packed)))
-    upper = np.zeros((len(clips), len(clips)))
+    upper = np.zeros((min(rows, len(clips)), len(clips)))
 
     def pack(row: int) -> None:
         span = slice(starts[row], starts[row] + frames[row])
-        packed[span, : len(clips[0])] = clips[order[row]].T
+        packed[span, : len(clips[0])] = clips[row].T
         _sum_frames(packed[span], squared, inside[span], outside[span])
 
     def fill(row: int) -> None:
@@ -79,10 +101,8 @@ def distances(
 
     with ThreadPoolExecutor(threads or job_limit() or numba.get_num_threads()) as pool:
         list(pool.map(pack, range(len(clips))))
-        list(pool.map(fill, range(0, len(clips), _ROWS_AT_ONCE)))
-    place = np.argsort(order)
-    sums = (upper + upper.T)[np.ix_(place, place)]
-    return np.sqrt(sums) if squared else sums
+        list(pool.map(fill, range(0, len(upper), _ROWS_AT_ONCE)))
+    return {"upper": upper}
 
 
 def _checked(spectrograms: Iterable[ArrayLike]) -> list[Floats]:
@@ -148,7 +168,7 @@ def _fill_rows(
     for column in range(first_row + 1, len(starts)):
         begin, end = starts[column], starts[column] + frames[column]
         whole = _total(outside, begin, end)
-        for row in range(first_row, min(first_row + _ROWS_AT_ONCE, column)):
+        for row in range(first_row, min(first_row + _ROWS_AT_ONCE, column, len(upper))):
             start, length = starts[row], frames[row]
             clip = flat[start * width : (start + length) * width]
             own = _total(inside, start, start + length)

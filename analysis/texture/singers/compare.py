@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from analysis.recognition.accuracy import Accuracy
 from analysis.recognition.design import Names
 from analysis.recognition.evidence import Evidence, weigh
+from analysis.recognition.own import OWN, OwnResult
 from analysis.texture.components import statistics_of
 from analysis.texture.features import columns_of, statistic_of_column
 from analysis.texture.filters import Singles
@@ -45,6 +46,7 @@ class Comparison:
     layouts: dict[str, Singles]
     clusters: dict[str, NDArray[np.int32]]
     is_undertrained: bool
+    own: OwnResult | None = None
 
     @property
     def singers(self) -> Names:
@@ -100,15 +102,23 @@ def compare_features(measured: Measured, settings: SingerSettings) -> Comparison
     # PCA takes most memory, so it comes before the workers have loaded torch.
     rows_of = {PCA_FEATURE: _components(measured.baselines.pop(PCA_FEATURE), folds, settings.seed)}
     rows_of |= {name: [rows] * len(numbers) for name, rows in measured.baselines.items()}
+    if own := measured.sample.own:
+        rows_of[OWN] = [own.recorded] * len(numbers)
     jobs = [_Job(name, fold, None) for name, fold in product(TEXTURE_FEATURES, numbers)]
     jobs += [
         _Job(name, *pair) for name in rows_of for pair in zip(numbers, rows_of[name], strict=True)
     ]
     predicted, undertrained = _cross_validate(jobs, entries, singers, folds, settings)
     jobs = [_Job(MAIN_FEATURE, fold, None) for fold in numbers]
+    if own and own.disguised is not None:
+        jobs += [_Job(OWN, fold, own.disguised) for fold in numbers]
     disguised, _ = _cross_validate(jobs, measured.disguised, singers, folds, settings)
     controls = disguised[MAIN_FEATURE], measured.floors, measured.lengths_s
     evidence = weigh(measured.sample.design, predicted[MAIN_FEATURE], *controls)
+    theirs = None
+    if own:
+        weighed = evidence.of_other(predicted[OWN], disguised.get(OWN))
+        theirs = OwnResult(predicted[OWN], weighed, own.files, measured.in_disguise)
     mapped = settings.clustering and len(entries) >= clustering.FEWEST_SOUNDS
     features = TEXTURE_FEATURES if mapped else ()
     work = partial(_map, entries=entries, seed=settings.seed)
@@ -120,7 +130,7 @@ def compare_features(measured: Measured, settings: SingerSettings) -> Comparison
     clusters = {name: found["clusters"] for name, found in zip(features, cuts, strict=True)}
     groups = measured.sample.coarsest_groups()
     return Comparison(
-        evidence, folds, groups, predicted, layouts, clusters, MAIN_FEATURE in undertrained
+        evidence, folds, groups, predicted, layouts, clusters, MAIN_FEATURE in undertrained, theirs
     )
 
 
@@ -159,7 +169,8 @@ def _classify_fold(
         training, test = (entries[np.ix_(part, columns_of(job.feature, entries))] for part in parts)
     else:
         training, test = (job.rows[part] for part in parts)
-    classifier = TextureClassifier(scale_each=job.rows is None, copy=False, **options)
+    scale_each = job.rows is None or job.feature == OWN
+    classifier = TextureClassifier(scale_each=scale_each, copy=False, **options)
     classifier.fit(training, singers[parts[0]])
     return {"predicted": classifier.predict(test), "converged": classifier.converged_}
 

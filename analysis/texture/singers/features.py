@@ -1,5 +1,6 @@
 """The features of each drawn sound: its texture, and the baselines' spectrograms."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,7 @@ from analysis.texture.singers.baselines import (
 from analysis.texture.singers.sampling import Sample
 from analysis.texture.singers.settings import SingerSettings
 from analysis.texture.statistics import measure
+from oscine.audio import Sound
 from oscine.errors import OscineError
 from oscine.parallel import parallel_map
 from oscine.parallel.cache import Arrays
@@ -42,6 +44,7 @@ class Measured:
     disguised: Singles
     floors: Floats
     lengths_s: Floats
+    in_disguise: Callable[[], Iterator[Sound]]
     baselines: Arrays
     failed: list[str]
 
@@ -62,10 +65,11 @@ def measure_sample(sample: Sample, settings: SingerSettings, scratch: Path) -> M
         baselines[VGG_FEATURE] = np.array([each["features"] for each in found])
     has_rhythm = bool(np.median(stacks["length_s"]) >= _RHYTHM_S)
     disguise = Disguise.of(stacks, sample.design, RATE_HZ, BAND_HZ, cover_rhythm=has_rhythm)
+    seeds = [(settings.seed, row) for row in kept]
     again = map_clips(
         partial(_describe_disguised, disguise=disguise),
         sample.corpus,
-        extras=[(settings.seed, row) for row in kept],
+        extras=seeds,
         scratch=scratch,
         description=f"Disguising {sample.kind}",
         thread_safe=True,
@@ -73,7 +77,8 @@ def measure_sample(sample: Sample, settings: SingerSettings, scratch: Path) -> M
     if again.failed:
         raise OscineError(f"A sound changed while the study ran. {again.failed[0]}")
     controls = again.stacked["disguised"], stacks["floor"], stacks["length_s"]
-    return Measured(sample, stacks["entries"], *controls, baselines, failed)
+    sounds = partial(_sounds_in_disguise, list(zip(sample.corpus, seeds, strict=True)), disguise)
+    return Measured(sample, stacks["entries"], *controls, sounds, baselines, failed)
 
 
 def _describe(clip: Clip, span_s: float) -> dict[str, Any]:
@@ -84,6 +89,15 @@ def _describe(clip: Clip, span_s: float) -> dict[str, Any]:
 
 
 def _describe_disguised(job: tuple[Clip, tuple[int, int]], disguise: Disguise) -> dict[str, Any]:
+    return {"disguised": all_entries(measure(_disguised(job, disguise), RATE_HZ, "flat"))}
+
+
+def _sounds_in_disguise(
+    jobs: list[tuple[Clip, tuple[int, int]]], disguise: Disguise
+) -> Iterator[Sound]:
+    return (Sound(_disguised(job, disguise), RATE_HZ) for job in jobs)
+
+
+def _disguised(job: tuple[Clip, tuple[int, int]], disguise: Disguise) -> Singles:
     clip, seed = job
-    sound = disguise.apply(to_model_rate(*clip.read(LONGEST_S)[:2]), seed)
-    return {"disguised": all_entries(measure(sound, RATE_HZ, "flat"))}
+    return disguise.apply(to_model_rate(*clip.read(LONGEST_S)[:2]), seed)

@@ -40,6 +40,10 @@ def plots(comparisons: Comparisons, curves: Convergence | None) -> dict[str, Plo
     return made
 
 
+def features_in(comparisons: Comparisons) -> list[str]:
+    return list(dict.fromkeys(name for each in comparisons.values() for name in each.predicted))
+
+
 def singers_in(comparisons: Comparisons) -> list[str]:
     return sorted({name for each in comparisons.values() for name in each.names})
 
@@ -104,7 +108,7 @@ def _draw_agreement(comparisons: Comparisons, axes: Any) -> None:
 
 def _draw_bars(comparisons: Comparisons, measures: list[str], axes: Any) -> None:
     """The first of `measures` gives the bars, and two more their intervals."""
-    width = 0.8 / len(comparisons)
+    width, labelled = 0.8 / len(comparisons), 0
     for index, (kind, each) in enumerate(comparisons.items()):
         shown = {k: found for k, found in each.scores.items() if found[measures[0]] is not None}
         values, *limits = ([found[name] for found in shown.values()] for name in measures)
@@ -112,7 +116,8 @@ def _draw_bars(comparisons: Comparisons, measures: list[str], axes: Any) -> None
         axes.bar(places, values, width, label=kind)
         if limits:
             axes.vlines(places, *limits, color="black", linewidth=1)
-        if shown:
+        if len(shown) > labelled:
+            labelled = len(shown)
             names = [LABELS.get(name, name) for name in shown]
             names = ["\n".join(name.rsplit(" ", 1)) for name in names]
             axes.set_xticks(range(len(shown)), names, fontsize=8)

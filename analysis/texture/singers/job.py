@@ -2,9 +2,11 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from analysis.corpus import Sounds, inputs_named, read_corpus
 from analysis.per_clip import channel_notes
+from analysis.recognition.own import OwnFeatures
 from analysis.segmented import is_segmented
 from analysis.texture.singers import clustering
 from analysis.texture.singers.compare import compare_features
@@ -17,7 +19,9 @@ from oscine.errors import MissingFile
 from oscine.files import PathLike
 
 
-def compare_singers(corpus: Sounds, settings: SingerSettings | None = None) -> SingerStudy:
+def compare_singers(
+    corpus: Sounds, settings: SingerSettings | None = None, *, features: Any = None
+) -> SingerStudy:
     """Cluster and classify singers by texture, and find the stable length of their song.
 
     Parameters
@@ -26,6 +30,8 @@ def compare_singers(corpus: Sounds, settings: SingerSettings | None = None) -> S
         Of segments, clips and syllables are studied, and so is convergence. Anything
         else is one set of "sounds". Each sound needs its `individual`.
     settings : SingerSettings, optional
+    features : array of shape (sounds, features) or DataFrame, optional
+        Your own, to test beside texture, as the setting `features` gives them from a file.
 
     Returns
     -------
@@ -46,7 +52,7 @@ def compare_singers(corpus: Sounds, settings: SingerSettings | None = None) -> S
     if settings.vgg_weights is not None and not settings.vgg_weights.is_file():
         raise MissingFile(f"There is no file of VGG19 weights {settings.vgg_weights}.")
     study = SingerStudy(settings=settings)
-    for sample in _draw(corpus, study):
+    for sample in _draw(corpus, study, features):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             _compare(sample, study, Path(scratch))
     if settings.vgg_weights is None:
@@ -93,21 +99,23 @@ def study_singers(
     return study
 
 
-def _draw(source: Sounds, study: SingerStudy) -> list[Sample]:
+def _draw(source: Sounds, study: SingerStudy, features: Any) -> list[Sample]:
     """Also finds the convergence, so that the long table of syllables is freed before measuring."""
     settings, is_cut = study.settings, is_segmented(source)
     clips = read_corpus(source, kind="clips", channel=settings.channel)
-    study.inputs = list(
-        filter(None, [*(inputs_named(source) or clips.inputs), settings.vgg_weights])
-    )
+    study.inputs = [*(inputs_named(source) or clips.inputs), *settings.files]
+    own = OwnFeatures.read(settings, features, clips)
+    study.notes += own.recorded.notes if own else []
     if not is_cut:
         study.notes.append(
             "Each file is taken as one sound. For syllables, clips and the stable length, give "
             "the folder that `oscine analysis segment` writes."
         )
-        return [sample_of("sounds", clips.with_margins(kept=False), range(len(clips)), settings)]
+        sounds = clips.with_margins(kept=False)
+        return [sample_of("sounds", sounds, range(len(clips)), settings, own)]
     syllables = read_corpus(source, kind="syllables", channel=settings.channel)
-    samples, study.notes = sample_pieces(clips, syllables, settings)
+    samples, notes = sample_pieces(clips, syllables, settings, own)
+    study.notes += notes
     if settings.convergence_bouts:
         bouts = read_corpus(source, kind="bouts")
         found = study_convergence(bouts, syllables, settings)

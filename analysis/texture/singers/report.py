@@ -8,7 +8,7 @@ import numpy as np
 from analysis.recognition import evidence
 from analysis.texture.components import LABELS
 from analysis.texture.convergence import Convergence
-from analysis.texture.singers.figures import Comparisons, plots, singers_in
+from analysis.texture.singers.figures import Comparisons, features_in, plots, singers_in
 from analysis.texture.terms import TEXTURE_TERMS
 from oscine.results.report import Html, Section, paragraph, table
 
@@ -48,6 +48,8 @@ def sections(
     page = [_overview(comparisons, grouped_by)]
     for kind, each in comparisons.items():
         page.append(each.evidence.section(kind, f"{kind.capitalize()}: bird or recording?"))
+        if each.own:
+            page.append(each.own.section(each.evidence, f"{kind.capitalize()}: your features"))
     confusions = [made[f"confusion_{kind}"].html() for kind in comparisons]
     page.append(Section("Who is confused with whom", confusions))
     parts = [paragraph(_CLASSIFICATION), made["accuracy"].html(), _accuracies(comparisons)]
@@ -105,10 +107,12 @@ def _convergence(curves: Convergence, by_singer: Mapping[str, float | None]) -> 
 
 
 def _accuracies(comparisons: Comparisons) -> Html:
-    features = list(next(iter(comparisons.values())).predicted)
+    features = features_in(comparisons)
     columns = {"Feature": [LABELS.get(name, name) for name in features]}
     for kind, each in comparisons.items():
-        columns[kind.capitalize()] = [each.accuracy(name).cell for name in features]
+        columns[kind.capitalize()] = [
+            each.accuracy(name).cell if name in each.predicted else "" for name in features
+        ]
     return table(columns, "Balanced accuracy, with its 95% interval.")
 
 

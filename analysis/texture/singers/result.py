@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from analysis.corpus import Corpus
 from analysis.recognition.evidence import RECORDED
+from analysis.recognition.own import FOLDER, OWN, OwnResult
 from analysis.texture.components import LABELS
 from analysis.texture.convergence import Convergence
 from analysis.texture.printing import line_of
 from analysis.texture.singers import figures, report
 from analysis.texture.singers.compare import MEASURES, Comparison
 from analysis.texture.singers.settings import SingerSettings
+from oscine.console import with_flags
 from oscine.results import Finding, Plot, Result, Rows
 from oscine.results.report import Section
 
@@ -57,7 +60,7 @@ class SingerStudy(Result):
     TITLE = "Singer identity in texture"
     FILES = (
         *("report.html", "scores.csv", "controls.csv", "confusions.csv", "predictions.csv"),
-        *("convergence.csv", "singers.json"),
+        *(FOLDER, "convergence.csv", "singers.json"),
     )
     TERMS = report.TERMS
 
@@ -81,6 +84,11 @@ class SingerStudy(Result):
             )
         return finding
 
+    @property
+    def own(self) -> dict[str, OwnResult]:
+        """By kind, the `finding`, `evidence` and `predicted` names of features of your own."""
+        return {kind: each.own for kind, each in self.comparisons.items() if each.own}
+
     def summary(self) -> dict[str, Any]:
         curves = self.convergence
         return {
@@ -89,6 +97,7 @@ class SingerStudy(Result):
             "chance": {kind: each.chance for kind, each in self.comparisons.items()},
             "scores": {kind: each.scores for kind, each in self.comparisons.items()},
             "controls": {kind: each.evidence.rows() for kind, each in self.comparisons.items()},
+            "own_features": {kind: each.summary() for kind, each in self.own.items()},
             "stable_length_s": curves and curves.stable_length_s,
             "stable_lengths_s": curves and curves.stable_lengths_s,
             "stable_length_by_singer_s": self.stable_length_by_singer_s,
@@ -104,6 +113,8 @@ class SingerStudy(Result):
             for feature, found in each.scores.items():
                 cells = [*each.accuracy(feature), found["ami"]]
                 lines.append(line_of(cells, LABELS.get(feature, feature), ".3f"))
+            if each.own:
+                lines.append(f"{OWN.capitalize()}: {with_flags(str(each.own.finding))}")
         if self.convergence:
             lines.append(report.stable_length_text(self.convergence))
         return "\n".join(lines)
@@ -114,7 +125,7 @@ class SingerStudy(Result):
             "controls": lambda: [
                 {"kind": kind, **row}
                 for kind, each in self.comparisons.items()
-                for row in each.evidence.rows()
+                for row in each.evidence.rows() + (each.own.control_rows() if each.own else [])
             ],
             "confusions": lambda: Rows(_CONFUSED, self._confusions()),
             "predictions": lambda: Rows(_PREDICTED, self._predictions()),
@@ -123,6 +134,10 @@ class SingerStudy(Result):
             means = dict(zip(curves.statistics, curves.mean.T.round(5), strict=True))
             tables["convergence"] = lambda: {"length_s": curves.lengths_s.round(3), **means}
         return tables
+
+    def _write_files(self, folder: Path) -> None:
+        for each in self.own.values():
+            each.write_disguised(folder)
 
     def _scores(self) -> Iterator[list[Any]]:
         for kind, each in self.comparisons.items():

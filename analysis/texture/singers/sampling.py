@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from analysis.corpus import Corpus
 from analysis.groups import NO_GROUPS, Groups, choose_groups, recordings_of
+from analysis.recognition.accuracy import numbered
 from analysis.recognition.design import DAY_COLUMNS, Design, Names
+from analysis.recognition.own import OwnFeatures, OwnRows
 from analysis.segment.pieces import lengths_s
 from analysis.texture.envelopes import SHORTEST_S
 from analysis.texture.singers.settings import SingerSettings
@@ -27,10 +29,12 @@ class Sample:
     groups: Names
     grouped_by: dict[str, str]
     design: Design
+    own: OwnRows | None = None
 
     def select(self, rows: list[int]) -> "Sample":
         corpus, groups = self.corpus[rows], self.groups[rows]
-        return Sample(self.kind, corpus, groups, self.grouped_by, self.design[rows])
+        own = self.own and self.own.select(rows)
+        return Sample(self.kind, corpus, groups, self.grouped_by, self.design[rows], own)
 
     def coarsest_groups(self) -> Names:
         """Each singer's days, recordings or chosen groups, whichever are fewest."""
@@ -67,7 +71,7 @@ def draw(singers: Sequence[str], candidates: Iterable[int], most: int, seed: int
 
 
 def sample_pieces(
-    clips: Corpus, syllables: Corpus, settings: SingerSettings
+    clips: Corpus, syllables: Corpus, settings: SingerSettings, own: OwnFeatures | None = None
 ) -> tuple[list[Sample], list[str]]:
     """The samples of clips and of syllables, and notes."""
     # The shortest syllable decides which modulation filters are defined for all.
@@ -77,14 +81,23 @@ def sample_pieces(
         notes.append(f"{np.sum(~long_enough)} syllables under {shortest_s:.3f} s are not used.")
     if missing := sorted(set(syllables.individuals) - set(clips.individuals)):
         notes.append(f"No bout of {', '.join(missing)} is long enough for a clip.")
+    own_of = {"clips": own, "syllables": own}
+    if own and own.describes(clips) != own.describes(syllables):
+        own_of[lacking := "syllables" if own.describes(clips) else "clips"] = None
+        notes.append(f"Your features describe none of the {lacking}.")
+    candidates = np.flatnonzero(long_enough).tolist()
     return [
-        sample_of("clips", clips, range(len(clips)), settings),
-        sample_of("syllables", syllables, np.flatnonzero(long_enough).tolist(), settings),
+        sample_of("clips", clips, range(len(clips)), settings, own_of["clips"]),
+        sample_of("syllables", syllables, candidates, settings, own_of["syllables"]),
     ], notes
 
 
 def sample_of(
-    kind: str, corpus: Corpus, candidates: Iterable[int], settings: SingerSettings
+    kind: str,
+    corpus: Corpus,
+    candidates: Iterable[int],
+    settings: SingerSettings,
+    own: OwnFeatures | None = None,
 ) -> Sample:
     rows = draw(corpus.individuals, candidates, settings.per_singer, settings.seed)
     if not rows:
@@ -101,7 +114,11 @@ def sample_of(
     values = np.array(groups.values)
     sample = Sample(kind, corpus, values, grouped_by, _design(corpus, groups)).select(rows)
     sample.folds(settings)  # What cannot be split is refused before anything is measured.
-    return sample
+    if own is None:
+        return sample
+    return replace(
+        sample, own=own.of(corpus, rows, numbered(sample.design.individuals, sample.groups))
+    )
 
 
 def _design(corpus: Corpus, groups: Groups) -> Design:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
+from analysis.recognition.settings import OwnFeatureSettings
 from analysis.texture.settings import Definition
 from oscine.files.paths import typed_paths
-from oscine.settings import JobSettings
 
 
-class SingerSettings(JobSettings):
+class SingerSettings(OwnFeatureSettings):
     """How many sounds are drawn, how they are held out, and what is computed.
 
     Examples
@@ -41,6 +41,11 @@ class SingerSettings(JobSettings):
     """The channel to use of files with several, counted from 0."""
     seed: int = Field(0, ge=0)
     """Fixes the random choices, so that a run can be repeated."""
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that the settings name."""
+        return list(filter(None, [self.vgg_weights, self.features, self.disguised_features]))
 
     @field_validator("vgg_weights")
     @classmethod

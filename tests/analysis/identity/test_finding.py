@@ -7,9 +7,9 @@ import pytest
 from scipy.signal.windows import tukey
 
 from analysis import Corpus
-from analysis.identity import StudySettings, analyse_calls
+from analysis.identity import StudySettings, analyse_calls, collect_calls
 from analysis.identity.synthetic import RATE, synthetic_calls
-from benchmarks.identity_controls import dealt, echo, evidence_of, hiss, hum, microphone
+from benchmarks.identity_controls import dealt, echo, evidence_of, hall, hiss, hum, microphone
 
 QUICK = StudySettings(paper=False)
 AUDIBLE = {"below_db": (10, 15)}
@@ -36,6 +36,15 @@ def test_one_bird_under_four_names_is_no_finding_though_it_beats_chance(kind):
     assert study.finding.answer == "undecided"
     if kind is not echo:  # The disguise only blurs an echo.
         assert study.evidence.accuracies["in disguise"].low < 0.25
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_voice_in_four_reverberant_rooms_is_named_by_its_echo(seed):
+    voice = [call.samples for call in synthetic_calls(1, 1, 48)]
+    clips, names, days = dealt(voice, RATE, hall, np.random.default_rng(seed), days=4)
+    evidence = evidence_of(collect_calls(clips, RATE, names, days))
+    assert evidence.accuracies["echo alone"].value > 0.9
+    assert evidence.finding("calls").answer == "undecided"
 
 
 def test_steady_calls_that_are_cut_tightly_are_not_taken_for_their_noise_floor():

@@ -42,10 +42,10 @@ def test_every_kind_of_corpus_gives_the_same_study(tmp_path):
         tmp_path / "all.csv",
         Corpus.from_arrays(clips, RATE, **who),
     ):
-        found = analyse_calls(corpus, QUICK)
+        found = analyse_calls(corpus, QUICK.changed(recut=True))  # The stretches hold margins.
         np.testing.assert_allclose(found.calls.features, expected.calls.features, atol=1e-2)
         assert found.table().drop(columns="path").equals(expected.table().drop(columns="path"))
-        labels = identify_calls(corpus, expected.identifier).table()
+        labels = identify_calls(corpus, found.identifier).table()
         assert labels["predicted"].tolist() == files.individuals
 
 
@@ -76,7 +76,8 @@ def test_an_identifier_stores_only_the_settings_of_calls(tmp_path):
     calls = load_calls(synthetic_corpus(), settings=settings)
     assert calls.groups is None
     Identifier.train(calls).save(tmp_path / "birds")
-    assert Identifier.load(tmp_path / "birds").settings == CallSettings(low_hz=400)
+    found = CallSettings(low_hz=400, high_hz=calls.settings.high_hz, time_scale=1)
+    assert Identifier.load(tmp_path / "birds").settings == found
 
 
 def test_plots_go_on_the_callers_axes(study):

@@ -16,7 +16,7 @@ from analysis.identity import (
     load_calls,
     study_calls,
 )
-from analysis.identity.calls import loading
+from analysis.identity.calls import duplicates, loading
 from analysis.identity.classifier import held_out
 from analysis.identity.paper import comparison
 from analysis.identity.synthetic import RATE, synthetic_calls, write_calls
@@ -35,11 +35,11 @@ def spy(monkeypatch, module, name, stop_at=None):
     """Count the calls of a function in this process, with a Ctrl-C at one of them."""
     real, calls = getattr(module, name), []
 
-    def counted(*arguments):
+    def counted(*arguments, **keywords):
         calls.append(name)
         if len(calls) == stop_at:
             raise KeyboardInterrupt
-        return real(*arguments)
+        return real(*arguments, **keywords)
 
     monkeypatch.setattr(module, name, counted)
     return calls
@@ -61,6 +61,7 @@ def test_a_cluster_does_the_work_and_gives_the_same_results(
 
     here = run("here", "--jobs", 1)
     steps = [(loading, "prepare"), (held_out, "Matcher"), (comparison, "represent")]
+    steps.append((sys.modules[distances.__module__], "_fill_rows"))
     done_here = [spy(monkeypatch, *step) for step in steps]
     np.testing.assert_equal(run("there", "--scheduler", scheduler), here)
     assert not any(done_here)
@@ -92,21 +93,12 @@ def test_adaptive_transforms_resume_call_by_call(folder, monkeypatch):
     assert len(made) == 12 + 1
 
 
-def test_too_many_calls_are_refused_before_a_file_is_opened(run_oscine, tmp_path):
-    rows = [f"{number}.wav,bird{number % 2}" for number in range(5001)]
-    (tmp_path / "many.csv").write_text("\n".join(["path,individual", *rows]))
-    outcome = run_oscine("analysis", "calls", tmp_path / "many.csv", "--out", tmp_path / "out")
-    assert outcome.status == 1 and "1 to 5000 calls, not 5001" in outcome.err
-
-
 @pytest.mark.parametrize(
     ("job", "message"),
     [
         (lambda: distances(itertools.repeat(np.ones((1, 1)))), "1 to 10000"),
         (lambda: distances([np.broadcast_to(1.0, (10**5, 10**5))] * 2), "limit is 500,000,000"),
         (lambda: LMNN().fit(np.broadcast_to(1.0, (3001, 10**8)), np.arange(3001) % 2), "most 3000"),
-        (lambda: CallClassifier(None).fit(np.ones((5001, 1)), np.arange(5001) % 2), "most 5000"),
-        (lambda: collect_calls([np.zeros(1)] * 5001, RATE, ["a"] * 5001), "1 to 5000"),
     ],
 )
 def test_the_library_refuses_more_than_it_can_compare(job, message):
@@ -116,9 +108,9 @@ def test_the_library_refuses_more_than_it_can_compare(job, message):
 
 def test_calls_too_long_for_the_paper_are_refused_before_any_fit(colony_calls, monkeypatch):
     fits = spy(monkeypatch, held_out, "Matcher")
-    long = replace(colony_calls.calls[0], samples=np.broadcast_to(1.0, 20 * RATE))
+    long = replace(colony_calls.calls, spans=np.tile([0, 20 * RATE], (120, 1)))
     with pytest.raises(OscineError, match=r"40\.0 minutes.*takes 39\.0.*`paper=False`"):
-        study_calls(replace(colony_calls, calls=[long] * 120))
+        study_calls(replace(colony_calls, calls=long))
     assert not fits
 
 
@@ -136,3 +128,39 @@ def test_commands_import_only_what_they_use(folder, command, unused):
     words = [sys.executable, "-c", script, "analysis", *command.split()]
     modules = set(subprocess.check_output(words, cwd=folder.parent, text=True).split())
     assert "oscine.cli" in modules and not modules & {*unused, "torch", "pandas", "librosa"}
+
+
+def test_a_cluster_gives_the_very_distances_of_this_machine(scheduler):
+    rng = np.random.default_rng(0)
+    images = [rng.random((5, length)) for length in rng.integers(1, 12, 110)]
+    here = distances(images)
+    with use_workers(scheduler=scheduler):
+        np.testing.assert_array_equal(distances(images), here)
+
+
+def test_a_large_set_is_shortened_and_thinned_and_still_names_new_calls(colony_calls, tmp_path):
+    rng, names = np.random.default_rng(0), np.repeat(list("abcd"), 1400)
+    voices = rng.normal(size=(4, 20))[np.repeat(range(4), 1400)]
+    known, new = (voices + rng.normal(0, 0.5, voices.shape) for _ in range(2))
+    model = CallClassifier(None).fit(known, names)
+    assert len(model.matcher_._residuals) == 5000 and model.score(new, names) > 0.99
+
+    rows = np.tile(np.flatnonzero(colony_calls.groups != "day3"), 7)
+    many = {
+        name: getattr(colony_calls, name)[rows] for name in ("features", "individuals", "groups")
+    }
+    many["features"] += rng.normal(0, 0.05, many["features"].shape) * many["features"].std(axis=0)
+    Identifier.train(replace(colony_calls, **many)).save(tmp_path / "birds")
+    identifier, later = Identifier.load(tmp_path / "birds"), colony_calls.groups == "day3"
+    assert identifier.features.shape == (560, 380)
+    answers = identifier.identify_features(colony_calls.features[later])
+    assert np.mean([each.closest for each in answers] == colony_calls.individuals[later]) > 0.8
+
+
+def test_copies_are_found_among_more_calls_than_are_compared_one_by_one(monkeypatch):
+    monkeypatch.setattr(duplicates, "_CLOSEST_PAIRS", 1)
+    clips, names, days = map(list, zip(*synthetic_calls(3, 2, 5), strict=True))
+    copied = [3, 11, 11, 29]
+    clips += [0.3 * clips[row][7 * row :] for row in copied]
+    names, days = ([*each, *np.take(each, copied)] for each in (names, days))
+    assert collect_calls(clips, RATE, names, days).call_of_input[30:].tolist() == copied

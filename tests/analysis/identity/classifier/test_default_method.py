@@ -12,7 +12,7 @@ from analysis.identity.classifier.held_out import (
     held_out_similarities,
     shuffled_scores,
 )
-from analysis.identity.classifier.matcher import Matcher
+from analysis.identity.classifier.matcher import RIDGE, Matcher
 from analysis.identity.synthetic import RATE, WHISTLE, synthetic_calls
 from analysis.identity.validation import validations
 from benchmarks.identity_accuracy import accuracies, bengalese_rows, syllables
@@ -30,7 +30,7 @@ def test_similarities_are_cosines_after_whitening_written_out_in_full(sizes):
     weights = np.repeat([1 / np.linalg.norm(view) for view in np.hsplit(residuals, 2)], 20)
     scatter = (residuals * weights).T @ (residuals * weights)
     whitening = np.linalg.cholesky(
-        np.linalg.inv(scatter + np.trace(scatter) / (sum(sizes) - 3) * np.eye(40))
+        np.linalg.inv(scatter + RIDGE * np.trace(scatter) / (sum(sizes) - 3) * np.eye(40))
     )
     cosines = 1 - cdist(
         *((calls - means.mean(axis=0)) * weights @ whitening for calls in (new, known)), "cosine"

@@ -29,7 +29,7 @@ def saved(colony, tmp_path_factory):
 def test_a_saved_identifier_names_a_new_day_and_refuses_strangers(colony, saved):
     identifier = Identifier.load(saved)
     answers = [identifier.identify(clip, RATE) for clip in colony[0][:84]]
-    strangers = [identifier.identify(call.samples, RATE) for call in synthetic_calls(40, 1, 1)]
+    strangers = [identifier.identify(call.samples, RATE) for call in synthetic_calls(120, 1, 1)]
     known = [(answers[at], colony[1][at]) for at in range(84) if colony[2][at] == "day3"]
     # These synthetic birds overlap on purpose, so no threshold parts them cleanly.
     assert np.mean([answer.predicted == name for answer, name in known]) > 0.7
@@ -101,18 +101,18 @@ def test_its_rates_are_stored_with_intervals_and_a_file_without_them_opens(saved
     found = Identifier.load(saved).calibration
     assert all(low < getattr(found, name) < high for name, (low, high) in found.intervals.items())
     assert found.describe().count("% to ") == 2
-    arrays, header = load_model(saved, kind="call identifier", version=1)
+    arrays, header = load_model(saved, kind="call identifier", version=2)
     del header["calibration"]["intervals"]
-    save_model(tmp_path / "x", kind="call identifier", version=1, arrays=arrays, settings=header)
+    save_model(tmp_path / "x", kind="call identifier", version=2, arrays=arrays, settings=header)
     assert (
         f"accepted {found.known_accepted:.0%} of"
         in Identifier.load(tmp_path / "x").calibration.describe()
     )
 
 
-@pytest.mark.parametrize(("version", "rows", "message"), [(2, None, "format 2"), (1, 3, "damaged")])
+@pytest.mark.parametrize(("version", "rows", "message"), [(3, None, "format 3"), (2, 3, "damaged")])
 def test_another_version_or_a_damaged_file_is_refused(saved, tmp_path, version, rows, message):
-    arrays, header = load_model(saved, kind="call identifier", version=1)
+    arrays, header = load_model(saved, kind="call identifier", version=2)
     arrays = {"features": arrays["features"][:rows]}
     save_model(
         tmp_path / "x", kind="call identifier", version=version, arrays=arrays, settings=header
