@@ -35,7 +35,7 @@ from oscine.tables import write_rows, write_table
 MAX_MOTIF_S = 3.0
 MIN_MOTIF_S = 0.005
 RMS = 0.03  # 30 dB below full scale, which leaves room for the peaks of short, sharp syllables
-_MOTIF_PEAK, _MORPH_PEAK = 0.5, 0.99
+_MOTIF_PEAK, _MORPH_PEAK = 0.65, 0.99
 _FULL_SCALE = 2**15
 _STEPS_AT_ONCE = 32
 
