@@ -215,6 +215,12 @@ def _usable(name: str, motif: Sound, settings: MorphSettings) -> Sound:
         band, change = Band(view.low_hz, view.high_hz), "Change `low_hz` and `high_hz`"
     remedy = f"{change} under [spectrogram] to morph motif {name}."
     samples = (samples - np.median(samples)) / np.ptp(samples)
+    ramped = _framed(samples.astype(np.float32), Transport.ramp_s * motif.rate, len(samples))
+    if ramped @ ramped < samples @ samples / 2:
+        raise OscineError(
+            f"Most of motif {name} lies at its very edge, where a ramp would remove it. "
+            "Leave a few milliseconds of silence around it."
+        )
     refuse_outside(samples, motif.rate, band, what="a morph", remedy=remedy)
     return Sound(samples.astype(np.float32), motif.rate)
 

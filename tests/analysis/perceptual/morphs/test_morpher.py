@@ -45,6 +45,7 @@ def test_the_autoencoders_continuum_runs_from_one_motif_to_the_other_at_one_leve
         ([tone(900), 0 * tone(900)], "Motif B is silent"),
         ([tone(900), 0 * tone(900) + 0.1], "Motif B is silent"),
         ([tone(900), np.nan * tone(900)], "Motif B must be one channel of finite"),
+        ([tone(900), np.eye(1, 999)[0]], "motif B lies at its very edge"),
         ([tone(900)[3000:3100], tone(900)], "Motif A lasts 0.00208 s"),
         ([np.tile(tone(900), 21), tone(900)], "Motif A lasts 3.15 s"),
     ],
