@@ -24,6 +24,7 @@ COMMANDS_OF_HEADING = {
         "analysis apd train",
         "analysis apd shifts",
         "analysis apd tune",
+        "analysis morph",
     ],
     "Chapter 3": ["analysis segment", "analysis singers", "analysis synthesize"],
     "Training birds": ["rig init"],
