@@ -18,7 +18,15 @@ from numpy.typing import ArrayLike, NDArray
 from analysis.band import find_spread
 from analysis.segment.editing import Floats, apart, bout_of, find_bouts, total_s
 from analysis.segment.levels import Levels, Meter, find_levels
-from analysis.segment.scale import FINCH, Scale, choose_band, choose_times, first_scale, fits_rate
+from analysis.segment.scale import (
+    FINCH,
+    Scale,
+    choose_band,
+    choose_times,
+    first_scale,
+    fits_rate,
+    is_lost_in_rumble,
+)
 from analysis.segment.settings import SegmentSettings
 from oscine.audio import Samples, SoundInfo, read_blocks, sound_info
 from oscine.errors import OscineError
@@ -208,7 +216,13 @@ def _segment(
     if spread:
         scale, outside_s = choose_band(scale, spread, levels_at)
     scale = choose_times(scale, levels_at(scale), settings)
-    return _cut(levels_at(scale), scale, outside_s, settings)
+    found = _cut(levels_at(scale), scale, outside_s, settings)
+    if spread and settings.threshold_db is None and is_lost_in_rumble(scale, spread, found.is_firm):
+        raise OscineError(
+            f"{name} holds gusts or rumble from which no calls can be told. If it has calls, give "
+            "their band as `low_hz` and `high_hz`, and if need be a `threshold_db`."
+        )
+    return found
 
 
 def _metered(blocks: Iterable[Samples], meter: Meter, every: int) -> Iterator[Samples]:

@@ -41,6 +41,12 @@ def make_stimuli():
     make_stimuli("songs", "out", settings=StimulusSettings(**STIMULUS_SETTINGS))
 
 
+def segment_songs():
+    from analysis.segment import segment_corpus
+
+    segment_corpus("songs", "out", {"report": False})  # The peer draws nothing either.
+
+
 def peer(function, *arguments):
     return getattr(import_module("benchmarks.texture_peers"), function)(*arguments)
 
@@ -49,8 +55,8 @@ FEATURES = [
     Feature(
         "segment",
         partial(prepare, singers=2, each=3, seconds=50),
-        "analysis segment songs --out out",
-        partial(library, "segment", "segment_corpus"),
+        "analysis segment songs --out out --no-report",
+        segment_songs,
         "a SciPy script with one Otsu threshold, which writes the same kinds of file",
         partial(peer, "segment"),
     ),

@@ -127,7 +127,7 @@ def checked(typed: Annotation) -> Annotation:
     ]
     labels = ["" if label == UNLABELLED else label for label in typed.labels]
     hertz = {  # Each program gives them decimals of its own.
-        name: [_SPARE_ZEROS.sub(r"\1", cell.replace(",", ".")) for cell in cells]
+        name: [_SPARE_ZEROS.sub(r"\1", cell) for cell in cells]
         for name, cells in typed.columns.items()
         if name in (LOW_HZ, HIGH_HZ)
     }

@@ -19,7 +19,7 @@ from analysis.segment.annotations.annotation import (
 from oscine.audio import SoundInfo
 from oscine.tables import Table, read_table
 
-_NUMBER = r"[-+]?[\d.,]+([eE][-+]?\d+)?"
+_NUMBER = r'"?[-+]?[\d.,]+([eE][-+]?\d+)?"?'
 _TWO_TIMES = re.compile(rf"\s*(\Z|{_NUMBER}[\t;, ]+{_NUMBER}(?![^\s;,]))")
 _WITH_FIELDS = re.compile(r'(.*?) ?(\{".*)')
 _AWKWARD_LABEL = re.compile(r"""\A["']|\{"|[\t\r\n]""")
@@ -42,7 +42,7 @@ def read_label_track(file: Path) -> Annotation:
             fields.append(_fields(table, row, thirds[row]))
         elif fields:  # Audacity writes -1 for a frequency that is not set.
             pairs = zip((LOW_HZ, HIGH_HZ), (seconds[row], thirds[row]), strict=True)
-            fields[-1] |= {name: hz for name, hz in pairs if hz[:1] != "-"}
+            fields[-1] |= {name: hz.replace(",", ".") for name, hz in pairs if hz[:1] != "-"}
     labels, timed = [row.pop(_LABEL) for row in fields], table.select(rows)
     times_s = list(zip(timed.numbers("onset_s"), timed.numbers("offset_s"), strict=True))
     return from_fields(file, times_s, labels, fields)
@@ -62,6 +62,10 @@ def audacity_text(marks: Annotation, info: SoundInfo) -> str:
 
 
 def _fields(table: Table, row: int, text: str) -> dict[str, str]:
+    if "\n" in text:
+        raise table.error(
+            row, _LABEL, "a double quote joins several lines. Put tabs between cells."
+        )
     if not (parts := _WITH_FIELDS.fullmatch(text)):
         return {_LABEL: text}
     try:

@@ -55,8 +55,12 @@ _PATHS = (
 _PLAIN_LABELS = ("label", "labels", "annotation")
 _LABELS = (*_PLAIN_LABELS, "syllable", "common_name", "species", "name", "type")
 _PLACING = {"selection", "selec", "view", "channel", "file_offset_s", "end_file", "end_path"}
-_KILOHERTZ = {"bottom_freq": LOW_HZ, "top_freq": HIGH_HZ}
-_HERTZ = {"low_freq_hz": LOW_HZ, "high_freq_hz": HIGH_HZ}
+_FREQUENCIES = {
+    "low_freq_hz": (LOW_HZ, 1),
+    "high_freq_hz": (HIGH_HZ, 1),
+    "bottom_freq": (LOW_HZ, 1000),
+    "top_freq": (HIGH_HZ, 1000),
+}
 
 
 def read_selections(file: Path) -> Annotation:
@@ -74,10 +78,11 @@ def read_selections(file: Path) -> Annotation:
     used |= {name for name in _PLAIN_LABELS if not any(texts.get(name, ()))}
     columns = {}
     for name in (name for name in texts if name not in used):
-        if name in _KILOHERTZ:
-            columns[_KILOHERTZ[name]] = _in_hertz(table, name)
+        if name in _FREQUENCIES:
+            title, unit_hz = _FREQUENCIES[name]
+            columns[title] = _in_hertz(table, name, unit_hz)
         else:
-            columns[_HERTZ.get(name) or table.typed_names.get(name, name)] = texts[name]
+            columns[table.typed_names.get(name, name)] = texts[name]
     labels = texts[label] if label else [""] * len(table)
     times_s = _times_s(table, recordings)
     return checked(Annotation(times_s, labels, recordings, channels_in(table), columns, file))
@@ -112,10 +117,10 @@ def _cell(text: str) -> str:
     return quoted(text) if text.startswith('"') else text
 
 
-def _in_hertz(table: Table, column: str) -> list[str]:
+def _in_hertz(table: Table, column: str, unit_hz: int) -> list[str]:
     known = [row for row, cell in enumerate(table.cells[column]) if cell not in ("", "NA")]
-    hertz = dict(zip(known, 1000 * table.select(known).numbers(column), strict=True))
-    return [f"{hertz[row]:.10g}" if row in hertz else "" for row in range(len(table))]
+    hertz = dict(zip(known, unit_hz * table.select(known).numbers(column), strict=True))
+    return [f"{hertz[row]:.12g}" if row in hertz else "" for row in range(len(table))]
 
 
 def _each_selection_once(table: Table, path: str | None) -> Table:

@@ -20,7 +20,7 @@ class Species(NamedTuple):
 SPECIES = {
     "purring petrel": Species(22_050, (1500, 1200), (0.006, 0.014), (0.03, 0.04), 80),
     "ticking warbler": Species(44_100, (6000, 5000), (0.003, 0.005), (0.02, 0.2), 40),
-    "reeling warbler": Species(44_100, (6000, 6000), (0.003, 0.003), (0.004, 0.004), 200),
+    "reeling warbler": Species(44_100, (6000, 6000), (0.003, 0.003), (0.004, 0.004), 400),
     "clicking swiftlet": Species(48_000, (3e3, 8e3), (0.001, 0.002), (0.1, 0.3), is_harsh=True),
     "hunting bat": Species(256_000, (80e3, 40e3), (0.002, 0.005), (0.05, 0.1)),
     "mouse in a cage": Species(250_000, (60e3, 75e3), (0.03, 0.08), (0.08, 0.2), noise="knocks"),
@@ -30,6 +30,7 @@ SPECIES = {
     "bittern": Species(8000, (150, 140), (0.4, 0.6), (1.0, 1.5), 8),
     "growler": Species(8000, (100, 280), (0.3, 0.6), (0.3, 0.6), 10, is_harsh=True),
     "elephant": Species(2000, (25, 30), (2, 4), (2, 4), 6),
+    "cassowary": Species(44_100, (40, 50), (0.8, 1.2), (0.5, 1), 5),
     "whistler": Species(16_000, (2000, 2600), (2, 5), (0.3, 1.5), 6),
     "faint whistler": Species(16_000, (2000, 2200), (1.5, 3), (1, 2), 5, noise_rms=0.03),
     "tit in wind": Species(22_050, (4500, 3800), (0.08, 0.15), (0.1, 0.3), noise="wind"),

@@ -163,6 +163,11 @@ def test_another_tier_is_a_column(tmp_path):
     assert read_annotations(tmp_path / "a.TextGrid", "call").columns == {"caller": ["red", "blue"]}
 
 
+def test_a_frequency_is_a_number_however_a_spreadsheet_wrote_it(tmp_path):
+    (tmp_path / "a.csv").write_text("start;end;High Freq (Hz)\n0,1;0,2;9.000,50\n")
+    assert read_annotations(tmp_path / "a.csv").columns == {"High Freq (Hz)": ["9000.5"]}
+
+
 def test_points_are_counted_and_two_files_of_one_recording_are_named(cut):
     assert "1 mark(s) of a single moment" in str(cut({"a.txt": "1\t1\tx\n1\t1.5\ty\n"}).notes)
     with pytest.raises(OscineError, match=r"not 2: .*a\.csv, .*a\.txt"):

@@ -39,6 +39,19 @@ def test_pulses_are_kept_beside_longer_and_louder_notes(breath_s):
     assert len(segment(sound, purr.rate).syllables_s) == 63
 
 
+def test_the_pulses_of_a_rasping_call_are_one_syllable():
+    rasp = SPECIES["reeling warbler"]._replace(notes=30)
+    assert len(segment(np.tile(record(rasp)[0], 5), rasp.rate).syllables_s) == 5
+
+
+def test_calls_that_are_lost_in_wind_are_refused_until_a_band_is_given():
+    boomer = Species(8000, (186, 220), (0.4, 0.8), (1, 1.8), 5, "wind", 8e-3)
+    sound, _ = record(boomer, seed=2)
+    with pytest.raises(OscineError, match=r"gusts or rumble.*`low_hz` and `high_hz`"):
+        segment(sound, 8000)
+    assert segment(sound, 8000, {"low_hz": 170, "high_hz": 240}).scale.low_hz == 170
+
+
 def test_a_whistle_of_most_of_a_minute_is_no_change_of_background():
     sound, notes_s = record(Species(8000, (2000, 2100), (45, 45), (30, 30), 1))
     np.testing.assert_allclose(segment(sound, 8000).syllables_s, notes_s, atol=1.5)

@@ -29,5 +29,7 @@ def recordings(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def segments(recordings):
-    segment_corpus(recordings, recordings.with_name("segments"), SegmentSettings(clip_s=1.2))
+    segment_corpus(
+        recordings, recordings.with_name("segments"), SegmentSettings(clip_s=1.2, report=False)
+    )
     return recordings.with_name("segments")
