@@ -126,7 +126,8 @@ def choose_band(
         if len(inside_s) and len(sounds_at(whole)) and may_be_wind(whole):
             return scale, apart(sounds_at(whole), inside_s)
         return moved_to(whole)
-    if (contrast_db := levels_at(scale).contrast_db) < _FAINT_DB and spread.stands_out:
+    contrast_db = levels_at(scale).contrast_db
+    if contrast_db < _FAINT_DB and spread.stands_out and not is_on_both_sides:
         is_clearer = levels_at(whole).contrast_db > max(contrast_db + _CLEARER_DB, CLEAR_DB)
         if is_clearer and len(sounds_at(whole)) and not may_be_wind(whole):
             return moved_to(whole)

@@ -5,6 +5,9 @@ import pytest
 from scipy.io import savemat
 
 from analysis import read_corpus
+from analysis.identity import load_calls
+from analysis.identity.synthetic import RATE as CALL_RATE
+from analysis.identity.synthetic import synthetic_calls
 from analysis.segment import find_segments, read_annotations
 from oscine.audio import write_sound
 from oscine.errors import OscineError
@@ -172,3 +175,21 @@ def test_points_are_counted_and_two_files_of_one_recording_are_named(cut):
     assert "1 mark(s) of a single moment" in str(cut({"a.txt": "1\t1\tx\n1\t1.5\ty\n"}).notes)
     with pytest.raises(OscineError, match=r"not 2: .*a\.csv, .*a\.txt"):
         cut({"a.csv": "start,end\n1,1.5\n"})
+
+
+def test_callers_marked_in_raven_reach_calls_with_their_background(tmp_path):
+    rng, marks, sounds = np.random.default_rng(0), [], []
+    for clip, caller, day in synthetic_calls(2, 2, 3):
+        onset_s = sum(map(len, sounds)) / CALL_RATE + 0.25
+        marks.append(f"1|{onset_s}|{onset_s + len(clip) / CALL_RATE}|{caller}|{day}")
+        sounds.append(np.pad(clip, CALL_RATE // 4))
+    sound = np.concatenate(sounds)
+    write_sound(tmp_path / "a.wav", sound / 2 + rng.normal(0, 1e-3, sound.size), CALL_RATE)
+    (table := tmp_path / "a.txt").write_text(raven("Individual\tDay", *marks))
+    settings = {"margin_s": 0.1, "report": False}
+    segments = find_segments(tmp_path / "a.wav", settings, annotations=table)
+    for source in (segments, segments.save(tmp_path / "out")):
+        calls = load_calls(source)
+        assert calls.individuals.tolist() == [mark.split("|")[3] for mark in marks]
+        assert calls.groups.tolist() == [mark.split("|")[4] for mark in marks]
+        assert min(call.start / call.rate for call in calls.calls) >= 0.09
