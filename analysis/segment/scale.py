@@ -10,7 +10,7 @@ a lower one is added if it holds the same sounds. A lower band must hold tones o
 wind lies there. The sounds of a band that is not chosen are listed as left out. A recording whose
 calls cannot be told from its gusts is refused.
 
-**Time.** Sounds under 20 ms are kept if they come in even trains or hold a quarter of the energy,
+**Time.** Sounds under 20 ms are kept if they come in even trains or hold an eighth of the energy,
 which the clicks of a cage do not. In ultrasound they are kept from 5 ms. A gap needs 15 ms where
 most sound is in notes of over 0.35 s, and 50 ms where it is in tones of over a second.
 """
@@ -34,7 +34,7 @@ _BAND_STEPS_A_DECADE = 10
 _RUMBLE_HZ, _LOWEST_HZ, _LOWEST_BAND = 400.0, 16.0, Band(32.0, 250.0)
 
 _EVEN_RATIO, _SLOWEST_TRAIN_S, _FEWEST_IN_TRAINS = 1.3, 0.5, 4
-_SHARE_IN_TRAINS, _SHARE_OF_ENERGY = 0.2, 0.25
+_SHARE_IN_TRAINS, _SHARE_OF_ENERGY = 0.2, 0.125
 _SHORT_TIMES_S = np.array([0.0005, 0.001, 0.002, 0.005])
 _REEL_S = 2.0
 _SLOW_S, _SLOW_GAP_S, _FEWEST_SLOW = 0.35, 0.015, 3
@@ -164,7 +164,7 @@ def choose_band(
 
 def is_lost_in_rumble(scale: Scale, spread: Spread, is_firm: NDArray[np.bool_]) -> bool:
     """Whether gusts or low calls fill the bottom of the spectrum, and few cuts hold."""
-    is_low = spread.share(_beyond(FINCH.band)[0]) >= _LEAST_SHARE
+    is_low = spread.share(_beyond(FINCH.band)[0]) >= _LEAST_SHARE / 2
     least = _LOST_FIRM_SHARE * (
         2 if scale.low_hz < FINCH.low_hz else 1
     )  # among the gusts, or above
