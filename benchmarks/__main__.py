@@ -25,12 +25,13 @@ def feature_rows(chosen, scales):
         warm_up(area, feature)
         for scale in scales or (SMALL, LARGE):
             with prepared(area, feature, scale) as bench:
-                library_s, peer_s = bench.calls_s("library"), bench.calls_s("peer")
+                library_s = bench.calls_s("library")
+                peer_s = bench.calls_s("peer") if feature.peer else ["", ""]
                 cold_s, by_command = library_s[0], ["", "", ""]
                 if feature.command:
                     cold, again = bench.command(), bench.command(keep_cache=True)
                     cold_s, by_command = cold.seconds, [cold.seconds, again.seconds, cold.peak_mb]
-            ratios = [peer_s[0] / cold_s, peer_s[1] / library_s[1]]
+            ratios = [peer_s[0] / cold_s, peer_s[1] / library_s[1]] if feature.peer else peer_s
             yield [feature.name, bench.inputs, *by_command, *library_s, *peer_s, *ratios]
 
 

@@ -53,5 +53,5 @@ def prepared(area, feature, scale):
 def warm_up(area, feature):
     """Compile what is compiled once after an install, which is no part of a job."""
     with prepared(area, feature, 1) as bench:
-        for step in ("library", "peer"):
+        for step in ("library", "peer") if feature.peer else ("library",):
             bench.calls_s(step, calls=1)

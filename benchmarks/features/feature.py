@@ -22,8 +22,9 @@ class Feature:
     prepare: Callable[[int], str]
     command: str  # The words after `oscine`, or none for a feature of the library alone.
     library: Callable[[], object]
-    peer_name: str
-    peer: Callable[[], object]
+    # A real tool, or a baseline that does the same work with the same settings, if there is one.
+    peer_name: str = ""
+    peer: Callable[[], object] | None = None
 
 
 def clear_results(folder: Path, keep_cache: bool = False) -> None:
