@@ -7,6 +7,8 @@ that the sound beyond is long enough to pay for. A short sound that the clip's e
 another animal's. A clip with no steady quiet at either end was cut tightly already, and loses only
 its faint ends.
 
+If that leaves out most of the sound, the clip holds a song, and all its notes are kept.
+
 Times are those of a finch, and are multiplied by `time_scale`.
 """
 
@@ -29,6 +31,7 @@ _ALIKE = 0.6  # The cosine between two spectra of amplitude.
 _CLEAR, _CLEAR_PEAK = 0.05, 1.0  # Mean power left, as a multiple of the noise.
 _ECHO_SHARE, _ECHO_DECAY = 0.5, 40
 _BRIEF_GAP, _LONGEST_GAP = 8, 67
+_LEAST_SHARE_OF_A_CALL, _LEAST_NOTE, _LONGEST_SONG_S = 0.45, 0.25, 4.5
 _GAP_COST, _TIGHT_GAP_COST = 0.7, 0.3  # What a quiet frame costs, where a loud one pays 1.
 
 
@@ -47,10 +50,16 @@ def find_call(clip: Floats, rate: int, settings: CallSettings) -> tuple[int, int
     loud = is_clear & (level >= level[is_clear].max() * 10 ** (-settings.cut_db / 10))
     places = np.flatnonzero(loud)
     sounds = np.split(places, np.flatnonzero(np.diff(places) > 3) + 1)
-    strongest = max(sounds, key=lambda sound: np.sqrt(level[sound]).sum())
+    amplitudes = np.sqrt(level) * loud
+    strongest = max(sounds, key=lambda sound: amplitudes[sound].sum())
     gap_cost, fragment = (_GAP_COST, len(strongest) // 2) if found else (_TIGHT_GAP_COST, 0)
     start = strongest[0] - _reach(loud[: strongest[0]][::-1], gap_cost, fragment)
     stop = strongest[-1] + 1 + _reach(loud[strongest[-1] + 1 :], gap_cost, fragment)
+    if amplitudes[start:stop].sum() < _LEAST_SHARE_OF_A_CALL * amplitudes.sum():
+        least = _LEAST_NOTE * amplitudes[strongest].sum()
+        notes = [sound for sound in sounds if amplitudes[sound].sum() > least]
+        if (notes[-1][-1] - notes[0][0]) * hop < _LONGEST_SONG_S * rate:
+            start, stop = min(start, notes[0][0]), max(stop, notes[-1][-1] + 1)
     blur = _SMOOTHING[0] // 2 * (stop - start > _BRIEF_GAP)
     middle = first + (_HOPS_A_FRAME - 1) * hop // 2
     return (

@@ -30,6 +30,7 @@ from analysis.recognition.own import OwnFeatures
 from oscine.audio import SoundInfo
 from oscine.errors import OscineError
 
+_NO_GROUPS = ("individual", "onset_s", "offset_s", "channel")
 _ANY_RATE = 48_000  # If no clip opens, measuring is left to say why.
 _MOSTLY_MARGIN = 0.6  # The share of a marked stretch that holds the call.
 _PROBLEMS_SHOWN = 5
@@ -138,7 +139,7 @@ def read_calls(
     groups = _groups(usable, study)
     if given_groups is not None:
         groups = Groups("group", given_groups[rows].tolist(), {})
-    others = ", ".join(name for name in corpus.columns if name != "individual")
+    others = ", ".join(name for name in corpus.columns if name not in _NO_GROUPS)
     if not groups.are_known and study.group_by is None and others:
         notes.append(f"If one of {others} is the day or recording, give it to `group_by`.")
     channel = mode(clip.channel or 0 for clip in usable)

@@ -37,7 +37,7 @@ def _with_listed_times(corpus: Corpus) -> tuple[list[Clip], list[str]]:
     paths = [clip.path for clip in corpus if clip.path and not clip.is_stretch]
     if len(paths) < len(corpus) or not corpus.columns.keys().isdisjoint(RECORDING_COLUMNS):
         return corpus.clips, []
-    columns = ((name, cells) for name, cells in corpus.columns.items() if name != "channel")
+    columns = {**corpus.columns, "channel": [""] * len(paths)}.items()  # The clips have theirs.
     try:
         return clips_in(table_from(columns, corpus.source), paths), []
     except OscineError as error:

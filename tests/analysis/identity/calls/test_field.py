@@ -44,6 +44,19 @@ def test_the_cut_does_not_run_on(around):
     assert (call.start / RATE, call.stop / RATE) == pytest.approx((0.1, 0.25), abs=0.012)
 
 
+def test_a_song_of_spaced_notes_is_kept_whole():
+    clip = np.pad(np.tile(np.pad(sweep(0.1), (0, 6400)), 4), (6400, 0))
+    call = prepare(clip + np.random.default_rng(0).normal(0, 0.02, len(clip)), RATE)
+    assert (call.start / RATE, call.stop / RATE) == pytest.approx((0.2, 1.2), abs=0.012)
+
+
+def test_a_lone_file_is_labelled(tmp_path):
+    clips, names, _ = zip(*calls()[:18], strict=True)
+    write_sound(tmp_path / "one.wav", clips[0], RATE)
+    identifier = Identifier.train(collect_calls(clips, RATE, names))
+    assert identify_calls(tmp_path / "one.wav", identifier).calls[0]["predicted"] == names[0]
+
+
 def test_a_pause_between_notes_is_no_margin():
     clip = np.concatenate([sweep(0.1), np.zeros(1600), sweep(0.12)])
     call = prepare(clip + np.random.default_rng(0).normal(0, 0.01, len(clip)), RATE)
