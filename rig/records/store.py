@@ -31,6 +31,7 @@ BLOCK_TRIALS = 4096
 # Shorter records are read soon enough without blocks, and shorter blocks save little.
 PACKED_FROM_TRIALS, SHORTEST_BLOCK = 10_000, 1024
 _BLOCKS_AT_ONCE = 16
+_BULK_CACHE_KB = 30_000
 # Earlier trials are packed a few at a time, so that a slow box is not held up.
 _EARLIER_TRIALS_AT_ONCE = 2 * BLOCK_TRIALS
 _BLOCKS_SCHEMA = (
@@ -346,6 +347,8 @@ class Records:
             values = list(map(itemgetter(*TRIAL_COLUMNS), rows))
             parts = (values[at : at + BLOCK_TRIALS] for at in range(0, len(rows), BLOCK_TRIALS))
             blocks = [*(Block.of_rows(part, TRIAL_COLUMNS) for part in parts), *blocks]
+        if blocks:  # A smaller cache would spill pages to the log, and some of them twice.
+            self._connection.execute(f"PRAGMA cache_size = -{_BULK_CACHE_KB}")
         for block in blocks:
             added[before := self.count("trials")] = stored = block.as_stored(TRIAL_COLUMNS)
             stored.insert(self._connection, before + 1)
