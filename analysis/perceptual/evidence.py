@@ -1,4 +1,12 @@
-"""Means of scores that share a motif, a recording or a bird, and whether they beat controls."""
+"""Means of scores that share a motif, a recording or a bird, and whether they beat controls.
+
+Sixteen continua between eight motifs are not sixteen independent tests, and neither are one bird's
+curves. So the variance of a mean has a part for each kind of unit. The interval is Student's, with
+few degrees of freedom where units are few. Errors and their ratios are treated as logarithms.
+
+A method beats its controls if the 95% interval of its error over each control's lies below 1. It
+does not if one interval lies above 0.95. Otherwise the finding is undecided.
+"""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence

@@ -1,4 +1,9 @@
-"""Two dimensions added to a frozen trunk, which hold a listener's likely choice."""
+"""Two dimensions added to a frozen trunk, which hold a listener's likely choice.
+
+The tuned distance is a weighted mean of the untuned one and a distance between choices. Boundaries
+among a few motifs were found to say next to nothing about other motifs, so the weight of the choice
+fades to zero for a sound that is unlike every morph that was judged.
+"""
 
 import math
 
@@ -29,13 +34,15 @@ class Adapter(nn.Module):
     """Gives the log odds of a right peck from a sound's likeness to morphs that were judged.
 
     `strength` is the share of the tuned distance that lies between choices. The rest is the
-    trunk's distance, so 0 leaves that as it was.
+    trunk's distance, so 0 leaves that as it was. Without a finite `reach`, as in a model of
+    release 0.1.0, every sound is familiar.
     """
 
     anchors: Tensor
     weights: Tensor
     spread: Tensor
     strength: Tensor
+    reach: Tensor
 
     def __init__(self, anchors: int, width: int, bands: int) -> None:
         super().__init__()
@@ -44,19 +51,27 @@ class Adapter(nn.Module):
         self.register_buffer("weights", torch.zeros(anchors))
         self.register_buffer("spread", torch.ones(len(self.parts)))
         self.register_buffer("strength", torch.zeros(1))
+        self.register_buffer("reach", torch.tensor([math.inf]))
 
-    def likeness(self, inputs: Tensor) -> Tensor:
-        """To each anchor: the mean of a Gaussian kernel on each part of the inputs, plus one."""
+    def squares(self, inputs: Tensor) -> Tensor:
+        """Squared distances (parts, inputs, anchors). The first part is the trunk's vector."""
         centre = self.anchors.mean(dim=0)  # keeps small distances precise
         own, anchors = (
             torch.split(rows - centre, self.parts, dim=1) for rows in (inputs, self.anchors)
         )
-        squares = torch.stack([*map(torch.cdist, own, anchors)]).square()
+        return torch.stack([*map(torch.cdist, own, anchors)]).square()
+
+    def likeness(self, squares: Tensor) -> Tensor:
+        """To each anchor: the mean of a Gaussian kernel on each part of the inputs, plus one."""
         return 1 + (-squares / (2 * self.spread[:, None, None])).exp().mean(dim=0)
 
     def log_odds(self, inputs: Tensor) -> Tensor:
-        return self.likeness(inputs) @ self.weights
+        return self.likeness(self.squares(inputs)) @ self.weights
 
     def forward(self, inputs: Tensor) -> Tensor:
-        vectors, choices = inputs[:, : self.parts[0]], choice_points(self.log_odds(inputs))
-        return torch.cat([vectors * (1 - self.strength).sqrt(), choices * self.strength.sqrt()], 1)
+        squares = self.squares(inputs)
+        # It is 1 within half the reach of an anchor, and 0 beyond the reach of all.
+        familiarity = (2 - 2 * squares[0].amin(dim=1, keepdim=True) / self.reach).clamp(0, 1)
+        sizes = familiarity * self.strength.sqrt()
+        vectors = inputs[:, : self.parts[0]] * (1 - sizes.square()).sqrt()
+        return torch.cat([vectors, choice_points(self.likeness(squares) @ self.weights) * sizes], 1)

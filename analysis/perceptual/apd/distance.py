@@ -27,7 +27,7 @@ SoundLike = ArrayLike | Spectrogram
 
 MAX_PAIRWISE_SOUNDS = 10_000
 HOW_TO_TRAIN = "Leave `model` out for the default, or make one with `oscine analysis apd train`."
-_KIND, _VERSION = "perceptual distance", 2  # Version 1 had no hearing model and no gains.
+_KIND, _VERSION = "perceptual distance", 2  # Version 1 had no hearing model, gains or reach.
 
 
 class _Header(Settings):

@@ -56,7 +56,10 @@ class Embedder(nn.Module):
             embedder = Embedder(network, settings, len(weights.get("adapter.anchors", ())))
         if "log_gains" in weights:
             embedder.log_gains = nn.Parameter(torch.zeros(embedder.trunk.width))
-        embedder.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        tensors = {name: torch.tensor(array) for name, array in weights.items()}
+        if embedder.adapter is not None:
+            tensors.setdefault("adapter.reach", embedder.adapter.reach)
+        embedder.load_state_dict(tensors)
         return embedder
 
     def weights(self) -> dict[str, NDArray[Any]]:

@@ -1,4 +1,13 @@
-"""Fitting an adapter to a listener's boundaries, as strongly as held-out boundaries bear out."""
+"""Fitting an adapter to a listener's boundaries, as strongly as held-out boundaries bear out.
+
+Kernel ridge regression learns how far each morph lies from the bird's fitted boundary, which gives
+the chance of a right peck. It works from two things, with equal weight: the trunk's vector, and the
+share of the sound's loudness up to each band.
+
+The weight of the choices in the tuned distance is its *strength*: 0, which leaves the distance
+untuned, or 1/256, 1/128... up to 1/2. It is chosen inside each tuning, and never on the continuum
+under test.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +27,9 @@ STRENGTHS = np.array([0, *(0.5 / 2.0 ** np.arange(7, -1, -1))])
 _ANCHORS_A_CONTINUUM = 32
 _REACH = 0.25  # of a continuum; further from the boundary than this, all morphs count about alike
 _CROSSING_SHARPNESS = 10
+# Of the anchors' variance. Other motifs lie further than this from the nearest anchor, and most
+# other morphs between the same motifs lie nearer.
+_FAMILIAR_WITHIN = 0.6
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,6 @@ class Lesson:
     inputs: NDArray[np.float32]
     offsets: Floats
     steepness: float
-    motifs: tuple[str, ...] = ()
 
 
 def fit_adapter(
@@ -47,7 +58,8 @@ def fit_adapter(
     adapter = Adapter(len(anchors), anchors.shape[1] - bands, bands)
     spread = torch.stack([part.sum() for part in torch.split(anchors.var(dim=0), adapter.parts)])
     adapter.anchors, adapter.spread = anchors, spread.clamp(min=1e-5)
-    regression = _Regression(adapter.likeness(anchors).double(), thinned, ridge)
+    adapter.reach = _FAMILIAR_WITHIN * adapter.spread[:1]
+    regression = _Regression(adapter.likeness(adapter.squares(anchors)).double(), thinned, ridge)
     adapter.weights = regression.weights_without([]).float()
     adapter.strength[0] = _validated_strength(regression, bands) if strength is None else strength
     return adapter
@@ -56,7 +68,7 @@ def fit_adapter(
 def _thinned(lesson: Lesson) -> Lesson:
     count = min(len(lesson.inputs), _ANCHORS_A_CONTINUUM)
     rows = ((np.arange(count) + 0.5) * len(lesson.inputs) / count).astype(int)
-    return Lesson(lesson.inputs[rows], lesson.offsets[rows], lesson.steepness, lesson.motifs)
+    return Lesson(lesson.inputs[rows], lesson.offsets[rows], lesson.steepness)
 
 
 class _Regression:
@@ -85,21 +97,21 @@ class _Regression:
 
 
 def _validated_strength(regression: _Regression, bands: int) -> float:
-    """The strength that best places held-out boundaries.
+    """The strength that best places held-out boundaries, if it gains more than a standard error.
 
-    Each lesson is held out alone, and again with all that share a motif with it, so that sounds
-    which the tuning never met count as much as those that it did. One lesson cannot be checked.
+    One lesson cannot be checked.
     """
-    lessons, errors = regression.lessons, []
-    for index, held in enumerate(lessons):
-        related = [at for at, each in enumerate(lessons) if {*each.motifs} & {*held.motifs}]
-        naive = squares_to_ends(held.inputs[:, :-bands])
+    if len(regression.lessons) == 1:
+        return float(STRENGTHS[-1])
+    errors = np.zeros((len(regression.lessons), len(STRENGTHS)))
+    for index, held in enumerate(regression.lessons):
         likeness = regression.kernel[regression.lesson_of_row == index]
-        for left_out in ([index], related):
-            if 0 < len(left_out) < len(lessons):
-                choices = choice_points(likeness @ regression.weights_without(left_out))
-                errors.append(_boundary_errors(held, naive, squares_to_ends(choices.numpy())))
-    return float(STRENGTHS[np.argmin(np.sum(errors, axis=0)) if errors else -1])
+        choices = choice_points(likeness @ regression.weights_without([index])).numpy()
+        naive = squares_to_ends(held.inputs[:, :-bands])
+        errors[index] = _boundary_errors(held, naive, squares_to_ends(choices))
+    best = errors.sum(axis=0).argmin()
+    gains = errors[:, 0] - errors[:, best]
+    return float(STRENGTHS[best]) if gains.mean() > gains.std(ddof=1) / len(gains) ** 0.5 else 0.0
 
 
 def _boundary_errors(lesson: Lesson, naive: Floats, choices: Floats) -> Floats:

@@ -1,4 +1,15 @@
-"""How near each method's psychometric curves come to the birds', beside how near birds come."""
+"""How near each method's psychometric curves come to the birds', beside how near birds come.
+
+A distance d becomes a curve through d(x, A) / (d(x, A) + d(x, B)), and every method's curve is
+fitted with the same logistic. One that has no boundary counts as flat and centred. Where a curve
+cannot be told from a step, it counts with the least steepness that its data allow. A bird's curve
+of that kind is left out of the errors in steepness, and named.
+
+In `scores.csv`, `excess` is the error beyond that between birds of one cohort, and `p_value` tests
+it. With one bird a cohort, it is the error beyond that of pixel RMSE. A large p-value does not show
+that a method equals the birds, so read the interval. `thesis_p_value` is from the mixed model of
+Chen (2022), which ignores that curves share motifs and birds.
+"""
 
 import warnings
 from collections import defaultdict

@@ -45,7 +45,6 @@ class _Boundary(NamedTuple):
 class _Morphs(NamedTuple):
     inputs: NDArray[np.float32]
     positions: NDArray[np.int64]
-    motifs: tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -60,10 +59,10 @@ class _Course:
     def tuned(self, boundaries: Sequence[_Boundary]) -> Tuned:
         lessons = []
         for continuum, midpoint, steepness in boundaries:
-            inputs, positions, motifs = self.morphs[continuum]
+            inputs, positions = self.morphs[continuum]
             length = np.ptp(positions)
             offsets = np.sign(steepness) * (positions - midpoint) / length
-            lessons.append(Lesson(inputs, offsets, abs(steepness) * length, motifs))
+            lessons.append(Lesson(inputs, offsets, abs(steepness) * length))
         return tune(self.apd, lessons, self.settings, self.checkpoints)
 
 
@@ -84,10 +83,7 @@ class Tuner:
         found = parallel_map(hear, continua, description="Embedding", thread_safe=True)
         self.heard = {each.name: result for each, result in zip(continua, found, strict=True)}
         morphs = {
-            each.name: _Morphs(
-                self.heard[each.name]["inputs"], each.positions, (each.start, each.end)
-            )
-            for each in continua
+            each.name: _Morphs(self.heard[each.name]["inputs"], each.positions) for each in continua
         }
         self._course = _Course(apd, morphs, settings, checkpoints if all_layers else None)
 
@@ -141,7 +137,7 @@ def _hear(continuum: Continuum, apd: APD, keep_images: bool, channel: int) -> di
 
 def _fold(task: tuple[list[_Boundary], str], course: _Course) -> dict[str, Any]:
     boundaries, held = task
-    inputs, positions, _ = course.morphs[held]
+    inputs, positions = course.morphs[held]
     vectors, p_right = course.tuned(boundaries).judge(inputs)
     like_end = distance_curve(*squares_to_ends(vectors))
     return fitted_curve(TUNED, positions, like_end) | fitted_curve(OUTPUT, positions, p_right)
@@ -151,7 +147,7 @@ def _whole(boundaries: list[_Boundary], course: _Course) -> dict[str, Any]:
     tuned = course.tuned(boundaries)
     found = {_WEIGHTS + name: array for name, array in tuned.embedder.weights().items()}
     for name, *_ in boundaries:
-        inputs, positions, _motifs = course.morphs[name]
+        inputs, positions = course.morphs[name]
         like_end = distance_curve(*squares_to_ends(tuned.judge(inputs)[0]))
         found |= fitted_curve(name, positions, like_end)
     return found

@@ -27,6 +27,7 @@ from oscine.errors import OscineError
 from oscine.files import PathLike
 
 MAX_CONTINUA = 120  # every pair of 16 motifs; each fold's work grows with the cube of this
+_NEW_MOTIFS = "Tuning leaves the distance as it was for motifs that are unlike those it has met."
 
 
 def training_curves(
@@ -118,6 +119,7 @@ def study_tuning(
             for cohort, strength in study.strengths.items()
             if strength == 0
         ),
+        *([_NEW_MOTIFS] if hold_out == "motifs" and settings.layers == "adapter" else []),
         *(f"{count} curves of {name} had no boundary." for name, count in flat.items()),
         *(note for each in study.comparisons for note in each.notes),
     ]

@@ -1,4 +1,10 @@
-"""Fine-tuning: change the distance until it places morphs as a listener does."""
+"""Fine-tuning: change the distance until it places morphs as a listener does.
+
+The default adds an adapter. With `layers = "all"`, every weight changes, under a head that learns
+the bird's fitted curves with asymptotes of 0.001 and 0.999, as in Chen (2022). The model of hearing
+has no weights but a gain on each feature. That way does not fall back towards the untuned distance,
+so it can be worse on other motifs, and it has been run only at a small size.
+"""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -46,7 +52,7 @@ class Tuned:
 
 def refuse_tuned(apd: APD) -> None:
     if apd.embedder.adapter is not None or "tuning" in apd.about:
-        raise OscineError("This model is already tuned. Start from the pre-trained one.")
+        raise OscineError("This model is already tuned. Start from the untuned one.")
 
 
 def tune(

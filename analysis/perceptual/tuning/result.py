@@ -127,7 +127,7 @@ class TuningStudy(PerceptualResult):
         if answer == "undecided":
             return Finding(answer, f"{text} More motifs, and more birds, would settle it.")
         if self.hold_out == "continuum":
-            text += " That holds between these motifs. To test new sounds, hold out the motifs."
+            text += " That holds between these motifs, and says nothing about other sounds."
         if len(birds) < _FEW_BIRDS:
             text += f" It takes at least {_FEW_BIRDS} birds to speak for other birds."
         return Finding(answer, text)

@@ -45,8 +45,8 @@ def table(tmp_path):
 
 def test_tuning_helps_a_bird_that_listens_for_one_pitch(morphs, table):
     bird = table(answers(np.interp(3600, hz, STEPS), name) for name, hz in PITCHES_HZ.items())
-    finding = tune_distance(bird, morphs, APD.untrained(VIEW)).finding
-    assert finding.answer == "yes" and "hold out the motifs" in finding.text
+    finding = tune_distance(bird, morphs, APD.default(VIEW)).finding
+    assert finding.answer == "yes" and "between these motifs" in finding.text
 
 
 def test_to_learn_only_the_mean_boundary_is_no_help(morphs, table):

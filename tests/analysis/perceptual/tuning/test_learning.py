@@ -19,8 +19,9 @@ from tests.analysis.perceptual.sounds import RATE, VIEW, tone
         TuningSettings(layers="all", head_widths=(16,), epochs=20, learning_rate=3e-3),
     ],
 )
-def test_tuning_moves_the_boundary_to_where_it_was_planted(settings, tmp_path):
-    apd = APD.untrained(VIEW)
+@pytest.mark.parametrize("make", [APD.default, APD.untrained])
+def test_tuning_moves_the_boundary_to_where_it_was_planted(settings, make, tmp_path):
+    apd = make(VIEW)
     sounds = [apd.spectrogram(tone(hz)[2000:5000], RATE) for hz in np.geomspace(2000, 5000, 32)]
     before = apd.embed(sounds)
     inputs = np.array([each.values for each in sounds])
@@ -45,10 +46,9 @@ def mixtures(apd, first_hz, last_hz):
     return [apd.spectrogram(tone(first_hz) + ratio * tone(last_hz), RATE) for ratio in ratios]
 
 
-@pytest.fixture(scope="module")
-def tuned_on_balance():
+def on_balance(apd):
     """Tuned on a listener who answers right once the higher of two tones is 10 dB the louder."""
-    apd, lessons = APD.untrained(VIEW), []
+    lessons = []
     for pair in ((2000, 5000), (2400, 6000), (2000, 6000)):
         sounds = mixtures(apd, *pair)
         images = torch.tensor(np.array([each.values for each in sounds]))
@@ -57,9 +57,22 @@ def tuned_on_balance():
     return APD.of(tune(apd, lessons).embedder, {})
 
 
+@pytest.fixture(scope="module")
+def tuned_on_balance():
+    return on_balance(APD.untrained(VIEW))
+
+
 def test_tuning_carries_over_to_a_continuum_that_it_never_met(tuned_on_balance):
     distances = tuned_on_balance.distances(mixtures(tuned_on_balance, 2400, 5000))
     assert (distance_curve(*distances[[0, -1]]) < 0.5).sum() == pytest.approx(20.5, abs=1.5)
+
+
+def test_motifs_that_tuning_never_met_keep_their_untuned_distances():
+    tuned = on_balance(untuned := APD.default(VIEW))
+    known, new = (mixtures(untuned, *pair) for pair in ((2000, 5000), (1200, 8500)))
+    assert tuned.distances(new) == pytest.approx(untuned.distances(new), abs=1e-6)
+    curve = distance_curve(*tuned.distances(known)[[0, -1]])
+    assert (curve < 0.5).sum() == pytest.approx(20.5, abs=1.5)
 
 
 def test_a_tuned_model_can_be_shifted(tuned_on_balance):
@@ -88,7 +101,7 @@ def straight_lessons(boundary_of):
         for right in range(4, 8):
             inputs = points[left] + line[:, None] * (points[right] - points[left])
             offsets = line - boundary_of(left, right)
-            lessons.append(Lesson(inputs.astype("f4"), offsets, 25, (str(left), str(right))))
+            lessons.append(Lesson(inputs.astype("f4"), offsets, 25))
     return lessons
 
 
@@ -106,7 +119,7 @@ def test_tuning_is_strong_only_where_boundaries_foretell_each_other():
 def test_leaving_lessons_out_equals_fitting_without_them():
     lessons = straight_lessons(lambda left, right: 0.3 + 0.05 * (left + right - 4))[:5]
     adapter = fit_adapter(lessons, bands=2, ridge=0.1)
-    kernel = adapter.likeness(adapter.anchors).double()
+    kernel = adapter.likeness(adapter.squares(adapter.anchors)).double()
     short_cut = _Regression(kernel, lessons, 0.1).weights_without([0, 1]).numpy()
     afresh = _Regression(kernel[64:, 64:], lessons[2:], 0.1).weights_without([]).numpy()
     assert short_cut == pytest.approx(np.pad(afresh, (64, 0)), abs=1e-6)
