@@ -2,7 +2,7 @@
 
 The tuned distance is a weighted mean of the untuned one and a distance between choices. Boundaries
 among a few motifs were found to say next to nothing about other motifs, so the weight of the choice
-fades to zero for a sound that is unlike every morph that was judged.
+fades to zero for a sound that is unlike every morph between the motifs that were judged.
 """
 
 import math

@@ -11,11 +11,13 @@ under test.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from analysis.perceptual.apd.adapter import Adapter, choice_points
 from analysis.perceptual.tuning.comparison import distance_curve, squares_to_ends
@@ -27,9 +29,8 @@ STRENGTHS = np.array([0, *(0.5 / 2.0 ** np.arange(7, -1, -1))])
 _ANCHORS_A_CONTINUUM = 32
 _REACH = 0.25  # of a continuum; further from the boundary than this, all morphs count about alike
 _CROSSING_SHARPNESS = 10
-# Of the anchors' variance. Other motifs lie further than this from the nearest anchor, and most
-# other morphs between the same motifs lie nearer.
-_FAMILIAR_WITHIN = 0.6
+# Of the anchors' variance. Other motifs lie further than this from the nearest anchor.
+_FAMILIAR_WITHIN = 0.4
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,21 @@ class Lesson:
 
 
 def fit_adapter(
-    lessons: Sequence[Lesson], bands: int, ridge: float, strength: float | None = None
+    lessons: Sequence[Lesson],
+    bands: int,
+    ridge: float,
+    strength: float | None = None,
+    unjudged: Sequence[NDArray[np.float32]] = (),
 ) -> Adapter:
     """Kernel ridge regression on the distance from the boundary.
 
     The choices themselves are 0 or 1 along most of a continuum, and so say little about where
-    the boundary of another will lie. Without a `strength`, validation chooses it.
+    the boundary of another will lie. Without a `strength`, validation chooses it. The
+    inputs of `unjudged` continua become anchors with no weight, which only makes them familiar.
     """
-    thinned = [_thinned(lesson) for lesson in lessons]
+    thinned = [
+        Lesson(_thinned(each.inputs), _thinned(each.offsets), each.steepness) for each in lessons
+    ]
     anchors = torch.tensor(np.concatenate([each.inputs for each in thinned]))
     adapter = Adapter(len(anchors), anchors.shape[1] - bands, bands)
     spread = torch.stack([part.sum() for part in torch.split(anchors.var(dim=0), adapter.parts)])
@@ -62,13 +70,14 @@ def fit_adapter(
     regression = _Regression(adapter.likeness(adapter.squares(anchors)).double(), thinned, ridge)
     adapter.weights = regression.weights_without([]).float()
     adapter.strength[0] = _validated_strength(regression, bands) if strength is None else strength
+    adapter.anchors = torch.cat([anchors, *(torch.tensor(_thinned(each)) for each in unjudged)])
+    adapter.weights = functional.pad(adapter.weights, (0, len(adapter.anchors) - len(anchors)))
     return adapter
 
 
-def _thinned(lesson: Lesson) -> Lesson:
-    count = min(len(lesson.inputs), _ANCHORS_A_CONTINUUM)
-    rows = ((np.arange(count) + 0.5) * len(lesson.inputs) / count).astype(int)
-    return Lesson(lesson.inputs[rows], lesson.offsets[rows], lesson.steepness)
+def _thinned(steps: NDArray[Any]) -> NDArray[Any]:
+    count = min(len(steps), _ANCHORS_A_CONTINUUM)
+    return steps[((np.arange(count) + 0.5) * len(steps) / count).astype(int)]
 
 
 class _Regression:

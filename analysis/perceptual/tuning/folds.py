@@ -45,6 +45,7 @@ class _Boundary(NamedTuple):
 class _Morphs(NamedTuple):
     inputs: NDArray[np.float32]
     positions: NDArray[np.int64]
+    motifs: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,18 @@ class _Course:
     def tuned(self, boundaries: Sequence[_Boundary]) -> Tuned:
         lessons = []
         for continuum, midpoint, steepness in boundaries:
-            inputs, positions = self.morphs[continuum]
+            inputs, positions, _ = self.morphs[continuum]
             length = np.ptp(positions)
             offsets = np.sign(steepness) * (positions - midpoint) / length
             lessons.append(Lesson(inputs, offsets, abs(steepness) * length))
-        return tune(self.apd, lessons, self.settings, self.checkpoints)
+        judged = {each.continuum for each in boundaries}
+        met = {motif for name in judged for motif in self.morphs[name].motifs}
+        unjudged = [
+            each.inputs
+            for name, each in self.morphs.items()
+            if name not in judged and each.motifs <= met
+        ]
+        return tune(self.apd, lessons, self.settings, self.checkpoints, unjudged)
 
 
 class Tuner:
@@ -83,7 +91,10 @@ class Tuner:
         found = parallel_map(hear, continua, description="Embedding", thread_safe=True)
         self.heard = {each.name: result for each, result in zip(continua, found, strict=True)}
         morphs = {
-            each.name: _Morphs(self.heard[each.name]["inputs"], each.positions) for each in continua
+            each.name: _Morphs(
+                self.heard[each.name]["inputs"], each.positions, frozenset((each.start, each.end))
+            )
+            for each in continua
         }
         self._course = _Course(apd, morphs, settings, checkpoints if all_layers else None)
 
@@ -137,7 +148,7 @@ def _hear(continuum: Continuum, apd: APD, keep_images: bool, channel: int) -> di
 
 def _fold(task: tuple[list[_Boundary], str], course: _Course) -> dict[str, Any]:
     boundaries, held = task
-    inputs, positions = course.morphs[held]
+    inputs, positions, _ = course.morphs[held]
     vectors, p_right = course.tuned(boundaries).judge(inputs)
     like_end = distance_curve(*squares_to_ends(vectors))
     return fitted_curve(TUNED, positions, like_end) | fitted_curve(OUTPUT, positions, p_right)
@@ -147,7 +158,7 @@ def _whole(boundaries: list[_Boundary], course: _Course) -> dict[str, Any]:
     tuned = course.tuned(boundaries)
     found = {_WEIGHTS + name: array for name, array in tuned.embedder.weights().items()}
     for name, *_ in boundaries:
-        inputs, positions = course.morphs[name]
+        inputs, positions, _motifs = course.morphs[name]
         like_end = distance_curve(*squares_to_ends(tuned.judge(inputs)[0]))
         found |= fitted_curve(name, positions, like_end)
     return found

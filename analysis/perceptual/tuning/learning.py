@@ -60,12 +60,18 @@ def tune(
     lessons: Sequence[Lesson],
     settings: TuningSettings = DEFAULT_TUNING,
     checkpoints: Path | None = None,
+    unjudged: Sequence[NDArray[np.float32]] = (),
 ) -> Tuned:
-    """Tune a copy of the model on these continua. All layers can resume from `checkpoints`."""
+    """Tune a copy of the model on these continua. All layers can resume from `checkpoints`.
+
+    `unjudged` are the inputs of other continua between the same motifs.
+    """
     refuse_tuned(apd)
     embedder = copy.deepcopy(apd.embedder)
     if settings.layers == "adapter":
-        adapter = fit_adapter(lessons, apd.settings.bands, settings.ridge, settings.strength)
+        adapter = fit_adapter(
+            lessons, apd.settings.bands, settings.ridge, settings.strength, unjudged
+        )
         embedder.adapter = adapter.to(best_device())
         return Tuned(embedder)
     checkpoint = checkpoint_in(checkpoints, embedder.weights(), lessons, settings.model_dump_json())
