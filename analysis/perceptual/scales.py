@@ -1,4 +1,9 @@
-"""Frequency scales on which equal steps sound equally large."""
+"""Frequency scales on which equal steps sound equally large.
+
+Star is `f / 20` below 1600 Hz, and `80 + 150 ln(f / 1600) / ln 6.4` above. One Star is about two of
+a starling's just-noticeable steps. A scale that is built from another species' thresholds also
+counts two to a unit. It is linear below the measured range, and logarithmic above it.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray

@@ -214,7 +214,7 @@ class ListenerSettings(JobSettings):
 
 
 class TuningSettings(JobSettings):
-    """How a distance is tuned on birds' choices.
+    """How a distance is tuned on trials with morphs. Ratings and triplets use only `seed`.
 
     Examples
     --------
@@ -223,7 +223,7 @@ class TuningSettings(JobSettings):
     """
 
     layers: Literal["adapter", "all"] = "adapter"
-    """Add an adapter to the frozen network, or tune every weight, which needs a GPU in practice."""
+    """Add an adapter to the frozen distance, or tune every weight, which is slow without a GPU."""
     ridge: PositiveFloat = 0.1
     """How much the adapter's regression is smoothed."""
     strength: float | None = Field(default=None, ge=0, le=0.5)

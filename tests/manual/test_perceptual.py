@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from analysis.perceptual import APD
-from oscine.audio import write_sound
+from oscine.audio import read_sound, write_sound
 from oscine.settings import toml_text
 from oscine.synthetic import Singer
 from oscine.tables import read_table, write_rows
@@ -42,13 +42,31 @@ def test_the_page_on_perceptual_distance(follow, syllables):
     write_rows("syllables.csv", ["path", "onset_s", "offset_s", "label"], syllables)
     write_motifs(["a.wav", "b.wav"])
     write_motifs(["clips/a.wav", "clips/b.wav", "clips/c.wav"])
-    names = follow("perceptual-distance.md", {"apd train": COARSE, "apd shifts": ["--count", 6]})
+    names = follow(
+        "perceptual-distance.md", {"--network compact": COARSE, "apd shifts": ["--count", 6]}
+    )
 
     written = read_table("distances/distances.csv").numbers("clips/b.wav")
     assert written[:2] == pytest.approx([names["distance"], 0], abs=1e-6) and written[0] > 1e-4
     shifts = read_table("shifts/shifts.csv")
     costs = dict(zip(shifts.text("method"), shifts.numbers("time_cost"), strict=True))
     assert costs["APD"] < 0.01 and costs["pixel MSE"] > 0.5
+    assert (
+        APD("wide.apd").settings.high_hz == 12_000 and "piece_accuracy" in APD("network.apd").about
+    )
+
+
+def test_the_page_on_tuning(follow):
+    write_motifs(paths := [f"{name}.wav" for name in "abcdef"])
+    apd, sounds = APD(), [read_sound(path).samples for path in paths]
+    distances = apd.distances(sounds, RATE)
+    rows = [(paths[a], paths[b], distances[a, b]) for a in range(6) for b in range(a)]
+    write_rows("ratings.csv", ["first", "second", "dissimilarity"], rows)
+    names = follow("tuning.md")
+
+    # A listener who hears just as the distance does leaves nothing to tune.
+    assert read_table("tuned/scores.csv").numbers("agreement")[:2].tolist() == [1, 1]
+    assert names["tuned"].distances(sounds, RATE) == pytest.approx(distances)
 
 
 def test_the_page_on_morphs(follow, syllables, run_oscine):
