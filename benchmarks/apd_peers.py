@@ -1,4 +1,4 @@
-"""The plain scripts that a lab would write around the same networks, for benchmarks.features."""
+"""The plain scripts that a lab would write around the same models, for benchmarks.features."""
 
 import tomllib
 from functools import cache
@@ -33,12 +33,13 @@ def syllables():
     return table, [image(row.path, row.onset_s, row.offset_s) for row in table.itertuples()]
 
 
-def network():
+def network(kind="hearing"):
     import torch
 
-    from analysis.perceptual.apd.compact import CompactTrunk
+    from analysis.perceptual.apd.embedder import Embedder
+    from analysis.perceptual.settings import DEFAULT_SPECTROGRAM
 
-    trunk = torch.no_grad()(CompactTrunk())
+    trunk = torch.no_grad()(Embedder(kind, DEFAULT_SPECTROGRAM).trunk)
     return lambda images: np.concatenate([trunk(torch.tensor(each)[None]) for each in images])
 
 
@@ -89,7 +90,7 @@ def shifts(max_shift):
     from scipy.spatial.distance import cdist, pdist
 
     images, costs = syllables()[1], {}
-    methods = {"APD": network(), "untrained": network(), "pixel": pixels}
+    methods = {"APD": network(), "untrained": network("compact"), "pixel": pixels}
     for name, embed in methods.items():
         metric = "sqeuclidean" if name == "pixel" else "cosine"
         typical = np.median(pdist(embed(images), metric))
@@ -106,7 +107,11 @@ def neighbours():
 
     table, images = syllables()
     files, labels = table.path.factorize()[0], table.label.to_numpy()
-    for embed, metric in ((network(), "cosine"), (network(), "cosine"), (pixels, "euclidean")):
+    for embed, metric in (
+        (network(), "cosine"),
+        (network("compact"), "cosine"),
+        (pixels, "euclidean"),
+    ):
         distances = pairwise_distances(embed(images), metric=metric)
         distances[files[:, None] == files] = np.inf
         print((labels[distances.argmin(axis=1)] == labels).mean())
@@ -194,7 +199,7 @@ def tune():
 
     for name, own in pd.read_csv("morphs/morphs.csv").groupby("continuum"):
         images, x = [image(f"morphs/{path}") for path in own.path], own.position.to_numpy()
-        vectors[name] = embed(images) / 1000
+        vectors[name] = embed(images)
         untuned[name] = {m: curve(pixels(images), m) for m in ("euclidean", "sqeuclidean")}
         untuned[name]["naive"] = curve(vectors[name], "cosine")
     for _, trials in pd.read_csv("trials.csv").groupby("bird"):

@@ -2,8 +2,8 @@
 
 python -m benchmarks.apd_study FOLDER [--small] [--seed N]
 
-It takes about ten minutes of one core, or two with --small, which makes everything coarser. The
-seed draws the motifs. Results stay in FOLDER, and finished steps are not redone.
+It takes about two minutes of one core, or one with --small, which has fewer steps and syllables.
+The seed draws the motifs. Results stay in FOLDER, and finished steps are not redone.
 """
 
 import argparse
@@ -14,19 +14,13 @@ from pathlib import Path
 
 from benchmarks.recordings import DATA
 from oscine.cli import main as oscine
-from oscine.files import write_text
-from oscine.settings import toml_text
 from oscine.tables import read_table, write_table
 
 BIRDS = [(1, 0), (1, 1), (2, 0), (2, 1)]  # cohort, seed
 DAYS = 8
 FIRST_SYLLABLES = {"gy6or6": "adg", "bl26lb16": "bc", "koumura_Bird0": "157"}
 MOTIF_S = 0.4
-SMALL = {
-    "spectrogram": {"rate": 24_000, "fft_size": 1024, "bands": 64},
-    "jigsaw": {"clip_frames": 32, "epochs": 3},
-    "morph": {"steps": 32},
-}
+SMALL_STEPS = 32
 
 
 def run(*arguments, unless=None):
@@ -91,25 +85,20 @@ def main():
     parser.add_argument("--small", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     chosen = parser.parse_args()
-    folder, settings = chosen.folder, ("--settings", chosen.folder / "settings.toml")
-    write_text(folder / "settings.toml", toml_text(SMALL if chosen.small else {}))
-    songs = DATA / "bengalese_finch_songs"
-    syllables, morphs = songs / "annotations.csv", folder / "morphs"
-    model, mel = ("--model", folder / "star.apd"), ("--compare", folder / "mel.apd")
+    folder, syllables = chosen.folder, DATA / "bengalese_finch_songs" / "annotations.csv"
+    morphs, steps = folder / "morphs", ("--steps", SMALL_STEPS) if chosen.small else ()
 
-    analyse("apd", "train", songs, *settings, out=folder / "star.apd")
     draw_motifs(syllables, folder / "motifs.csv", chosen.seed)
-    analyse("morph", folder / "motifs.csv", *settings, out=morphs)
+    analyse("morph", folder / "motifs.csv", *steps, out=morphs)
     birds = simulate_birds(folder, morphs)
     analyse("apd", "fit", *birds, out=folder / "fits")
     for held in ("continuum", "motifs"):
-        options = ("--morphs", morphs, "--hold-out", held, *model)
+        options = ("--morphs", morphs, "--hold-out", held)
         analyse("apd", "tune", *birds, *options, out=folder / f"tuned-{held}")
-    analyse("apd", "train", songs, "--scale", "mel", *settings, out=folder / "mel.apd")
     if chosen.small:
         syllables = thin_out(syllables, folder / "syllables.csv")
-    analyse("apd", "shifts", syllables, *model, *mel, out=folder / "shifts")
-    run("analysis", "apd", "neighbours", syllables, *model, *mel)
+    analyse("apd", "shifts", syllables, out=folder / "shifts")
+    run("analysis", "apd", "neighbours", syllables)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The perceptual distance, morphs and tuning, on synthetic song at 32 kHz and simulated listeners.
 
-Weights do not change the speed, so `model` is untrained.
+`model` is the default distance. It needs no training, so `apd train` times the compact network.
 """
 
 from functools import partial
@@ -28,7 +28,7 @@ def write_songs(count, motifs, birds=1):
             (path, *span, kind) for span, kind in zip(song.syllables_s, song.labels, strict=True)
         ]
     write_rows("syllables.csv", ["path", "onset_s", "offset_s", "label"], rows)
-    APD.untrained().save("model")
+    APD().save("model")
     return len(rows)
 
 
@@ -80,7 +80,7 @@ def write_listeners(count, motifs, steps):
     from analysis.perceptual import APD, make_listener
 
     write_coarse_morphs(motifs, steps)
-    APD.untrained().save("model")
+    APD().save("model")
     for seed in range(count):
         make_listener("morphs", f"listeners/{seed}.csv", seed=seed)
     tables = [pd.read_csv(f"listeners/{seed}.csv") for seed in range(count)]
@@ -137,7 +137,7 @@ FEATURES = [
     Feature(
         "apd train",
         prepare_songs,
-        f"analysis apd train songs --epochs {EPOCHS} --out out.apd",
+        f"analysis apd train songs --network compact --epochs {EPOCHS} --out out.apd",
         train,
         "librosa and a plain torch loop on the same network",
         partial(peer, "train", EPOCHS),
@@ -147,7 +147,7 @@ FEATURES = [
         prepare_syllables,
         "analysis apd distance syllables.csv --model model --out out",
         partial(library, "measure_distances", ["syllables.csv"], "model", "out"),
-        "librosa, the same network clip by clip, and SciPy",
+        "librosa, the same model clip by clip, and SciPy",
         partial(peer, "distance"),
     ),
     Feature(
@@ -156,7 +156,7 @@ FEATURES = [
         "analysis apd shifts syllables.csv --model model --out out "
         f"--count 1000 --max-shift {MAX_SHIFT}",
         shifts,
-        "librosa, the same networks clip by clip, and SciPy",
+        "librosa, the same models clip by clip, and SciPy",
         partial(peer, "shifts", MAX_SHIFT),
     ),
     Feature(
@@ -164,7 +164,7 @@ FEATURES = [
         partial(prepare_syllables, motifs=15),
         "analysis apd neighbours syllables.csv --model model",
         partial(library, "score_neighbours", ["syllables.csv"], "model"),
-        "librosa, the same networks clip by clip, and scikit-learn",
+        "librosa, the same models clip by clip, and scikit-learn",
         partial(peer, "neighbours"),
     ),
     Feature(
@@ -197,7 +197,7 @@ FEATURES = [
         prepare_listeners,
         "analysis apd tune trials.csv --morphs morphs --model model --out out",
         partial(library, "tune_model", ["trials.csv"], "morphs", "model", "out"),
-        "librosa, the same network, scikit-learn's kernel ridge with no inner validation, "
+        "librosa, the same model, scikit-learn's kernel ridge with no inner validation, "
         "SciPy's fits and statsmodels",
         partial(peer, "tune"),
     ),

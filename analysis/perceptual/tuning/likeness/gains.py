@@ -10,13 +10,11 @@ gain whose 95% interval lies above zero, the distance stays untuned.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import scipy
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from analysis.perceptual.apd.distance import Vectors
 from analysis.perceptual.evidence import Design
@@ -27,6 +25,7 @@ _FOLDS = 5
 _FIRST_AXIS_PLACES, _OTHER_AXIS_PLACES = 8, 4
 _USUAL_CONSISTENCY = 3.0  # the log odds of the nearer sound, for each log unit of the ratio
 _SAME = 1e-6  # Sounds that are nearer than this count as this near.
+_LARGEST_TERM = 4
 _PAIRS_A_BLOCK = 2048
 
 
@@ -50,23 +49,24 @@ class GainFit:
     """
 
     def __init__(self, vectors: Vectors, shapes: Sequence[Sequence[int]], triplets: Triplets):
-        self._cell_of, terms = _cells(shapes, vectors.shape[1])
-        self._terms, self._count = torch.from_numpy(terms), len(vectors)
+        self._cell_of, self._terms = _cells(shapes, vectors.shape[1])
+        self._count, self.untuned = len(vectors), np.zeros(self._terms.shape[1])
         self._pairs = np.unique(self._keys(triplets))
-        self._ends = torch.from_numpy(np.array(np.divmod(self._pairs, self._count)))
-        precise = torch.from_numpy(vectors).double()
-        self._squares = self._by_cell(precise.square())
-        blocks = torch.split(self._ends, _PAIRS_A_BLOCK, dim=1)
-        self._products = torch.cat([self._by_cell(precise[a] * precise[b]) for a, b in blocks])
-        self.untuned = np.zeros(terms.shape[1])
+        self._ends = np.array(np.divmod(self._pairs, self._count))
+        precise, members = vectors.astype(np.float64), np.eye(len(self._terms))[self._cell_of]
+        self._squares = np.square(precise) @ members
+        blocks = np.array_split(self._ends, 1 + len(self._pairs) // _PAIRS_A_BLOCK, axis=1)
+        self._products = np.concatenate([(precise[a] * precise[b]) @ members for a, b in blocks])
 
     def log_gains(self, terms: Floats) -> Floats:
         """For each feature."""
-        return np.asarray((self._terms.numpy() @ terms)[self._cell_of])
+        return np.asarray((self._terms @ terms)[self._cell_of])
 
     def margins(self, terms: Floats, triplets: Triplets) -> Floats:
         """The log of each triplet's distance to `far` over that to `near`."""
-        return self._margins(torch.from_numpy(terms), self._rows(triplets)).numpy()
+        near, far = self._rows(triplets)
+        logs = self._log_distances(terms)[0]
+        return np.asarray(logs[far] - logs[near])
 
     def validated(self, triplets: Triplets, seed: int) -> tuple[Floats, float | None]:
         """The terms and their penalty, or no terms and None if held-out sounds do not gain."""
@@ -85,37 +85,59 @@ class GainFit:
         return self.fitted(triplets, PENALTIES[best]), PENALTIES[best]
 
     def fitted(self, triplets: Triplets, penalty: float) -> Floats:
-        rows, sizes = self._rows(triplets), [len(self.untuned), *[len(triplets.listeners)] * 2]
-        listener, side, weight = map(
-            torch.from_numpy, (triplets.listener, triplets.side, triplets.weight)
-        )
-
-        @torch.enable_grad()
-        def cost(values: Floats) -> tuple[float, Floats]:
-            every = torch.tensor(values, requires_grad=True)
-            terms, consistency, leaning = torch.split(every, sizes)
-            slopes = _USUAL_CONSISTENCY * consistency.exp()
-            log_odds = slopes[listener] * self._margins(terms, rows) + leaning[listener] * side
-            total = weight @ torch.nn.functional.softplus(-log_odds) + penalty * terms @ terms
-            total = total + (consistency @ consistency + leaning @ leaning) / 2
-            return total.item(), torch.autograd.grad(total, every)[0].numpy()
-
         found = scipy.optimize.minimize(
-            cost,
-            np.zeros(sum(sizes)),
+            self.cost,
+            np.zeros(len(self.untuned) + 2 * len(triplets.listeners)),
+            args=(triplets, self._rows(triplets), penalty),
             jac=True,
             method="L-BFGS-B",
-            bounds=scipy.optimize.Bounds(-4, 4),
+            bounds=scipy.optimize.Bounds(-_LARGEST_TERM, _LARGEST_TERM),
             options={"maxiter": 40, "ftol": 1e-5},
         )
-        return np.asarray(found.x[: sizes[0]])
+        return np.asarray(found.x[: len(self.untuned)])
 
-    def _margins(self, terms: Tensor, rows: Tensor) -> Tensor:
-        weights = (2 * self._terms @ terms).exp()
-        lengths = (self._squares @ weights).sqrt()
-        cosines = self._products @ weights / lengths[self._ends].prod(dim=0)
-        logs: Tensor = (1 - cosines).clamp(min=_SAME).log()[rows]
-        return logs[1] - logs[0]
+    def cost(
+        self, values: Floats, triplets: Triplets, rows: Numbers, penalty: float
+    ) -> tuple[float, Floats]:
+        """With its gradient. `values` are the terms, then each consistency, then each leaning."""
+        terms, own = np.split(values, [len(self.untuned)])
+        consistency, leaning = own.reshape(2, -1)[:, triplets.listener]
+        (near, far), (logs, to_terms) = rows, self._log_distances(terms)
+        slopes = _USUAL_CONSISTENCY * np.exp(consistency)
+        heard = slopes * (logs[far] - logs[near])
+        log_odds = heard + leaning * triplets.side
+        cost = (
+            triplets.weight @ np.logaddexp(0, -log_odds) + penalty * terms @ terms + own @ own / 2
+        )
+
+        pulls = -triplets.weight * scipy.special.expit(-log_odds)
+        on_near, on_far = (np.bincount(each, pulls * slopes, len(logs)) for each in rows)
+        on_listeners = [
+            np.bincount(triplets.listener, pulls * each, len(triplets.listeners))
+            for each in (heard, triplets.side)
+        ]
+        on_terms = to_terms(on_far - on_near) + 2 * penalty * terms
+        return float(cost), np.concatenate([on_terms, np.ravel(on_listeners) + own])
+
+    def _log_distances(self, terms: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """Of each pair; and what turns a gradient on them into a gradient on the terms."""
+        weights = np.exp(2 * self._terms @ terms)
+        squares = self._squares @ weights
+        lengths = np.sqrt(squares[self._ends[0]] * squares[self._ends[1]])
+        cosines = self._products @ weights / lengths
+        distances = np.maximum(1 - cosines, _SAME)
+
+        def to_terms(gradient: Floats) -> Floats:
+            on_cosines = -gradient / distances * (distances > _SAME)
+            on_sounds = sum(
+                np.bincount(end, on_cosines * cosines, self._count) for end in self._ends
+            )
+            on_weights = (on_cosines / lengths) @ self._products - (
+                on_sounds / squares / 2
+            ) @ self._squares
+            return np.asarray(2 * (weights * on_weights) @ self._terms)
+
+        return np.log(distances), to_terms
 
     def _keys(self, triplets: Triplets) -> Numbers:
         """A number for each pair, of X with `near` and with `far`: shape (2, triplets)."""
@@ -123,12 +145,8 @@ class GainFit:
         low, high = np.minimum(triplets.x, others), np.maximum(triplets.x, others)
         return np.asarray(low * self._count + high)
 
-    def _rows(self, triplets: Triplets) -> Tensor:
-        return torch.from_numpy(np.searchsorted(self._pairs, self._keys(triplets)))
-
-    def _by_cell(self, values: Tensor) -> Tensor:
-        sums = values.new_zeros(len(values), len(self._terms))
-        return sums.index_add_(1, torch.from_numpy(self._cell_of), values)
+    def _rows(self, triplets: Triplets) -> Numbers:
+        return np.asarray(np.searchsorted(self._pairs, self._keys(triplets)))
 
 
 def _cells(shapes: Sequence[Sequence[int]], width: int) -> tuple[Numbers, NDArray[np.float64]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.optimize import approx_fprime
 from scipy.special import expit
 
 from analysis.perceptual import APD, TuningSettings, tune_on_likeness
@@ -108,6 +109,16 @@ def test_the_fit_sees_the_distances_that_the_saved_gains_give(apart):
     weighed /= np.linalg.norm(weighed, axis=1, keepdims=True)
     expected = triplets.margins(np.log(np.maximum(1 - weighed @ weighed.T, 1e-6)))
     assert fit.margins(terms, triplets) == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_gradient_is_that_of_the_cost(apart):
+    write_rows("t.csv", CHOICES, chosen(apart))
+    triplets = read_triplets([Path("t.csv")])
+    fit = GainFit(MODEL.embed(trills(0)[0], VIEW.rate), MODEL.embedder.trunk.shapes, triplets)
+    values, given = np.random.default_rng(0).normal(0, 0.3, len(fit.untuned) + 2), (triplets,)
+    given += (fit._rows(triplets), 0.5)
+    expected = approx_fprime(values, lambda each: fit.cost(each, *given)[0], 1e-6)
+    assert fit.cost(values, *given)[1] == pytest.approx(expected, abs=1e-2)
 
 
 @pytest.mark.parametrize("studies", [False, True])
