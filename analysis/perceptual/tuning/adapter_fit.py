@@ -77,7 +77,7 @@ def fit_adapter(
 
 def _thinned(steps: NDArray[Any]) -> NDArray[Any]:
     count = min(len(steps), _ANCHORS_A_CONTINUUM)
-    return steps[((np.arange(count) + 0.5) * len(steps) / count).astype(int)]
+    return np.asarray(steps[((np.arange(count) + 0.5) * len(steps) / count).astype(int)])
 
 
 class _Regression:

@@ -72,7 +72,7 @@ def study_tuning(
     >>> _ = morph_motifs(motifs, coarse).save("morphs")
     >>> make_listener("morphs", "bird.csv")
     >>> curves = bird_curves(read_judgments("bird.csv"), read_continua("morphs"))
-    >>> list(study_tuning(APD.untrained(), curves).models)
+    >>> list(study_tuning(APD(), curves).models)
     ['AB|CD']
     """
     if hold_out not in get_args(HoldOut):
@@ -129,7 +129,7 @@ def study_tuning(
 def tune_distance(
     trials: Trials,
     morphs: PathLike,
-    model: Model,
+    model: Model = None,
     settings: TuningSettings = DEFAULT_TUNING,
     *,
     hold_out: HoldOut = "continuum",
@@ -146,7 +146,7 @@ def tune_distance(
     morphs
         The folder of morphs that they heard, or its table. A bad file among them is an error.
     model
-        An untuned `APD`, or its file. None is the default distance.
+        An untuned `APD`, or its file. Without one, the default distance.
     settings
         What is tuned, and how strongly.
     hold_out
@@ -166,8 +166,8 @@ def tune_distance(
     >>> coarse = MorphSettings(steps=16, epochs=2, griffin_lim_iterations=2)
     >>> _ = morph_motifs(motifs, coarse).save("morphs")
     >>> make_listener("morphs", "bird.csv")
-    >>> tune_distance("bird.csv", "morphs", APD.untrained()).finding.answer
-    'undecided'
+    >>> tune_distance("bird.csv", "morphs").table("controls")["control"].tolist()
+    ['naive APD', 'mean boundary', 'middle']
     """
     apd, judgments = (
         as_apd(model),

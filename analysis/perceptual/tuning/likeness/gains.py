@@ -116,7 +116,7 @@ class GainFit:
             np.bincount(triplets.listener, pulls * each, len(triplets.listeners))
             for each in (heard, triplets.side)
         ]
-        on_terms = to_terms(on_far - on_near) + 2 * penalty * terms
+        on_terms = to_terms(np.subtract(on_far, on_near, dtype=float)) + 2 * penalty * terms
         return float(cost), np.concatenate([on_terms, np.ravel(on_listeners) + own])
 
     def _log_distances(self, terms: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
