@@ -2,6 +2,7 @@
 
 The baseline is the same source, weights and vocoder as a one-process ezmsg graph, with the decoder
 in torch. Spikes are random and the model is never silent, which is the vocoder's worst case.
+The node checks its input, and the baseline does not.
 
     python -m benchmarks.live_latency [--seconds 10] [--raw CHANNELS]
 """
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +30,9 @@ from stream.live.settings import LiveSettings
 from stream.model import Model, ModelSettings, random_model
 from stream.settings import DetectorSettings
 from stream.sources import Spikes
-from stream.stages.detector import calibrate
+from stream.stages.binner import count_spikes
+from stream.stages.detector import Detector, calibrate
+from stream.stages.monitor import learn_activity
 
 RATE, UNITS, FIRING_HZ = 30_000, 64, 30
 LAYERS = (96, 96)  # As the default preset trains.
@@ -45,6 +49,7 @@ def random_blocks(n_units: int, raw: bool) -> list[Outgoing]:
 
 def save_model(path: Path, n_units: int, raw: bool) -> Path:
     settings = ModelSettings(units=tuple(str(unit) for unit in range(n_units)), layers=LAYERS)
+    rates = np.full(n_units, FIRING_HZ * settings.bin_s)
     if raw:
         blocks = random_blocks(n_units, raw)
         voltage = np.concatenate([block.voltage[:, :-1] for block in blocks])
@@ -52,7 +57,17 @@ def save_model(path: Path, n_units: int, raw: bool) -> Path:
         settings = settings.changed(
             units=detector.channels, detector=detector.model_dump(mode="json")
         )
-    random_model(settings).save(path)
+        counts = count_spikes(
+            *Detector(detector).process(voltage[:, :n_units]),
+            n_units=n_units,
+            samples_per_bin=128,
+            n_bins=230,
+        )
+        rates = counts.mean(axis=0)
+    # The input is checked, and is familiar.
+    counts = np.random.default_rng(0).poisson(rates, (20_000, n_units)).astype(np.float32)
+    activity = learn_activity(counts, np.zeros(len(counts), bool), settings.bin_s)
+    replace(random_model(settings), activity=activity).save(path)
     return path
 
 
@@ -85,11 +100,12 @@ def send(address: str, seconds: float, n_units: int, raw: bool) -> dict[float, f
 def run_node(model: Path, address: str, seconds: float) -> list[tuple[float, float, float]]:
     """For each block: where it ends, when it was taken in, and when its sound was ready."""
     times = []
-    Node(model, LiveSettings(connect=address, speaker=False, seconds=seconds + 0.5)).run(
+    report = Node(model, LiveSettings(connect=address, speaker=False, seconds=seconds + 0.5)).run(
         on_sound=lambda voiced: times.append(
             (voiced.bins.end_s, voiced.arrival_s, time.perf_counter())
         )
     )
+    assert not report["input"]["silences"], "Silence would spare the vocoder its work."
     return times
 
 

@@ -35,10 +35,14 @@ class Heard(NamedTuple):
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--margin-ms", type=float, default=10)
+    parser.add_argument("--margin-ms", type=float, help="by default the node chooses")
     # PortAudio splits a longer block into callbacks that cannot be timed apart.
     periods = (64, 128, 256, 512, 1024)
     parser.add_argument("--period", type=int, default=256, choices=periods, help="the card's block")
+
+
+def margin_option(margin_ms: float | None) -> list[str]:
+    return [] if margin_ms is None else ["--margin-ms", str(margin_ms)]
 
 
 @contextmanager

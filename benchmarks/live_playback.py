@@ -18,6 +18,7 @@ from benchmarks.live_loopback import (
     add_options,
     jack_server,
     listen,
+    margin_option,
     print_report,
 )
 from stream.live.network.open_ephys import Spike
@@ -41,11 +42,11 @@ def impulse_model() -> Model:
     return Model(SETTINGS, weights)
 
 
-def impulse_blocks(spike_samples: np.ndarray, seconds: float) -> Iterator[Outgoing]:
-    for start in range(0, int(seconds * RATE), BLOCK):
-        due = spike_samples[spike_samples // BLOCK == start // BLOCK]
+def impulse_blocks(spike_samples: np.ndarray, seconds: float, block: int) -> Iterator[Outgoing]:
+    for start in range(0, int(seconds * RATE), block):
+        due = spike_samples[spike_samples // block == start // block]
         spikes = [Spike(int(sample), "click") for sample in due]
-        yield Outgoing(start, RATE, ["ADC1"], np.zeros((BLOCK, 1), np.float32), spikes)
+        yield Outgoing(start, RATE, ["ADC1"], np.zeros((block, 1), np.float32), spikes)
 
 
 def delay_ms(heard: Heard, note_s: float) -> float:
@@ -56,13 +57,13 @@ def delay_ms(heard: Heard, note_s: float) -> float:
 
 
 def measure(
-    folder: Path, seconds: float, drift_ppm: float, margin_ms: float
+    folder: Path, seconds: float, drift_ppm: float, margin_ms: float | None, block: int = BLOCK
 ) -> tuple[np.ndarray, Heard]:
     """Each impulse's delay in ms, on the JACK server that the environment names."""
     impulse_model().save(folder / "impulse.model")
     bins = np.arange(0, int((seconds - 0.4) / SETTINGS.bin_s), BINS_BETWEEN_IMPULSES)[1:]
-    blocks = impulse_blocks(bins * SETTINGS.mel.hop, seconds)
-    options = ["--margin-ms", str(margin_ms)]
+    blocks = impulse_blocks(bins * SETTINGS.mel.hop, seconds, block)
+    options = margin_option(margin_ms)
     heard = listen(folder / "impulse.model", blocks, options, speed=1 + drift_ppm * 1e-6)
     # The bird's own note would come a lead after the end of the spike's bin.
     notes_s = (bins + 1) * SETTINGS.bin_s + SETTINGS.lead_s

@@ -12,7 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.live_loopback import CARD_RATE, add_options, jack_server, listen, print_report
+from benchmarks.live_loopback import (
+    CARD_RATE,
+    add_options,
+    jack_server,
+    listen,
+    margin_option,
+    print_report,
+)
 from oscine.audio import read_sound, resample
 from oscine.tables import read_table
 from stream.live.replay import blocks_of
@@ -42,7 +49,7 @@ def main() -> None:
     spans_s = np.column_stack([table.numbers("onset_s"), table.numbers("offset_s")])
     with jack_server(options.period), tempfile.TemporaryDirectory() as folder:
         wav = Path(folder) / "live.wav"
-        live_options = ["--record", str(wav), "--margin-ms", str(options.margin_ms)]
+        live_options = ["--record", str(wav), *margin_option(options.margin_ms)]
         heard = listen(options.model, blocks_of(options.session / "spikes"), live_options)
         recorded = motifs_in(wav, spans_s, mel)
     print_report(heard.report)

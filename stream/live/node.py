@@ -21,6 +21,7 @@ from stream.live.network.streams import read_channel_names
 from stream.live.network.to_bins import Bins, OpenEphysSource, RatesSource, Source
 from stream.live.network.units import WrongUnits, read_unit_map
 from stream.live.playback import Playback
+from stream.live.playback.margin import Margin
 from stream.live.playback_log import LOG_MARK
 from stream.live.settings import LiveSettings
 from stream.live.tape import Tape
@@ -73,6 +74,7 @@ class Node:
         tag = sound_tag(self._origin, settings.connect)
         record, rate = settings.record, self._model.mel.rate
         self._tape = Tape(record, rate, tag, settings.overwrite) if record else None
+        self._margin_s = Margin(settings.margin_ms).seconds  # Without a speaker, it never moves.
         self._playback: Playback | None = None
         self._publisher: link.Socket | None = None
 
@@ -167,6 +169,8 @@ class Node:
             heard_s = self._playback.play(bins, frames, samples, position, arrival_s, delay_s)
         ready_s = time.perf_counter()
         on_sound(Voiced(bins, frames, samples, arrival_s))
+        if self._playback:
+            self._playback.note_compute(ready_s - arrival_s, frames, samples)
         if len(frames) == 0:
             return
         self._meters.note(bins, frames, ready_s - arrival_s)
@@ -193,7 +197,7 @@ class Node:
             spike_wait_s=self._wait_s,
             algorithm_s=self._voice.vocoder.delay_samples / self._model.mel.rate,
             lead_s=self._model.lead_s,
-            compute_s=self.settings.margin_ms / 1e3,
+            compute_s=self._playback.margin.seconds if self._playback else self._margin_s,
             device_s=self._playback.device_s if self._playback else 0.0,
         )
         # With a lead to spare, the node waits for the bird.

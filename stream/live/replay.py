@@ -17,8 +17,8 @@ from oscine.errors import OscineError
 from oscine.files import PathLike
 from stream.live import DEFAULT_ADDRESS
 from stream.live.network import link
-from stream.live.network.open_ephys import CROSSINGS_STREAM, DATA, EVENT, TTL_TYPE, Spike, Ttl
-from stream.live.network.wire import Message
+from stream.live.network.open_ephys import CROSSINGS_STREAM, TTL_TYPE, Spike, Ttl
+from stream.live.network.wire import DATA, EVENT, Message
 from stream.live.settings import full_address
 from stream.simulated_voltage import SimulatedArray
 from stream.sources import Spikes

@@ -66,8 +66,9 @@ class LiveSettings(JobSettings):
     """The sound device, by part of its name. List them with `python -m sounddevice`."""
     gain_db: float = Field(0, ge=-80, le=40)
     """Loudness, relative to the training recording."""
-    margin_ms: float = Field(10, ge=0, le=500)
-    """Delay set aside for computing and jitter. Raise it if there are underruns."""
+    margin_ms: float | None = Field(None, ge=0, le=500)
+    """Delay set aside for computing and jitter. By default the node measures what it needs, and
+    changes it between songs. Give a number to keep the delay fixed."""
     play_minutes: PositiveFloat | None = None
     """Fall silent after this many minutes of data. Decoding goes on."""
     catch_fraction: float = Field(0, ge=0, le=1)

@@ -25,6 +25,7 @@ from oscine.errors import OscineError
 from stream.names import name_list
 from stream.settings import DetectorSettings, Polarity
 from stream.spans import Mask
+from stream.stages.kernels import compiled_for
 from stream.stages.kernels.detector import (
     EPOCH_SAMPLES,
     LARGEST_UV,
@@ -84,7 +85,8 @@ class Detector:
         )
         self.traces = np.zeros((trace_rows, n_channels + 1), np.float32)
         self.reset()
-        self.process(np.zeros((0, n_channels)))  # Load the compiled kernel now, not at first use.
+        examples = self._constants, self._state, self.traces, 0, self._held, 0
+        self._find = compiled_for(find_crossings, *examples)
 
     @property
     def noise_ratios(self) -> Floats:
@@ -102,6 +104,7 @@ class Detector:
             thresholds=self._thresholds.copy(),
             noise=self._noise.copy(),
             under_noise=np.zeros(n_channels + 1, np.int32),
+            is_beyond=np.zeros(-(-n_channels // 8) * 8, np.uint8),
             seen=np.zeros(1, np.int64),
             traces=self.traces,
         )
@@ -130,7 +133,7 @@ class Detector:
         most = len(self._held) + n_channels * (len(voltage) // self._constants.dead_samples + 1)
         found = np.empty((most, 2), np.int64)
         found[: len(self._held)] = self._held
-        n_found = find_crossings(
+        n_found = self._find(
             self._constants, self._state, voltage, self._next_sample, found, len(self._held)
         )
         self._next_sample += len(voltage)

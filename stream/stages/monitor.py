@@ -27,9 +27,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oscine.errors import OscineError
 from stream.model import Activity
 from stream.names import name_list
 from stream.spans import Mask
+from stream.stages.kernels import compiled_for
 from stream.stages.kernels import monitor as kernel
 from stream.stages.kernels.monitor import DEAD, FAST, MISPLACED, Constants, Floats, State
 
@@ -113,7 +115,9 @@ class Monitor:
         self._constants = _constants(activity, present, bin_s)
         self._no_rows = np.empty((0, len(units)), np.float32)
         self.reset()
-        self.process(self._no_rows)  # Load the compiled kernel now, not at first use.
+        examples = self._constants, self._state, self._no_rows, self._no_rows
+        self._watch = compiled_for(kernel.watch_bins, *examples)
+        self._is_familiar = compiled_for(kernel.is_familiar, self._constants, self._state)
 
     def reset(self) -> None:
         self._state = _fresh_state(self._constants)
@@ -130,11 +134,13 @@ class Monitor:
     def process(self, counts: ArrayLike) -> Mask:
         """Take (bins, units), and tell for each bin whether the input is familiar."""
         bins = np.ascontiguousarray(counts, np.float32)
+        if bins.shape[1:] != (len(self._units),):
+            raise OscineError(f"The monitor takes (bins, {len(self._units)}), not {bins.shape}.")
         familiar, taken = np.full(len(bins), self.familiar), 0
         constants, state = self._constants, self._state
-        while (row := kernel.watch_bins(constants, state, bins[taken:], self._no_rows)) >= 0:
+        while (row := self._watch(constants, state, bins[taken:], self._no_rows)) >= 0:
             taken += row + 1
-            self._note(kernel.is_familiar(constants, state), self._bins + taken - 1)
+            self._note(self._is_familiar(constants, state), self._bins + taken - 1)
             familiar[taken - 1 :] = self.familiar
         self._bins += len(bins)
         return familiar
@@ -325,12 +331,12 @@ def _constants(activity: Activity, present: Mask, bin_s: float) -> Constants:
     odds = share ** np.arange(_LARGEST_COUNT + 1)[:, None] * (1 - share) ** _SHAPE
     odds = odds / odds.mean(axis=2, keepdims=True) + _STRAY_SHARE
     usual = np.linalg.matrix_power(activity.transitions, 256)[0]
-    # Even a bird that dozes lightly must have been 20 spikes short.
+    # Even a bird that dozes lightly must have been 15 spikes short.
     dozing = rates[present, -len(_DOZING_GAINS) + 1].sum()
-    empty = 20 / dozing, 1 / window_s, 2 * activity.longest_empty[0]
+    empty = 15 / dozing, 1 / window_s, 2 * activity.longest_empty[0]
     return Constants(
         window_bins=window_bins,
-        rates=rates,
+        rates=np.ascontiguousarray(rates),
         odds=odds.astype(np.float32),
         transitions=activity.transitions,
         trust=(present / activity.dispersion).astype(np.float32),

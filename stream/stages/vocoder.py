@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oscine.errors import OscineError
+from stream.stages.kernels import compiled_for
 from stream.stages.kernels.vocoder import Constants, Floats, State, invert_frames
 from stream.stages.mel import MelSettings
 
@@ -47,7 +48,8 @@ class Vocoder:
         self.delay_samples = delay_samples(mel, look_ahead)
         self._constants = _constants(mel, look_ahead + 1, iterations)
         self.reset()
-        self.process(np.empty((0, mel.bands)))  # Load the compiled kernel now, not at first use.
+        rows = self._state.targets
+        self._invert = compiled_for(invert_frames, self._constants, self._state, rows, rows)
 
     def reset(self) -> None:
         """Forget every frame seen so far."""
@@ -68,7 +70,7 @@ class Vocoder:
             raise OscineError(f"The vocoder takes finite frames shaped (frames, {self.mel.bands}).")
         power = np.ascontiguousarray(self.mel.to_power(levels), np.float32)
         sound = np.empty((len(power), self.mel.hop), np.float32)
-        invert_frames(self._constants, self._state, power, sound)
+        self._invert(self._constants, self._state, power, sound)
         return sound.ravel()
 
 

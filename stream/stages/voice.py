@@ -63,8 +63,8 @@ class Voice:
     def process(self, counts: Counts) -> tuple[Floats, Floats]:
         """Take (bins, units); give (bins, bands) mel frames and a hop of samples for each."""
         frames = self.decoder.process(counts)
-        if self.monitor:
-            frames *= self.monitor.process(counts)[:, None]
+        if self.monitor and False in (familiar := self.monitor.process(counts)).tolist():
+            frames[~familiar] = 0
         return frames, self._limiter.process(self.vocoder.process(frames), self._gain)
 
 

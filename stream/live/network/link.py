@@ -12,7 +12,7 @@ import zmq
 
 from oscine.errors import OscineError
 from stream.live.faults import Faults
-from stream.live.network.wire import Message
+from stream.live.network.wire import DATA, EVENT, Message
 from stream.live.settings import full_address
 
 HEARTBEAT_PORT_OFFSET = 1
@@ -29,7 +29,8 @@ MAX_MESSAGES_A_TURN = 2000
 
 Socket = zmq.Socket[bytes]
 
-_NO_WAIT, _MORE = int(zmq.NOBLOCK), int(zmq.SNDMORE)
+_NO_WAIT, _MORE, _HAS_MORE = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.RCVMORE)
+_ENVELOPES = (DATA, EVENT)
 
 
 def beside(address: str, port_offset: int) -> str:
@@ -88,16 +89,30 @@ class Subscription:
 
     def waiting(self, wait_ms: int = IDLE_WAIT_MS) -> Iterator[Message]:
         """Wait a moment for a message, then give those that are there."""
-        ready = dict(self._poller.poll(wait_ms))
+        ready, receive = dict(self._poller.poll(wait_ms)), self._socket.recv
         for _ in range(MAX_MESSAGES_A_TURN):
+            message: Message = []
             try:
-                frames = [self._socket.recv(_NO_WAIT, copy=False)]
+                # Asking whether more frames follow costs more than taking one. A channel of Open
+                # Ephys, which comes by the thousand, should have three, so only the last is asked.
+                message.append(receive(_NO_WAIT))
+                if message[0] == DATA:
+                    message.append(receive(_NO_WAIT))
+                    message.append((frame := receive(_NO_WAIT, False)).bytes)
+                    more = frame.more
+                else:
+                    more = bool(self._socket.getsockopt(_HAS_MORE))
+                while more:
+                    message.append((frame := receive(0, False)).bytes)
+                    more = frame.more
             except zmq.Again:
-                break
-            while frames[-1].more:
-                frames.append(self._socket.recv(copy=False))
+                if not message:
+                    break
             self.drained = False
-            yield [frame.bytes for frame in frames]
+            if len(message) == 3 and message[1] not in _ENVELOPES:
+                yield message
+            else:
+                yield from _parted(message)
         else:
             return
         self.drained = True
@@ -126,6 +141,14 @@ class Subscription:
         self._poller: zmq.Poller = zmq.Poller()
         self._poller.register(self._socket, zmq.POLLIN)
         self._poller.register(self._monitor, zmq.POLLIN)
+
+
+def _parted(frames: Message) -> list[Message]:
+    """A channel that lacked a frame has been joined to the next message, which may be good."""
+    for place in (1, 2):
+        if frames[0] == DATA and place < len(frames) and frames[place] in _ENVELOPES:
+            return [frames[:place], frames[place:]]
+    return [frames]
 
 
 class Heartbeat:

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from stream.live.faults import BadMessage, Faults
 from stream.live.network import wire
+from stream.live.network.forecast import Forecast
 from stream.live.network.streams import ChannelNames, StreamChoice
+from stream.live.network.wire import DATA, EVENT
 from stream.names import name_list
 from stream.stages.detector import check_channels
 
-DATA, EVENT = b"DATA\0", b"EVENT\0"
 TTL_TYPE = 3
 # The name under which `replay` sends the threshold crossings of a `record` folder, as spikes.
 CROSSINGS_STREAM = "oscine-crossings"
@@ -80,7 +81,10 @@ class BlockAssembler:
         self._last: Block | None = None
         self._seen: dict[str, None] = {}
         self._message_number: int | None = None
-        self._passed_number = 0
+        self._passed_number = self._next_number = 0
+        self._forecast = Forecast()
+        self._channel_bytes = -1  # The size of this block's payloads.
+        self._rows = memoryview(b"")  # Its voltage, channel after channel.
         self._incomplete = 0
         self.want(wanted)
 
@@ -98,6 +102,15 @@ class BlockAssembler:
     def process(self, message: wire.Message) -> Block | None:
         """Take one message, and give the block that it completes, if any."""
         try:
+            if (
+                len(message) == 3
+                and len(message[2]) == self._channel_bytes
+                and message[0] == DATA
+                and (name := self._forecast.name_in(message[1], self._next_number))
+            ):
+                self._message_number = self._next_number
+                self._next_number += 1
+                return self._take_channel(name, message[2])
             return self._read(message)
         except BadMessage as problem:
             self._faults.add(problem.fault, str(problem))
@@ -141,7 +154,7 @@ class BlockAssembler:
         return taken
 
     def _count(self, number: int) -> None:
-        last, self._message_number = self._message_number, number
+        last, self._message_number, self._next_number = self._message_number, number, number + 1
         if last is None:
             self._faults.add("late_starts", "joined a running acquisition", number != 1)
         elif number == self._passed_number + 1 > 1:
@@ -154,25 +167,33 @@ class BlockAssembler:
 
     def _read_channel(self, content: dict[str, Any], message: wire.Message) -> Block | None:
         first_sample, length = wire.index(content, "sample_num"), wire.index(content, "num_samples")
-        samples = wire.floats(message, length)
+        if len(wire.floats(message, length)) != length:
+            raise BadMessage("a payload is longer than its header says")
         name = content.get("channel_name")
         name = (
             name.strip() if type(name) is str else self.names.at(wire.index(content, "channel_num"))
         )
-        if len(samples) != length:
-            raise BadMessage("a payload is longer than its header says")
         block = self._block
         if block is None or first_sample != block.first_sample:
             block = self._begin(first_sample, length, wire.number(content, "sample_rate", 1e3, 1e6))
-        if length != len(block.voltage) or name in self._seen or len(self._seen) >= MAX_CHANNELS:
-            raise BadMessage(f"channel {name[:40]!r} came twice or does not fit its block")
+        if length != len(block.voltage):
+            raise BadMessage(f"channel {name[:40]!r} does not fit its block")
+        finished = self._take_channel(name, message[2])
+        if len(self._columns) > 1:
+            self._forecast.learn(message[1], name)
+        return finished
+
+    def _take_channel(self, name: str, payload: bytes) -> Block | None:
+        if name in self._seen or len(self._seen) >= MAX_CHANNELS:
+            raise BadMessage(f"channel {name[:40]!r} came twice, or is one too many")
         self._seen[name] = None
         column = self._columns.get(name) if self._columns else 0
         if column is None or not self._missing:
             return None
-        block.voltage[:, column] = samples
+        start = column * self._channel_bytes
+        self._rows[start : start + self._channel_bytes] = payload
         self._missing -= 1
-        return None if self._missing else self._finish(block)
+        return self._finish(self._block) if self._block and not self._missing else None
 
     def _begin(self, first_sample: int, length: int, rate_hz: float) -> Block:
         if length > wire.MAX_BLOCK_S * rate_hz:
@@ -182,7 +203,10 @@ class BlockAssembler:
         if self._incomplete >= MAX_INCOMPLETE_BLOCKS:
             check_channels(self._columns, self.channels, *self.names.notes())
         self._missing = max(len(self._columns), 1)
-        self._block = Block(first_sample, rate_hz, np.empty((length, self._missing), np.float32))
+        rows = np.empty((self._missing, length), "<f4")
+        self._rows, self._channel_bytes = rows.data.cast("B"), 4 * length
+        self._block = Block(first_sample, rate_hz, rows.T)
+        self._forecast.forget_block()
         return self._block
 
     def _finish(self, block: Block) -> Block:
@@ -196,8 +220,9 @@ class BlockAssembler:
             else:
                 block.follows = True
         reach = EVENT_REACH_S * block.rate_hz
-        block.spikes = [s for s in self._spikes if abs(s.sample - block.first_sample) < reach]
-        block.ttl = [edge for edge in self._ttl if abs(edge.sample - block.first_sample) < reach]
+        start, stop = block.first_sample - reach, block.first_sample + reach
+        block.spikes = [spike for spike in self._spikes if start < spike[0] < stop]
+        block.ttl = [edge for edge in self._ttl if start < edge.sample < stop]
         strays = len(self._spikes) - len(block.spikes)
         self._faults.add("late_spikes", "spikes came over a second from their time", strays)
         self._spikes, self._ttl = [], []

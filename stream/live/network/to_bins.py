@@ -152,7 +152,8 @@ class OpenEphysSource:
     def _wait_for_spikes(self, block: Block) -> int:
         least = max(SPIKE_WAIT_SAMPLES, round(self._least_wait_s * block.rate_hz))
         if block.spikes and not self._patient:
-            oldest, newest = min(block.spikes).sample, max(block.spikes).sample
+            samples = [spike[0] for spike in block.spikes]
+            oldest, newest = min(samples), max(samples)
             self._patient = block.follows and oldest < block.first_sample - least
             # Prompt, if no more of the block's end is empty than so few spikes leave by chance.
             chance = 3 * len(block.voltage) / len(block.spikes)

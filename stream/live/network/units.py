@@ -82,9 +82,13 @@ class UnitMatcher:
     def match(self, spikes: Sequence[Spike]) -> Integers:
         """A row of (sample, unit column) for each spike that the model knows."""
         named = [(s, _comparable(unit)) for s, unit in spikes] if self._mapped else spikes
-        known = [(sample, self._column[unit]) for sample, unit in named if unit in self._column]
+        # Flat, since NumPy reads a list of numbers several times faster than one of pairs.
+        known: list[int] = []
+        for sample, unit in named:
+            if (column := self._column.get(unit)) is not None:
+                known += sample, column
         self._any_known |= bool(known)
-        if len(known) < len(named):
+        if len(known) < 2 * len(named):
             self._count_strays([unit for _, unit in named if unit not in self._column])
         if len(self._first_names) < SPIKES_TO_JUDGE_BY:
             self._first_names += [unit for _, unit in named]

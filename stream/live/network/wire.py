@@ -10,6 +10,8 @@ from stream.live.faults import BadMessage
 
 Message = list[bytes]
 
+DATA, EVENT = b"DATA\0", b"EVENT\0"  # The envelopes of Open Ephys.
+
 MAX_HEADER_BYTES = 2**16
 MAX_PAYLOAD_BYTES = 2**20
 MAX_BLOCK_S = 0.5

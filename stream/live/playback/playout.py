@@ -1,7 +1,7 @@
 """The buffer between the acquisition clock and the sound card's.
 
 The sample for acquisition time t is played at t + delay, whatever happened before it. Sound that
-misses its moment is dropped, so the delay cannot grow.
+misses its moment is dropped, so the delay cannot grow by itself.
 """
 
 import threading
@@ -70,10 +70,24 @@ class Playout:
             self._offsets, self._errors = RecentMinimum(), RecentMinimum()
             self._late_blocks = 0
 
-    def note_clock(self, acquisition_s: float, arrival_s: float) -> None:
-        """Data up to `acquisition_s` arrived at `arrival_s`, on the clock that `fill` is given."""
+    def retime(self, delay_s: float) -> None:
+        """Change the delay at once, by a pause or a skip, which is no fault."""
+        with self._lock:
+            if self._position is not None:
+                moved = self._position - (delay_s - self.delay_s) * self._rate
+                # After a step back there is a pause, so that nothing is heard twice.
+                passed = min(int(max(moved, self._position)), self._written)
+                self._position, self._valid_from = moved, max(self._valid_from, passed)
+            self.delay_s = delay_s
+
+    def note_clock(self, acquisition_s: float, arrival_s: float) -> float:
+        """Data up to `acquisition_s` arrived at `arrival_s`, on the clock that `fill` is given.
+
+        Gives how much later that was than the promptest data of late.
+        """
         offset_s = arrival_s - (acquisition_s - self._origin / self._rate)
         self._offset_s = self._offsets.add(arrival_s, offset_s)
+        return offset_s - self._offset_s
 
     def write(self, samples: Floats, position: int) -> None:
         """Add sound whose first sample belongs at `position`. What is not written is silence."""

@@ -1,5 +1,6 @@
 """The numba kernel behind `Detector`. Each loop runs across channels, so that it vectorises."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _kernel = kernel(fastmath={"contract"})
 _STEPS_PER_UV = np.float32(128)
 # Keeps a silent channel's filter away from denormal numbers, which are very slow.
 _TRICKLE = np.float32(1e-12)
+_MOST_GUESSES = 6  # Then the search halves its range, which is sure to end.
 _INT32_LIMIT = np.int32(2**31 - 1)
 
 
@@ -49,6 +51,7 @@ class State(NamedTuple):
     thresholds: Floats  # These three end with an entry for the common signal.
     noise: Floats  # The median size of the voltage.
     under_noise: NDArray[np.int32]  # How many of this epoch's samples were smaller.
+    is_beyond: NDArray[np.uint8]  # For each channel at this sample, padded to whole eights.
     seen: Integers  # One number: how many samples have come.
     traces: Floats  # The last rows of referenced voltage, with the common signal as a last column.
 
@@ -74,14 +77,18 @@ def _band_pass(voltage: Floats, history: Floats, coefficients: Floats, out: Floa
 
 @_kernel
 def _median(values: Floats, keys: NDArray[np.int32]) -> np.float32:
-    """The median to 1/128 uV. Bisection by counting beats selection, as it has no branches."""
-    lowest, highest = _INT32_LIMIT, np.int32(-_INT32_LIMIT)
+    """The median to 1/128 uV. Searching by counting beats selection, as it has no branches."""
+    lowest, highest, total = _INT32_LIMIT, np.int32(-_INT32_LIMIT), 0
     for c in range(len(keys)):
         key = np.int32(values[c] * _STEPS_PER_UV)
         keys[c], lowest, highest = key, min(lowest, key), max(highest, key)
-    half = len(keys) // 2
+        total += key
+    half, guess, tries = len(keys) // 2, total / len(keys), 0
+    # About how far apart the middle values of normal noise lie.
+    spacing = 0.4 * (float(highest) - float(lowest)) / len(keys)
     while lowest < highest:
-        pivot = np.int32((lowest + highest) >> 1)
+        aimed = tries < _MOST_GUESSES and lowest <= guess < highest
+        pivot = np.int32(math.floor(guess)) if aimed else np.int32((lowest + highest) >> 1)
         count = np.int32(0)
         for c in range(len(keys)):
             count = np.int32(count + np.int32(keys[c] <= pivot))
@@ -89,6 +96,7 @@ def _median(values: Floats, keys: NDArray[np.int32]) -> np.float32:
             return np.float32(_middle_around(keys, pivot)) / _STEPS_PER_UV
         lowest = np.int32(pivot + 1) if count < half else lowest
         highest = highest if count < half else pivot
+        guess, tries = pivot + (half - count) * spacing, tries + 1
     return np.float32(lowest) / _STEPS_PER_UV
 
 
@@ -108,11 +116,12 @@ def _middle_around(keys: NDArray[np.int32], pivot: np.int32) -> float:
 def _reference(values: Floats, common: np.float32, referenced: Floats, state: State) -> np.int32:
     """Subtract the common signal; count the channels then past their threshold, either way."""
     thresholds, noise, under_noise = state.thresholds, state.noise, state.under_noise
-    count = np.int32(0)
+    count, is_beyond = np.int32(0), state.is_beyond
     for c in range(len(referenced)):
         value = values[c] - common * referenced[c]
         values[c] = value
-        count = np.int32(count + np.int32(abs(value) > thresholds[c]))
+        is_beyond[c] = beyond = abs(value) > thresholds[c]
+        count = np.int32(count + np.int32(beyond))
     for c in range(len(noise)):
         under_noise[c] += np.int32(abs(values[c]) < noise[c])
     return count
@@ -146,8 +155,9 @@ def find_crossings(
     n_found: int,
 ) -> int:
     """Add rows of (sample, channel) to the first `n_found` of `found`; give their new number."""
-    thresholds, last_beyond = state.thresholds, state.last_beyond
+    last_beyond = state.last_beyond
     downward, upward, n_channels = constants.downward, constants.upward, len(state.keys)
+    eights = state.is_beyond.view(np.uint64)  # Few channels are beyond at once, so skip by eights.
     for row in range(len(voltage)):
         if constants.rise and state.seen[0] and state.seen[0] % EPOCH_SAMPLES == 0:
             _follow_noise(constants, state)
@@ -156,18 +166,18 @@ def find_crossings(
         _band_pass(voltage[row], state.history, constants.coefficients, values)
         values[-1] = common = _median(values, state.keys) if constants.shared else np.float32(0)
         beyond = _reference(values, common, constants.referenced, state)
-        if constants.shared and (2 * beyond > n_channels or abs(common) > thresholds[-1]):
+        if constants.shared and (2 * beyond > n_channels or abs(common) > state.thresholds[-1]):
             state.last_artefact[0] = sample
             while n_found > 0 and found[n_found - 1, 0] >= sample - constants.blank_before:
                 n_found -= 1
         if beyond == 0:
             continue
         blanked = sample <= state.last_artefact[0] + constants.blank_after
-        for c in range(n_channels):
-            value = values[c]
-            if abs(value) > thresholds[c] and (upward[c] if value > 0 else downward[c]):
-                if not blanked and sample - last_beyond[c] > constants.dead_samples:
-                    found[n_found, 0], found[n_found, 1] = sample, c
-                    n_found += 1
-                last_beyond[c] = sample
+        for eight in range(len(eights)):
+            for c in range(8 * eight, 8 * eight + 8 if eights[eight] else 0):
+                if state.is_beyond[c] and (upward[c] if values[c] > 0 else downward[c]):
+                    if not blanked and sample - last_beyond[c] > constants.dead_samples:
+                        found[n_found, 0], found[n_found, 1] = sample, c
+                        n_found += 1
+                    last_beyond[c] = sample
     return n_found

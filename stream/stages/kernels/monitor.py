@@ -81,7 +81,7 @@ def _expect(constants: Constants, state: State) -> None:
             ahead[k] += belief[j] * constants.transitions[j, k]
     for u in range(len(state.counts)):
         if _has_a_say(constants, state, u):
-            odds, total = constants.odds[u, min(round(state.counts[u]), largest)], 0.0
+            odds, total = constants.odds[u, round(min(state.counts[u], largest))], 0.0
             for k in range(n_states):
                 ahead[k] = ahead[k] * odds[k] + 1e-200
                 total += ahead[k]
@@ -91,7 +91,7 @@ def _expect(constants: Constants, state: State) -> None:
     for k in range(n_states):
         belief[k] = ahead[k]
     for u in range(len(state.counts)):
-        odds, rates = constants.odds[u, min(round(state.counts[u]), largest)], constants.rates[u]
+        odds, rates = constants.odds[u, round(min(state.counts[u], largest))], constants.rates[u]
         had_a_say, total, mean = _has_a_say(constants, state, u), 0.0, 0.0
         for k in range(n_states):
             weight = belief[k] / odds[k] if had_a_say else belief[k]
@@ -242,7 +242,7 @@ def watch_bins(constants: Constants, state: State, counts: Floats, expected: Flo
     was_familiar = is_familiar(constants, state)
     for row in range(len(counts)):
         for u in range(len(window)):
-            window[u] += counts[row, u]
+            window[u] += max(counts[row, u], _ZERO)
         tally[BINS_IN_WINDOW] += 1
         if tally[BINS_IN_WINDOW] == constants.window_bins:
             _close_window(constants, state)

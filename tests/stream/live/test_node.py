@@ -215,3 +215,15 @@ def test_mistakes_get_one_message(
     )
     assert outcome.status == 1 and message in outcome.err
     assert model_path.with_name("old.wav").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("frames", [1, 2, 4])
+def test_a_channel_with_other_frames_costs_no_good_message(model_path, address, sender, frames):
+    blocks = list(Plugin().spike_blocks(random_spikes(4), 4))
+    for block, place in ((blocks[1], 0), (blocks[2], -1)):
+        block.insert(place, [b"DATA\0", b"{}", b"", b""][:frames])
+    with running_node(model_path, address) as node:
+        sender.await_listener()
+        sender.send(blocks)
+        node.await_sample(4 * BLOCK)
+    assert faults_of(node.result) == {"malformed": 2}
