@@ -25,7 +25,6 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from oscine.errors import OscineError
 from stream.model import Activity
@@ -131,19 +130,27 @@ class Monitor:
         under_way = 0 if self.familiar else self._bins - self.silences[-1].start
         return self._bins_of_ended_silences + under_way
 
-    def process(self, counts: ArrayLike) -> Mask:
+    def process(self, counts: Floats) -> Mask:
         """Take (bins, units), and tell for each bin whether the input is familiar."""
+        familiar = np.ones(len(counts), bool)
+        for rows in self.unfamiliar_rows(counts):
+            familiar[rows] = False
+        return familiar
+
+    def unfamiliar_rows(self, counts: Floats) -> list[slice]:
+        """`process` for the live path, where the answer is nearly always none."""
         bins = np.ascontiguousarray(counts, np.float32)
         if bins.shape[1:] != (len(self._units),):
             raise OscineError(f"The monitor takes (bins, {len(self._units)}), not {bins.shape}.")
-        familiar, taken = np.full(len(bins), self.familiar), 0
-        constants, state = self._constants, self._state
-        while (row := self._watch(constants, state, bins[taken:], self._no_rows)) >= 0:
+        found, start, taken = [], 0, 0
+        while (row := self._watch(self._constants, self._state, bins[taken:], self._no_rows)) >= 0:
             taken += row + 1
-            self._note(self._is_familiar(constants, state), self._bins + taken - 1)
-            familiar[taken - 1 :] = self.familiar
+            if not self.familiar:
+                found.append(slice(start, taken - 1))
+            start = taken - 1
+            self._note(self._is_familiar(self._constants, self._state), self._bins + start)
         self._bins += len(bins)
-        return familiar
+        return found if self.familiar else [*found, slice(start, None)]
 
     def _note(self, familiar: bool, bin_number: int) -> None:
         was_familiar, self.familiar = self.familiar, familiar
@@ -215,7 +222,8 @@ class Monitor:
         A misplaced unit resembles many blameless ones, so the fewest that explain all are blamed.
         """
         ordinary = self._constants.ordinary[MISPLACED]
-        beyond = self._state.pairs / np.minimum.outer(ordinary, ordinary) - 1
+        pairs = self._state.pairs
+        beyond = np.maximum(pairs, pairs.T) / np.minimum.outer(ordinary, ordinary) - 1
         beyond *= beyond >= least
         unexplained, blamed = beyond.sum(axis=1), list[int]()
         while unexplained.max() > least / 2:
@@ -357,6 +365,7 @@ def _fresh_state(constants: Constants) -> State:
         recent=np.zeros((2, n_units)),
         expected=np.zeros((2, n_units), np.float32),
         pairs=np.zeros((n_units, n_units), np.float32),
+        best_pairs=np.zeros(n_units, np.int32),
         evidence=np.zeros((len(ORDINARY), n_units), np.float32),
         peaks=np.zeros((len(ORDINARY), n_units), np.float32),
         doubt=np.zeros(n_units, np.float32),

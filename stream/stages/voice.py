@@ -63,8 +63,9 @@ class Voice:
     def process(self, counts: Counts) -> tuple[Floats, Floats]:
         """Take (bins, units); give (bins, bands) mel frames and a hop of samples for each."""
         frames = self.decoder.process(counts)
-        if self.monitor and False in (familiar := self.monitor.process(counts)).tolist():
-            frames[~familiar] = 0
+        if self.monitor:
+            for rows in self.monitor.unfamiliar_rows(counts):
+                frames[rows] = 0
         return frames, self._limiter.process(self.vocoder.process(frames), self._gain)
 
 

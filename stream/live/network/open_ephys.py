@@ -226,6 +226,7 @@ class BlockAssembler:
         strays = len(self._spikes) - len(block.spikes)
         self._faults.add("late_spikes", "spikes came over a second from their time", strays)
         self._spikes, self._ttl = [], []
-        if not np.isfinite(block.voltage).all():
+        # A channel that is only the clock may hold anything.
+        if self._columns and not -np.inf < block.voltage.min() <= block.voltage.max() < np.inf:
             self._faults.add("not_finite", f"NaN or infinity in the block at {block.first_sample}")
         return block

@@ -174,7 +174,9 @@ def find_crossings(
             continue
         blanked = sample <= state.last_artefact[0] + constants.blank_after
         for eight in range(len(eights)):
-            for c in range(8 * eight, 8 * eight + 8 if eights[eight] else 0):
+            if eights[eight] == 0:
+                continue
+            for c in range(8 * eight, 8 * eight + 8):
                 if state.is_beyond[c] and (upward[c] if values[c] > 0 else downward[c]):
                     if not blanked and sample - last_beyond[c] > constants.dead_samples:
                         found[n_found, 0], found[n_found, 1] = sample, c

@@ -33,6 +33,7 @@ _MOST_KEPT = np.float32(2.4)
 _PRIOR_SPIKES = 4.0
 # A silence that comes back within so many times the first wait doubles the wait, so many times.
 _SOON, _MOST_RELAPSES = 30, 5
+_STEPS_PER_NAT = np.float32(1024)  # Only a maximum of whole numbers vectorises.
 _ZERO = np.float32(0)
 
 
@@ -55,7 +56,8 @@ class State(NamedTuple):
     belief: Doubles  # (2, states): the probability of each state, and scratch space.
     recent: Doubles  # (2, units): fading sums of the spikes seen and of those expected.
     expected: Floats  # (2, units): in this window, and the log of that with the unit's gain.
-    pairs: Floats  # (units, units): the evidence that two units have changed places.
+    pairs: Floats  # (units, units): the evidence that two units have changed places, upper half.
+    best_pairs: NDArray[np.int32]  # Scratch space.
     evidence: Floats  # (3, units)
     peaks: Floats  # (3, units): the most that there has been.
     doubt: Floats  # For each unit, from 0 to 1 for a suspect.
@@ -141,27 +143,39 @@ def _weigh_rates(constants: Constants, state: State, arousal: float) -> None:
 @_kernel
 def _weigh_pairs(constants: Constants, state: State, kept: np.float32, scale: np.float32) -> None:
     """Add, for each pair, how much better its counts fit with the two units' places changed."""
-    counts, logs, trust = state.counts, state.expected[1], constants.trust
-    ordinary, dead, dead_from = (
-        constants.ordinary[MISPLACED],
-        state.evidence[DEAD],
-        constants.ordinary[DEAD],
-    )
-    for u in range(len(counts)):
-        row, best = state.pairs[u], np.int32(0)
-        count, log, own_trust, own_ordinary = counts[u], logs[u], trust[u], ordinary[u]
-        for v in range(len(counts)):
+    n_units, best_pairs = len(state.counts), state.best_pairs
+    for u in range(n_units):
+        best_pairs[u] = 0
+    for u in range(n_units):
+        # Half the table is enough. Each row starts at a whole SIMD register.
+        first = u // 16 * 16
+        row, best, own_best = state.pairs[u, first:], best_pairs[first:], np.int32(0)
+        counts, logs, trust = (
+            state.counts[first:],
+            state.expected[1, first:],
+            constants.trust[first:],
+        )
+        ordinary, dead_from = (
+            constants.ordinary[MISPLACED, first:],
+            constants.ordinary[DEAD, first:],
+        )
+        dead, own = state.evidence[DEAD, first:], u - first
+        count, log, own_trust, own_ordinary = counts[own], logs[own], trust[own], ordinary[own]
+        alive = dead[own] < dead_from[own]
+        for v in range(len(row)):
             apart = logs[v] - log
             apart -= min(max(apart, -ALIKE), ALIKE)
             step = (count - counts[v]) * apart * min(own_trust, trust[v]) * scale
             after = row[v] * kept + min(max(step, -LARGEST_PAIR_STEP), LARGEST_PAIR_STEP)
             most = max(own_ordinary, ordinary[v]) * _MOST_KEPT
-            after = min(after, most) if after > np.float32(1e-6) else _ZERO
-            row[v] = after
+            row[v] = after = min(after, most) if after > np.float32(1e-6) else _ZERO
             # A dead unit resembles every slow one, which is nothing against the slow one.
-            counted = after if dead[v] < dead_from[v] else _ZERO
-            best = max(best, np.int32(counted * np.float32(1024)))  # A whole maximum vectorises.
-        state.evidence[MISPLACED, u] = best / 1024
+            whole, none = np.int32(after * _STEPS_PER_NAT), np.int32(0)
+            own_best = max(own_best, whole if dead[v] < dead_from[v] else none)
+            best[v] = max(best[v], whole if alive else none)
+        best[own] = max(best[own], own_best)
+    for u in range(n_units):
+        state.evidence[MISPLACED, u] = best_pairs[u] / _STEPS_PER_NAT
 
 
 @_kernel
