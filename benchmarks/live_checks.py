@@ -3,7 +3,8 @@
     python -m benchmarks.live_checks [--minutes 20] [--units 64]
     python -m benchmarks.live_checks --train FOLDER --test FOLDER
 
-Without folders, the song is synthetic and the spikes are simulated, afresh for every minute. A
+Without folders, the song is synthetic and the spikes are simulated, afresh for every 18 bouts, which is
+also how often rates jump. A
 folder holds song.flac, and spikes/ or spikes.csv. Faults are planted in the test recording's
 counts at random times, so some begin in song and some in a pause.
 """
@@ -50,10 +51,10 @@ def from_folder(folder: Path) -> Recording:
 
 def with_gains(counts: np.ndarray, gains: np.ndarray | float) -> np.ndarray:
     """Spikes are dropped at random, or others added where the unit fired in the 30 ms around."""
-    gains, changed = np.broadcast_to(gains, counts.shape[1]), np.zeros_like(counts)
+    gains, changed = np.broadcast_to(gains, counts.shape), np.zeros_like(counts)
     rows, units = (np.repeat(index, counts[counts > 0].astype(int)) for index in np.nonzero(counts))
-    kept = RANDOM.random(len(rows)) < gains[units]
-    added = RANDOM.poisson(np.maximum(gains[units] - 1, 0))
+    kept = RANDOM.random(len(rows)) < gains[rows, units]
+    added = RANDOM.poisson(np.maximum(gains[rows, units] - 1, 0))
     near = np.repeat(rows, added) + RANDOM.integers(-3, 4, added.sum())
     np.add.at(changed, (rows[kept], units[kept]), 1)
     np.add.at(changed, (near.clip(0, len(counts) - 1), np.repeat(units, added)), 1)
@@ -61,15 +62,20 @@ def with_gains(counts: np.ndarray, gains: np.ndarray | float) -> np.ndarray:
 
 
 def drifted(counts: np.ndarray, times: float) -> np.ndarray:
-    return with_gains(counts, times ** RANDOM.uniform(-1, 1, counts.shape[1]))
+    """Each rate glides away by up to so many times, and is back by the end."""
+    there_and_back = np.sin(np.linspace(0, np.pi, len(counts)))[:, None]
+    return with_gains(counts, times ** (there_and_back * RANDOM.uniform(-1, 1, counts.shape[1])))
 
 
 HEALTHY: dict[str, Callable[[Recording], np.ndarray]] = {
     "as recorded": lambda heard: heard.counts,
     "pauses only": lambda heard: heard.counts[~heard.singing],
     "song only": lambda heard: heard.counts[heard.singing],
-    "each rate off by up to 1.5 times": lambda heard: drifted(heard.counts, 1.5),
-    "each rate off by up to 2 times": lambda heard: drifted(heard.counts, 2),
+    "each rate drifts by up to 1.5 times": lambda heard: drifted(heard.counts, 1.5),
+    "each rate drifts by up to 2 times": lambda heard: drifted(heard.counts, 2),
+    "each rate jumps to within 1.5 times": lambda heard: with_gains(
+        heard.counts, 1.5 ** RANDOM.uniform(-1, 1, heard.counts.shape[1])
+    ),
     "dozing, at a third of the resting rates": lambda heard: with_gains(
         heard.counts[~heard.singing], 1 / 3
     ),
