@@ -8,7 +8,7 @@ pauses and long bouts are then both familiar, and so is dozing, in which all uni
 Cumulative sums (Page's test) gather evidence of three things: that a unit is dead, that it fires
 too fast, and that two units have changed places. A wrong probe or a scrambled map shows as all
 three. A rate between half and twice the training's is no evidence. Each unit's evidence is scaled
-down by how bursty it is, and counts only beyond the most that the training recording itself gives,
+down by how bursty it is and by how little training saw of it, and counts only beyond the most that the training recording itself gives,
 as it is and with drift added.
 
 Sound stops when more than one unit in 50 is a suspect, when one unit's excess of spikes is that of
@@ -56,6 +56,9 @@ _STRAY_SHARE = 0.02  # Of counts that have nothing to do with the state.
 _WINDOWS_TO_A_BURST = 16
 # Training is rehearsed as it was, and with rates so many times higher or lower in so many ways.
 _REHEARSED_DRIFT, _REHEARSALS = 1.6, 4
+# With so few spikes of a unit, or so brief a recording, evidence counts for half.
+_FEW_SPIKES, _BRIEF_S = 60, 20
+_MOST_DISCOUNT = 3  # Any more, and even a scrambled map would pass.
 _MOST_PAIRS_NAMED = 3
 
 
@@ -270,7 +273,12 @@ def learn_activity(counts: Floats, singing: Mask, bin_s: float) -> Activity:
     drifted = (activity._replace(rates=rates * gain) for gain in gains)
     peaks = np.max([_rehearse(each, counts, bin_s)[0].peaks for each in drifted], axis=0)
     with_spikes = np.flatnonzero(windows.any(axis=1))
+    # A rehearsal on what was learnt from cannot show how much a short recording has left out.
+    unknown = (1 + _FEW_SPIKES / (windows.sum(axis=0) + 10)) * (
+        1 + (_BRIEF_S / (len(counts) * bin_s + 1)) ** 2
+    )
     return activity._replace(
+        dispersion=activity.dispersion * np.minimum(unknown, _MOST_DISCOUNT),
         ordinary=np.maximum(peaks, np.array([*ORDINARY.values()], np.float32)[:, None]),
         longest_empty=np.full(1, np.diff(with_spikes).max(initial=1), np.float32),
     )

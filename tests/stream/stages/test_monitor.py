@@ -119,3 +119,10 @@ def test_seven_real_units_stay_familiar_on_new_songs_and_are_caught_when_reverse
     monitor = Monitor(learn_activity(*known, BIN_S), UNITS[:7], BIN_S)
     assert monitor.process(test).all()
     assert not monitor.process(test[:, ::-1])[2 * SECOND :].any()
+
+
+def test_a_few_seconds_of_training_raise_no_false_alarm_and_still_catch_a_scramble(heard):
+    brief = (part[: 5 * SECOND] for part in simulated(64, bouts=2, noise_seed=2))
+    monitor = Monitor(learn_activity(*brief, BIN_S), UNITS, BIN_S)
+    assert monitor.process(heard.counts).all()
+    assert not monitor.process(np.roll(heard.counts, 1, axis=1))[2 * SECOND :].any()
