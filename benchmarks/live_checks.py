@@ -3,10 +3,9 @@
     python -m benchmarks.live_checks [--minutes 20] [--units 64]
     python -m benchmarks.live_checks --train FOLDER --test FOLDER
 
-Without folders, the song is synthetic and the spikes are simulated, afresh for every 18 bouts, which is
-also how often rates jump. A
-folder holds song.flac, and spikes/ or spikes.csv. Faults are planted in the test recording's
-counts at random times, so some begin in song and some in a pause.
+Without folders, the song is synthetic and the spikes are simulated, afresh for every 18 bouts,
+which is also how often rates jump. A folder holds song.flac, and spikes/ or spikes.csv. Faults are
+planted in the test recording's counts at random times, so some begin in song and some in a pause.
 """
 
 import argparse

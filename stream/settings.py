@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from oscine.errors import OscineError
-from oscine.settings import Settings
+from oscine.settings import JobSettings, Settings
 from stream.names import name_list
 
 # The vocoder takes 4 bins (half a window, and two frames of look-ahead). One more is to spare.
@@ -47,7 +47,7 @@ class MelScale(Settings):
         return self
 
 
-class DetectorSettings(Settings):
+class DetectorSettings(JobSettings):
     """How to find spikes in raw voltage. `calibrate` fills in the fields from `rate_hz` on."""
 
     low_hz: PositiveFloat = 300

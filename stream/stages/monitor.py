@@ -8,8 +8,8 @@ pauses and long bouts are then both familiar, and so is dozing, in which all uni
 Cumulative sums (Page's test) gather evidence of three things: that a unit is dead, that it fires
 too fast, and that two units have changed places. A wrong probe or a scrambled map shows as all
 three. A rate between half and twice the training's is no evidence. Each unit's evidence is scaled
-down by how bursty it is and by how little training saw of it, and counts only beyond the most that the training recording itself gives,
-as it is and with drift added.
+down by how bursty it is and by how little training saw of it. It counts only beyond the most that
+the training recording itself gives, as it is and with drift added.
 
 Sound stops when more than one unit in 50 is a suspect, when one unit's excess of spikes is that of
 so many average units, or when no unit fires at all. Fewer suspects are only named. Sound returns
