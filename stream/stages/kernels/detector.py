@@ -78,7 +78,7 @@ def _band_pass(voltage: Floats, history: Floats, coefficients: Floats, out: Floa
 @_kernel
 def _median(values: Floats, keys: NDArray[np.int32]) -> np.float32:
     """The median to 1/128 uV. Searching by counting beats selection, as it has no branches."""
-    lowest, highest, total = _INT32_LIMIT, np.int32(-_INT32_LIMIT), 0
+    lowest, highest, total = _INT32_LIMIT, np.int32(-_INT32_LIMIT), np.int64(0)
     for c in range(len(keys)):
         key = np.int32(values[c] * _STEPS_PER_UV)
         keys[c], lowest, highest = key, min(lowest, key), max(highest, key)
