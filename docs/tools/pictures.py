@@ -18,6 +18,12 @@ from tests.manual.tutorials import follow_tutorial
 PICTURES = Path(__file__).parents[1] / "pictures"
 REPORTS_OF_TUTORIAL = {
     "train-a-bird": {"behavior-report": "learning"},
+    "decode-song": {"decoder-report": "evaluation"},
+    "analyse-recordings": {
+        "segment-report": "segments",
+        "calls-report": "identity",
+        "morph-report": "morphs",
+    },
 }
 WINDOW = {"width": 900, "height": 900}
 COLOURS = 64  # A quarter of the size, and no visible loss.
