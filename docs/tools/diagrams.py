@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from benchmarks.live_loopback import jack_server
+from benchmarks.live_playback import measure
 from oscine.settings import parse_settings, parse_toml
 from protocols.machine import TrialMachine
 from rig import init_bird, simulate
@@ -73,7 +75,7 @@ def trial(scratch: Path) -> Figure:
     return figure
 
 
-def wiring(scratch: Path) -> Figure:
+def wiring() -> Figure:
     """The `gpio` preset."""
     preset = parse_settings(parse_toml(preset_text("gpio"), "gpio"), Wiring)
     inputs = {f"{name} beam": beam.pin for name, beam in preset.wired_beams().items()}
@@ -97,4 +99,29 @@ def wiring(scratch: Path) -> Figure:
     return figure
 
 
-DIAGRAMS = [trial, wiring]
+def live_chain(scratch: Path) -> Figure:
+    """The delays that a node reports for sorted spikes in Open Ephys's default blocks."""
+    with jack_server(256):
+        _, heard = measure(scratch, seconds=8, drift_ppm=0, margin_ms=None)
+    delays_ms = heard.report["delay_ms"]
+    steps = {
+        "block": "Open Ephys fills a block",
+        "spike_wait": "The node waits for late spikes",
+        "lead": "The decoder predicts ahead",
+        "algorithm": "The vocoder makes sound",
+        "compute": "A margin covers uneven timing",
+        "device": "The sound card plays it",
+    }
+    figure = Figure(figsize=(8, 2.9), layout="constrained")
+    axes, start_ms = figure.subplots(), 0.0
+    for row, part in enumerate(steps):
+        end_ms = start_ms + delays_ms[part]
+        fill = FILL if end_ms >= start_ms else OTHER_FILL
+        axes.barh(row, delays_ms[part], left=start_ms, color=fill, edgecolor=INK)
+        axes.text(max(start_ms, end_ms) + 1, row, f"{delays_ms[part]:+.0f} ms", va="center")
+        start_ms = end_ms
+    axes.set_yticks(range(len(steps)), steps.values())
+    axes.set(xlabel="Time since the bird sang the note (ms)", xlim=(0, 1.2 * axes.get_xlim()[1]))
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure

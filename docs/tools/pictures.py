@@ -1,6 +1,6 @@
 """Make the manual's pictures from the product: python -m docs.tools.pictures [NAME...]
 
-The reports are those that the tutorials make. They are photographed with Chromium.
+The reports are those that the tutorials and the demo make. It needs Chromium and JACK.
 """
 
 import io
@@ -9,54 +9,84 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from matplotlib.figure import Figure
 from PIL import Image
 
 from benchmarks.hub_browser import Browser
-from docs.tools.diagrams import DIAGRAMS
+from docs.tools import diagrams
+from oscine.audio import read_sound
+from oscine.demo import run_demo
+from oscine.results.report import draw_spectrogram
+from rig.hub import Hub
+from rig.hub.demo import RESIDENTS, fill_room
 from tests.manual.tutorials import follow_tutorial
 
 PICTURES = Path(__file__).parents[1] / "pictures"
-REPORTS_OF_TUTORIAL = {
-    "train-a-bird": {"behavior-report": "learning"},
-    "decode-song": {"decoder-report": "evaluation"},
-    "analyse-recordings": {
-        "segment-report": "segments",
-        "calls-report": "identity",
-        "morph-report": "morphs",
-    },
-}
-WINDOW = {"width": 900, "height": 900}
 COLOURS = 64  # A quarter of the size, and no visible loss.
 
 
 def store(name: str, png: bytes) -> None:
     picture = Image.open(io.BytesIO(png)).convert("RGB")
-    picture.quantize(COLOURS, Image.Quantize.MAXCOVERAGE).save(
-        PICTURES / f"{name}.png", optimize=True
-    )
+    small = picture.quantize(COLOURS, Image.Quantize.MAXCOVERAGE)
+    small.save(PICTURES / f"{name}.png", optimize=True)
 
 
-def photograph_reports(tutorial: str, scratch: Path) -> None:
-    follow_tutorial(f"tutorials/{tutorial}.md", scratch)
-    with closing(Browser(scratch / "profile")) as browser:
-        for name, folder in REPORTS_OF_TUTORIAL[tutorial].items():
-            browser.open((scratch / folder / "report.html").as_uri(), **WINDOW)
-            browser.until(
-                f"location.href.includes('/{folder}/') && document.readyState == 'complete'"
-            )
-            store(name, browser.screenshot())
+def draw(name: str, figure: Figure) -> None:
+    figure.savefig(png := io.BytesIO(), format="png", dpi=110)
+    store(name, png.getvalue())
 
 
-def main(names: list[str]) -> None:
-    diagrams = {diagram.__name__: diagram for diagram in DIAGRAMS}
-    for name in names or [*diagrams, *REPORTS_OF_TUTORIAL]:
-        with tempfile.TemporaryDirectory() as scratch:
-            if name in diagrams:
-                diagrams[name](Path(scratch)).savefig(png := io.BytesIO(), format="png", dpi=110)
-                store(name, png.getvalue())
-            else:
-                photograph_reports(name, Path(scratch))
+def photograph(name: str, url: str, last_words: str = "Terms", height: int = 900) -> None:
+    with tempfile.TemporaryDirectory() as profile, closing(Browser(profile)) as browser:
+        browser.open(url, width=900, height=height)
+        browser.until_text(last_words)
+        browser.until("document.readyState == 'complete'")
+        store(name, browser.screenshot())
+
+
+def photograph_reports(scratch: Path, **folders: str) -> None:
+    for name, folder in folders.items():
+        photograph(f"{name}-report", (scratch / folder / "report.html").as_uri())
+
+
+def boxes(scratch: Path) -> None:
+    draw("trial", diagrams.trial(scratch))
+    draw("wiring", diagrams.wiring())
+    follow_tutorial("tutorials/train-a-bird.md", scratch)
+    photograph_reports(scratch, behavior="learning")
+    with Hub(None, port=0, box_port=0) as hub:
+        fill_room(hub)
+        photograph("hub", hub.url, list(RESIDENTS)[-1], height=620)
+
+
+def chain(scratch: Path) -> None:
+    draw("live-chain", diagrams.live_chain(scratch))
+
+
+def decoding(scratch: Path) -> None:
+    follow_tutorial("tutorials/decode-song.md", scratch)
+    photograph_reports(scratch, decoder="evaluation")
+    figure = Figure(figsize=(8, 3.6), layout="constrained")
+    sounds = {"The true song": "afternoon/song.wav", "Decoded from spikes": "decoded.wav"}
+    for axes, (title, file) in zip(figure.subplots(2, sharex=True), sounds.items(), strict=True):
+        samples, rate, _ = read_sound(scratch / file)
+        draw_spectrogram(axes, samples[rate // 2 : 7 * rate // 2], rate, title, 10_000, 0.5)
+        axes.label_outer()
+    draw("decoded", figure)
+
+
+def analysis(scratch: Path) -> None:
+    follow_tutorial("tutorials/analyse-recordings.md", scratch)
+    photograph_reports(scratch, segment="segments", calls="identity", morph="morphs")
+
+
+def demo(scratch: Path) -> None:
+    run_demo(scratch / "demo")
+    photograph_reports(scratch / "demo", singers="texture/singers", tuning="perceptual/tuned")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    makers = {maker.__name__: maker for maker in (boxes, chain, decoding, analysis, demo)}
+    for name in sys.argv[1:] or makers:
+        with tempfile.TemporaryDirectory() as scratch:
+            makers[name](Path(scratch))
