@@ -68,7 +68,7 @@ def study_tuning(
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> motifs = Corpus.from_arrays([Singer(n, syllable_count=1).motif() for n in range(4)], 32_000)
-    >>> coarse = MorphSettings(steps=16, epochs=2, griffin_lim_iterations=2)
+    >>> coarse = MorphSettings(steps=16)
     >>> _ = morph_motifs(motifs, coarse).save("morphs")
     >>> make_listener("morphs", "bird.csv")
     >>> curves = bird_curves(read_judgments("bird.csv"), read_continua("morphs"))
@@ -163,7 +163,7 @@ def tune_distance(
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> motifs = Corpus.from_arrays([Singer(n, syllable_count=1).motif() for n in range(4)], 32_000)
-    >>> coarse = MorphSettings(steps=16, epochs=2, griffin_lim_iterations=2)
+    >>> coarse = MorphSettings(steps=16)
     >>> _ = morph_motifs(motifs, coarse).save("morphs")
     >>> make_listener("morphs", "bird.csv")
     >>> tune_distance("bird.csv", "morphs").table("controls")["control"].tolist()
@@ -209,7 +209,7 @@ def tune_model(
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> motifs = Corpus.from_arrays([Singer(n, syllable_count=1).motif() for n in range(4)], 32_000)
-    >>> coarse = MorphSettings(steps=16, epochs=2, griffin_lim_iterations=2)
+    >>> coarse = MorphSettings(steps=16)
     >>> _ = morph_motifs(motifs, coarse).save("morphs")
     >>> make_listener("morphs", "bird.csv")
     >>> tune_model("bird.csv", "morphs", APD.untrained(), "tuned")["models"]["AB|CD"].name

@@ -72,7 +72,7 @@ class TuningStudy(PerceptualResult):
     >>> from analysis import Corpus
     >>> from oscine.synthetic import Singer
     >>> motifs = Corpus.from_arrays([Singer(n, syllable_count=1).motif() for n in range(4)], 32_000)
-    >>> coarse = MorphSettings(steps=16, epochs=2, griffin_lim_iterations=2)
+    >>> coarse = MorphSettings(steps=16)
     >>> _ = morph_motifs(motifs, coarse).save("morphs")
     >>> make_listener("morphs", "bird.csv")
     >>> tune_distance("bird.csv", "morphs", APD.untrained()).table_names

@@ -25,7 +25,7 @@ from oscine.results import Finding, Plot, report
 TUNED, UNTUNED, DEAF = "tuned APD", "untuned APD", "deaf guess"
 _CONTROLS = {UNTUNED: "the untuned distance", DEAF: "a guess that hears no sound"}
 _MODEL = "tuned.apd"
-_LARGEST_DESIGN = 10**7  # Past so many cases by sounds, the cases of one X are joined into one.
+_LARGEST_DESIGN = 10**7  # cases by sounds. Among so many sounds, each one adds little doubt.
 
 
 class LikenessStudy(PerceptualResult):
@@ -83,7 +83,7 @@ class LikenessStudy(PerceptualResult):
             each[cases, None].tolist() for each in (triplets.group, triplets.listener, triplets.x)
         )
         if len(cases) * len(triplets.sounds) > _LARGEST_DESIGN:
-            return Design(len(cases), groups, clusters=triplets.x[cases])
+            return Design(len(cases), groups, listeners)
         return Design(len(cases), groups, listeners, sounds)
 
     @cached_property
