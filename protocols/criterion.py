@@ -1,4 +1,15 @@
-"""The recent answers of one visit to a stage, and the rules that are judged on them."""
+"""A criterion looks only at the answered normal trials of the present visit to a stage.
+
+The accuracy on each side must reach it, and each side must make up a tenth of the trials judged.
+
+The window is judged after every trial, so luck alone meets it in the end. With `confirm_trials`,
+which the templates write, that many fresh trials follow and are judged once, at their end. If they
+fall short, the bird goes back to the window. `oscine rig status` shows how far a confirmation has
+come, and the records hold its start and its result.
+
+A criterion in `days` is judged at dawn. A day with too few trials breaks the run of days, but a day
+with none at all is passed over.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -81,22 +92,22 @@ def _weakest(sides: Sides) -> float:
 
 
 class Criterion(Rule):
-    """Met when each side reaches `accuracy` over the last `window` scored trials.
+    """A criterion is met when each side reaches `accuracy` over the last `window` scored trials.
 
     Parameters
     ----------
     accuracy : float
-        A share, above 0.5 and at most 1.
+        Each side needs this share of correct answers, above 0.5 and at most 1.
     window : int
-        How many of the latest scored trials are judged.
+        This many of the latest scored trials are judged, up to 2,000.
     min_trials : int, optional
-        Scored trials before it is judged at all. By default, one whole window.
+        Nothing is judged before this many scored trials. By default, it is one whole window.
     confirm_trials : int, optional
-        Once the window has met it, so many fresh trials must meet it too. A window is judged
-        after every trial, so without this a bird below `accuracy` passes by luck in the end.
+        Once the window has met the criterion, this many fresh trials must meet it too. Without
+        this, a bird below `accuracy` passes by luck in the end.
     days : int, optional
-        Judge whole days in place of the window: so many running must each reach `accuracy`, in
-        `min_trials` or more. A day with no scored trial is passed over.
+        Whole days are judged in place of the window. This many in a row, up to 30, must each have
+        `min_trials` and reach `accuracy`. It cannot go with `confirm_trials`.
 
     Examples
     --------
@@ -190,10 +201,14 @@ class Criterion(Rule):
 
 
 class BiasRemedy(Settings):
-    """Extra trials on the neglected side, while the bird favours the other."""
+    """While the bird favours one side, it gets extra trials with familiar sounds of the other.
+
+    These remedial trials stop when the bias is halfway back to even.
+    """
 
     threshold: float = Field(0.7, gt=0.5, le=1)
-    """The share of answers to one side that counts as a bias."""
+    """The remedy starts when this share of answers, above 0.5, goes to one side."""
     window: int = Field(50, ge=10, le=MAX_WINDOW)
+    """The bias is measured over this many scored trials, from 10 to 2,000."""
     share: float = Field(0.5, ge=0, le=0.9)
-    """The share of trials that become remedial. Zero turns the remedy off."""
+    """This share of trials becomes remedial, up to 0.9. Zero turns the remedy off."""

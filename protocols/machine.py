@@ -1,11 +1,22 @@
-"""The trial machine: one short function for each state.
+"""Every design runs on one trial machine, which has these states.
 
     between -> ready -> [cueing] -> [waiting] -> playing -> [cutting] -> answering
     answering -> [flashing] -> [feeding | timeout] -> between
 
-In shaping, `following` takes the place of the sound. A sound that asks for no answer ends its
-trial. A function named `_to_...` enters a state and switches its outputs on. One named `_in_...`
-handles an event in that state.
+A trial is `ready` once the interval has passed, the last trial is stored and the next sound is in
+memory. In shaping, `following` takes the place of the sound. A sound that asks for no answer ends
+its trial. Every peck is recorded with its state, up to the last 1,000 of a trial.
+
+| Kind of trial | Correct answer | Wrong answer | No answer |
+|---|---|---|---|
+| `normal` | A step towards food | Timeout and a correction | Nothing |
+| `remedial` | A step towards food | Timeout and a correction | Nothing |
+| `correction` | No food | Timeout and another correction | Another correction |
+| `probe` | Nothing | Nothing | The same probe again |
+
+A trial whose sound fails has the outcome `sound_failed`. One that night, a pause or free food cuts
+short before the answer is `interrupted`. Neither is scored, and the same stimulus comes again.
+After a failed feed the answer stands, and the next answer is fed if it is correct.
 """
 
 import math
@@ -28,6 +39,8 @@ MAX_PECKS = 1000
 
 
 class TrialMachine:
+    """Each `_to_...` enters a state and sets its outputs. Each `_in_...` takes an event there."""
+
     _plan: Plan
     _trial: Trial
 

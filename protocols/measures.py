@@ -1,6 +1,25 @@
-"""The one definition of each measure of performance, for criteria, the hub and reports.
+"""Criteria, the hub and reports all use these definitions, from `protocols.measures`.
 
-A measure that the trials cannot give is NaN.
+They use answered normal trials that have a correct side, and go counts as right. A measure that the
+trials cannot give is NaN. For probes, the hub and the report widen the intervals and tests to allow
+for trials that share a sound or a day.
+
+- **Accuracy** is the share correct. It has Wilson's 95% interval, and an exact two-sided binomial
+  test against 0.5.
+- **The test against chance** is Fisher's exact two-sided test of the answers against the side asked
+  for, which a side bias cannot pass.
+- **Balanced accuracy** is the mean of the accuracies on the two sides.
+- **Side bias** is the share of right answers, averaged over left and right stimuli, so 0.5 is even.
+  A bird is called biased at 70% to one side, if that is more than two standard errors from even.
+- **d' and c** come from the rates of hits and false alarms, with half a trial added to each cell.
+- **Scaled accuracy** is (accuracy - 0.5) / (baseline - 0.5). Its interval joins the two Wilson
+  intervals by Fieller's rule, and needs a baseline clearly above chance.
+- **The baseline** of some probes is the normal trials of the same visit and days, from the first of
+  those probes to the last. If these are fewer than 100, the nearest others are added.
+- **The share ignored** is the trials with no response, among all that ran to their end.
+
+With three choices, chance is a third, and there is no side bias or d'. The test against chance then
+compares the count correct with its mean and variance over every order of the same answers.
 """
 
 import math

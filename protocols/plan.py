@@ -15,24 +15,40 @@ MAX_TIMEOUT_S = 600
 
 
 class TrialSettings(Rule):
-    """The timing of a trial, and its corrections."""
+    """This section sets the timing of a trial, and its corrections."""
 
     OPTIONAL = ("answers_from", "min_listen_s", "start_port")
 
     response_window_s: float = Field(5.0, ge=0, le=600)
-    """Counted from the end of the sound."""
+    """The bird has this many seconds to answer, up to 600, counted from the end of the sound. It
+    can be 0 only with `answers_from = "onset"`.
+    """
     intertrial_s: float = Field(2.0, ge=0, le=3600)
+    """The next trial can start this many seconds after the feed or timeout ends, up to 3,600."""
     feed_s: float = Field(2.0, gt=0, le=MAX_FEED_S)
+    """A reward lasts this many seconds, up to 60, or 30 with a solenoid. A feed of under 1 s does
+    not count towards the day's food.
+    """
     timeout_s: float = Field(5.0, ge=0, le=MAX_TIMEOUT_S)
+    """The house light is off for this many seconds after a wrong answer, up to 600."""
     flash_s: float = Field(0.0, ge=0, le=10)
-    """How long the start port flashes after each correct answer, before any food."""
+    """The start port flashes for this many seconds after each correct answer, up to 10."""
     max_corrections: int = Field(3, ge=0, le=1000)
+    """After an error, the trial is repeated until the bird is right, but at most this many times.
+    It can be from 0 to 1,000.
+    """
     correct_no_response: bool = False
+    """A normal trial that the bird ignores is repeated as a correction too."""
     answers_from: Annotated[Literal["offset", "onset"], ANY_CASE] = "offset"
-    """From the onset, a peck during the sound answers it, and cuts it."""
+    """Pecks count as answers from the sound's end, or from its onset. In the second case, an answer
+    cuts the sound short, and `rt_s` counts from the onset.
+    """
     min_listen_s: float = Field(0.0, ge=0, le=600)
-    """Pecks so soon after the onset answer nothing."""
+    """With answers from the onset, pecks in the first so many seconds are only recorded. The answer
+    ports light up after that.
+    """
     start_port: TypedPort = "centre"
+    """A peck on this port starts a trial."""
 
     @model_validator(mode="after")
     def _leaves_time_to_answer(self) -> Self:

@@ -1,4 +1,13 @@
-"""Which correct answers earn food."""
+"""A stage's `reinforcement` says which correct answers earn food.
+
+- A fixed ratio such as `"FR3"` feeds after that many correct answers in a row.
+- A variable ratio r, such as `"VR2.5"`, asks for 1 to 2r - 1 correct answers in a row. Each number
+  is equally likely, and a new one is drawn after each reward.
+- A percentage such as `"80%"` feeds each correct answer with that probability.
+
+An error starts the run again, and keeps the number that was drawn. A trial without an answer leaves
+the run as it was.
+"""
 
 import re
 from dataclasses import dataclass

@@ -18,6 +18,7 @@ app = App(name="rig", help="Set up, check, run and simulate behaviour boxes.")
 EXPERIMENT = Group("Experiment", sort_key=0)
 CARE = Group("Daily care", sort_key=1)
 HARDWARE = Group("Hardware", sort_key=2)
+Bird = Annotated[Path, Parameter(help="This is the bird's folder.")]
 
 for _name, _help in {
     "panel": "Write a panel file from a preset.",
@@ -51,15 +52,15 @@ def init(
     Parameters
     ----------
     folder
-        The bird's folder, or with --birds the folder that holds one for each bird.
+        This is the bird's folder. With --birds, it holds a folder for each bird.
     protocol
-        two-choice, go-nogo, rest, chapter2, chapter3, interrupt, one-key, three-choice,
-        go-nogo-probes, cues-and-odds, preference, tutoring, detection or playback.
+        Start from the template two-choice, go-nogo, rest, chapter2, chapter3, interrupt, one-key,
+        three-choice, go-nogo-probes, cues-and-odds, preference, tutoring, detection or playback.
     stimuli
-        Your stimuli, as a folder or a table. Without them, synthetic stand-ins are written.
+        This folder or table holds your stimuli. Without it, you get synthetic stand-ins.
     birds
-        A table of birds to set up together, counterbalanced with those already there.
-        Its other columns, such as sex and hatched, are kept under [subject].
+        Set up every bird in this table, and balance their classes and sides with the birds that are
+        already there. Further columns, such as sex, are kept under [subject].
     overwrite
         Replace an experiment.toml that is there.
     """
@@ -76,8 +77,11 @@ def init(
 
 
 @app.command(group=EXPERIMENT)
-def check(folder: Path, /, *, json: Json = False) -> None:
-    """Check the experiment, every stimulus and the records, before a bird depends on them."""
+def check(folder: Bird, /, *, json: Json = False) -> None:
+    """Check the experiment, every stimulus and the records, before a bird depends on them.
+
+    It also says what an edit would change, and what a real run still lacks. It writes nothing.
+    """
     from rig.experiment.check import check_folder
 
     report = check_folder(folder)
@@ -95,17 +99,20 @@ def check(folder: Path, /, *, json: Json = False) -> None:
 
 @app.command(group=EXPERIMENT)
 def run(
-    folder: Path, /, *, pecks: Path | None = None, seconds: float | None = None, json: Json = False
+    folder: Bird, /, *, pecks: Path | None = None, seconds: float | None = None, json: Json = False
 ) -> None:
-    """Run the box, until Ctrl-C.
+    """Run the box and its keeper, until you press Ctrl-C.
+
+    A terminal gets a live view. Anything else gets a line for each trial and event.
 
     Parameters
     ----------
     pecks
-        Try it without a bird: a table of time_s and port stands in for the panel, and the sound
-        is real. The trials count as simulated.
+        Try the box without a bird. This table of time_s and port stands in for the panel, and the
+        sound is real. The trials count as simulated, and no alert is sent. If trials are closed,
+        the box's clock skips to when they open. The run ends 10 s after the last peck.
     seconds
-        Stop after this long.
+        Stop after this many seconds.
     """
     from rig.box.real_time import STOPPED, run_box
 
@@ -115,7 +122,7 @@ def run(
 
 
 @app.command(group=EXPERIMENT)
-def status(folder: Path, /, *, json: Json = False) -> None:
+def status(folder: Bird, /, *, json: Json = False) -> None:
     """Show the bird's stage, trials, food and alerts."""
     from rig.control.status import read_status
 
@@ -124,7 +131,7 @@ def status(folder: Path, /, *, json: Json = False) -> None:
 
 @app.command(group=EXPERIMENT)
 def simulate(
-    folder: Path,
+    folder: Bird,
     /,
     *,
     days: int = 1,
@@ -139,13 +146,13 @@ def simulate(
     Parameters
     ----------
     days
-        How many more days.
+        Run for this many more days, up to 3,650.
     seed
-        Fixes the result of a new study. One that is under way keeps its own.
+        This fixes the result of a new study. A study that is under way keeps its own seed.
     out
-        Work on a copy here, and leave the folder as it is.
+        Work on a copy in this folder, and leave the bird's folder as it is.
     listener
-        A table of path and p_right, which fixes how the bird answers those stimuli.
+        This table of path and p_right fixes how the bird answers those stimuli.
     overwrite
         Replace an earlier simulation at --out.
     """
@@ -159,7 +166,7 @@ def simulate(
 
 @app.command(group=EXPERIMENT)
 def export(
-    folder: Path,
+    folder: Bird,
     /,
     *,
     out: Path,
@@ -169,16 +176,20 @@ def export(
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Write the trials, pecks, events and settings to the folder --out.
+    """Write the trials, pecks, events and settings as files that other programs can read.
 
     Parameters
     ----------
+    out
+        The files go into this folder.
     format
-        CSV tables, pyoperant's files, or an NWB file for each day.
+        Write CSV tables, pyoperant's files, or an NWB file for each day.
     ttl
-        With nwb: tables of the TTL line from an acquisition system, to put trials on its clock.
+        With nwb, put the trials on an acquisition system's clock. These tables hold the times in
+        seconds at which it recorded the box's TTL line.
     sounds
-        With nwb: put the samples of the stimuli into the files.
+        With nwb, put the samples of the stimuli into the files. Without them, the files are far
+        smaller.
     """
     if format == "nwb":
         from rig.deposit.cli import export as export_nwb
@@ -202,7 +213,7 @@ def export(
 
 
 @app.command(group=EXPERIMENT)
-def reload(folder: Path, /) -> None:
+def reload(folder: Bird, /) -> None:
     """Check an edited experiment, and have the running box take it up between trials."""
     from rig.experiment.setup import load_setup
 
@@ -211,8 +222,16 @@ def reload(folder: Path, /) -> None:
 
 
 @app.command(group=EXPERIMENT)
-def backup(folder: Path, /, *, out: Path, overwrite: Overwrite = False) -> None:
-    """Copy the records to the file --out. Unlike a plain copy, this is safe while the box runs."""
+def backup(folder: Bird, /, *, out: Path, overwrite: bool = False) -> None:
+    """Copy the records. Unlike a plain copy, this is safe while the box runs.
+
+    Parameters
+    ----------
+    out
+        The copy goes into this file.
+    overwrite
+        Replace an earlier backup, provided that the records hold every trial and event in it.
+    """
     from rig.records.export import back_up
 
     print(back_up(folder, out, overwrite=overwrite))
@@ -220,7 +239,7 @@ def backup(folder: Path, /, *, out: Path, overwrite: Overwrite = False) -> None:
 
 @app.command(group=CARE)
 def log(
-    folder: Path,
+    folder: Bird,
     /,
     *,
     weight: float | None = None,
@@ -235,17 +254,17 @@ def log(
     Parameters
     ----------
     weight
-        The bird's weight in grams.
+        The bird weighs this many grams.
     instead_of
-        A weight that was logged by mistake, which --weight corrects. Both stay on record.
+        This weight was logged by mistake, and --weight corrects it. Both stay on record.
     food
         You saw food in the hopper.
     water
         You saw clean water.
     note
-        Any text.
+        Record this text.
     at
-        When it was really done, as in "2025-03-01 08:30". By default, now.
+        It was really done at this time, as in "2025-03-01 08:30", up to a year ago.
     """
     try:
         when = None if at is None else datetime.strptime(at.replace("T", " "), "%Y-%m-%d %H:%M")
@@ -267,7 +286,7 @@ def log(
 
 @app.command(group=CARE)
 def care_sheet(
-    folder: Path,
+    folder: Bird,
     /,
     *,
     out: Path,
@@ -280,11 +299,11 @@ def care_sheet(
     Parameters
     ----------
     out
-        The folder to write.
+        The sheet goes into this folder.
     since
-        The first day, such as 2025-03-01. By default, the first on record.
+        Start with this day, such as 2025-03-01. By default, start with the first on record.
     until
-        The last day.
+        End with this day.
     """
     from rig.welfare import sheet
 
@@ -292,25 +311,31 @@ def care_sheet(
 
 
 @app.command(group=CARE)
-def pause(folder: Path, /, *, reason: str = "") -> None:
-    """Stop trials, and give free food by day. A pause outlasts a restart."""
+def pause(folder: Bird, /, *, reason: str = "") -> None:
+    """Stop trials, and give free food by day. A pause outlasts a restart.
+
+    Parameters
+    ----------
+    reason
+        Record this text with the pause.
+    """
     _send(folder, "pause", text=reason)
 
 
 @app.command(group=CARE)
-def resume(folder: Path, /) -> None:
+def resume(folder: Bird, /) -> None:
     """End a pause."""
     _send(folder, "resume")
 
 
 @app.command(group=CARE)
-def feed(folder: Path, /, *, seconds: float = 10.0, stop: bool = False) -> None:
-    """Give free food now.
+def feed(folder: Bird, /, *, seconds: float = 10.0, stop: bool = False) -> None:
+    """Give free food now. The box must be running.
 
     Parameters
     ----------
     seconds
-        How much. It adds to any that is still to come.
+        Give this many seconds of food. They add to any that are still to come, up to 600.
     stop
         Stop the food that was asked for.
     """
@@ -321,13 +346,19 @@ def feed(folder: Path, /, *, seconds: float = 10.0, stop: bool = False) -> None:
 
 
 @app.command(group=CARE)
-def acknowledge(folder: Path, alert: str = "", /) -> None:
-    """Stop an alert from repeating: the one named, or all."""
+def acknowledge(folder: Bird, alert: str = "", /) -> None:
+    """Say that you have seen an alert, so that it is repeated less often or no more.
+
+    Parameters
+    ----------
+    alert
+        Acknowledge only the alert of this name, such as hopper. By default, acknowledge all.
+    """
     _send(folder, "acknowledge", text=alert)
 
 
 @app.command(group=CARE)
-def test_alert(folder: Path, /) -> None:
+def test_alert(folder: Bird, /) -> None:
     """Send a message the way alerts go, to see that it arrives."""
     from rig.experiment.settings import load_experiment
     from rig.welfare.send import AlertFailed, send_alert

@@ -1,4 +1,25 @@
-"""Carry a study's progress over to an edited experiment, or refuse the edit."""
+"""An edit carries the bird's progress over, or else is refused.
+
+The whole state is saved with each trial, so stopping and resuming gives the same trials as never
+stopping. Each edit is recorded with the lines that differ.
+
+- After a change of times, reinforcement, criteria, quotas or later stages, the progress so far is
+  judged by the new values.
+- Stimuli and continua can be added, removed or renamed. Counts follow each stimulus by its name, or
+  else by its content.
+- Each stimulus is hashed whenever it is loaded. If its file was replaced, the box reloads and tells
+  the lab, and later trials carry the new hash.
+- Changing `seed`, or a stage before the present one, has no effect on a study under way.
+- Changing `start_at` or `moves` begins a new visit to that stage, with no earlier trials.
+
+The following edits are refused unless the bird is also moved with `start_at`.
+
+- The present stage is removed, renamed, or given another kind or stimulus set.
+- Every stimulus that the bird has heard on one side is removed, or one moves to the other side.
+- A continuum's positions or sides change.
+
+A stimulus that the bird was trained on can never become a probe.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

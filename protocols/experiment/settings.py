@@ -38,19 +38,27 @@ class ByAnswer(Rule):
     OPTIONAL = ("centre",)
 
     left: Names = ()
+    """A peck on the left port is the correct answer to these."""
     centre: Names = ()
+    """A peck on the centre port is the correct answer to these, among three choices."""
     right: Names = ()
+    """A peck on the right port is the correct answer to these."""
     go: Names = ()
+    """A peck is the correct answer to these, in go/no-go."""
     nogo: Names = ()
+    """Holding back is the correct answer to these, in go/no-go."""
     neither: Names = ()
-    """No answer is correct. That suits probes, and sounds that are only played."""
+    """No answer to these is correct. That suits probes, and sounds that are only played."""
 
 
 class Sides(ByAnswer):
-    """Which classes call for which answer."""
+    """This section says which classes call for which answer. Each key takes a class or a list.
+
+    Classes called `left`, `centre`, `right`, `L`, `R`, `go` or `nogo` need no entry.
+    """
 
     unused: Names = ()
-    """Classes that this bird does not hear. A table may hold no class that is not named."""
+    """This bird does not hear these classes. Each class in a table must be here or have a side."""
 
     @model_validator(mode="after")
     def _each_once(self) -> Self:
@@ -61,19 +69,26 @@ class Sides(ByAnswer):
 
 
 class StimulusSource(ByAnswer):
-    """Where a set's sounds are: files for each answer, a folder of classes, or a table.
+    """Each set of sounds is given by answer, as a `folder` of classes, or as a `table`.
 
-    Under an answer's name stand folders, patterns or files.
+    Under an answer's name, such as `left`, give a folder, a pattern, a file, or a list of them.
+    Paths are relative to the bird's folder.
     """
 
     folder: str | None = None
-    """A folder with one sub-folder for each class."""
+    """This folder has a sub-folder for each class. Without sub-folders, a file's class is its name
+    without the closing number. Classes that `[sides]` does not name are left out.
+    """
     table: str | None = None
+    """This table has a row for each sound, with its `path` relative to the table."""
     class_column: str = "class"
+    """This column of the table gives each sound's class."""
     where: dict[str, Names] = Field(default_factory=dict)
-    """Keep only the rows that have one of these values in each of these columns."""
+    """Only matching rows of the table are kept. Give a value or a list of values for each column,
+    as in `{ set = "novel" }`.
+    """
     reversal: bool = False
-    """Allow sounds that call for the other answer in another set."""
+    """This set may hold sounds that call for the other answer in another set."""
 
     @model_validator(mode="after")
     def _given_one_way(self) -> Self:
@@ -103,20 +118,32 @@ AnyStage = Annotated[SerializeAsAny[StageSettings], BeforeValidator(_stage_setti
 
 class Experiment(Settings):
     bird: str = ""
+    """The bird has this name in records and alerts. By default, it has its folder's name."""
     cohort: str = ""
+    """This label for the bird's group is recorded with each trial."""
     seed: int = Field(0, ge=0)
-    """Mixed with the bird's name, so that birds with the same file get different trials."""
+    """It fixes the random choices of a new study. It is mixed with the bird's name, so birds with
+    the same file get different trials.
+    """
     rest: bool = False
-    """Lights and free food only, for now. The study keeps its place."""
+    """The bird gets only light and free food for now, and the study keeps its place."""
     start_at: str | None = None
-    """The stage to begin with. Changing it mid-study moves the bird there."""
+    """The bird begins with the stage of this name, or else with the first. Changing it later moves
+    the bird to that stage.
+    """
     moves: int = Field(0, ge=0)
-    """Changing it moves the bird to `start_at` once more."""
+    """Add 1 to this to make the bird begin the stage `start_at` once more."""
     when_finished: Annotated[Literal["maintain", "rest"], ANY_CASE] = "maintain"
+    """After the last stage, the bird either goes on earning food on that stage's familiar or easy
+    trials, or rests with free food. The lab is told in both cases.
+    """
     trial: TrialSettings = TrialSettings()
     sides: Sides = Sides()
     stimuli: dict[str, StimulusSource] = Field(default_factory=dict)
     stage: tuple[AnyStage, ...] = (TwoChoiceSettings(kind="two_choice"),)
+    """The bird goes through these stages in order. There can be up to 200. With none listed, there
+    is one endless `two_choice` stage.
+    """
 
     @model_validator(mode="after")
     def _stages_have_names(self) -> Self:

@@ -1,4 +1,17 @@
-"""What every stage is: what to present, what a response earns, and when to move on."""
+"""A stage says what to present, what a response earns, and when to move on.
+
+To write your own, subclass `TwoChoice`, `GoNoGo` or `Stage`, and register it under the entry-point
+group `oscine.protocols`. The entry's name becomes a `kind`. The folder `examples/reversal` is a
+whole package, which swaps the sides each time that the bird meets the criterion.
+
+- Annotate `settings` with a class for the stage's keys, and `memory` with a dataclass.
+- Override `present` to give the next `Plan`, and `judge` to give each response a `Verdict`.
+- Override `repeat` for any trial that must follow, such as a correction.
+- Override `learn`, `begin_day` and `finished` to say when to move on.
+
+Keep all that changes in `self.memory`. Draw only from `self.rng`, or with `self.draw`,
+`self.chance` and `self.pick`. Oscine then sees to saving, resuming, faults and welfare.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,9 +38,10 @@ class StageSettings(Rule):
     Parameters
     ----------
     kind : str
-        The kind of stage, built in or a lab's own.
+        This is one of the built-in kinds of stage, or a lab's own.
     name : str
-        Names the stage in the records and across edits. By default, its kind.
+        The stage has this name in the records, and no other stage may share it. By default, it is
+        the kind.
     stall_trials : int
         The lab is told after this many trials without progress.
 
@@ -229,11 +243,13 @@ class RestSettings(StageSettings):
     OPTIONAL = ("free_food",)
 
     free_food: bool = True
-    """Without it, food comes only in the day's hours of free food, and in the top-up."""
+    """Food is free all day. If this is false, it comes only in the hours of `free_food` under
+    `[day]`, and in the top-up.
+    """
 
 
 class Resting(Stage):
-    """Lights and food, and no trials."""
+    """The bird gets light and food, and no trials. This stage never ends, so it comes last."""
 
     settings: RestSettings
 

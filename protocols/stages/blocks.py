@@ -15,14 +15,16 @@ from protocols.stimulus import Stimulus
 
 class Block(Settings):
     name: str
-    """Picks the stimuli that have it in their `block` column."""
+    """The block plays the stimuli that have this name in their `block` column."""
     trials: int = Field(100, ge=1)
+    """The block lasts for this many normal trials."""
     order: Order | None = None
-    """By default, the stage's."""
+    """Its stimuli are drawn in this order. By default, it is that of the stage."""
 
 
 class BlocksSettings(TwoChoiceSettings):
     blocks: tuple[Block, ...] = Field(min_length=1)
+    """List them as in `[{ name = "easy", trials = 100 }, { name = "hard", trials = 20 }]`."""
 
 
 @dataclass
@@ -32,6 +34,8 @@ class BlocksMemory:
 
 
 class Blocks(TwoChoice):
+    """This is two-choice training in blocks that take turns, each with its own stimuli."""
+
     settings: BlocksSettings
     memory: BlocksMemory
 

@@ -15,14 +15,29 @@ NEARLY_BEST = 0.8
 
 class BoundarySearchSettings(SearchSettings):
     inside_share: float = Field(0.4, gt=0, lt=1)
+    """This share of trials lies inside the window. The rest are easy."""
     precision: float = Field(0.01, gt=0, lt=1)
-    """Stop at this standard deviation of the midpoint, as a share of the continuum's length."""
+    """A continuum is done when the standard deviation of its midpoint is at most this share of its
+    length.
+    """
     min_trials: int = Field(150, ge=1, le=60_000)
+    """No continuum is done before this many trials. `precision` looks only at the midpoint, so
+    raise this if you want to measure steepness.
+    """
     max_trials: int = Field(1000, ge=1, le=60_000)
+    """A continuum is done after this many trials in any case, up to 60,000."""
 
 
 class BoundarySearch(Search):
-    """Inside the window no answer is wrong: either side is a step towards food."""
+    """A Bayesian search finds where the bird's answer changes along each continuum of morphs.
+
+    A trial inside the window presents a step whose expected information is within 80% of the best.
+    Either answer to it is a step towards food, so the search does not teach the bird a boundary.
+    Its `answer` and `correct` are empty in the records.
+
+    The window is the midpoint's 99% credible interval, widened by the curve's rise from 10% to 90%.
+    It can widen again, and the two ends always stay easy.
+    """
 
     settings: BoundarySearchSettings
 

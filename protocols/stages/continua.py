@@ -1,4 +1,13 @@
-"""What the two boundary searches share: easy trials outside a window, and trials inside it."""
+"""The stages `boundary_search` and `staircase` both keep a window on each continuum.
+
+An easy trial picks a continuum, then a side, and then a step between that end and the window. An
+inside trial picks a continuum that is not yet done. The stage ends when all are done. There are no
+remedial trials, since they would push the boundary that is being measured.
+
+The records gain `continuum`, `position`, `left_edge`, `right_edge`, `right_is_high`, and a
+`difficulty` of `easy` or `inside`. Publish a fit to all normal trials, and not the running
+estimate. A staircase's last window is pulled towards the middle.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -49,6 +58,7 @@ class Window:
 
 class SearchSettings(ReinforcedSettings):
     stimuli: str = "morphs"
+    """This set holds the morphs. Its table needs the columns `continuum` and `position`."""
     reinforcement: ScheduleText = "VR4"
     inside_share: float
 

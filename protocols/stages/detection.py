@@ -22,19 +22,31 @@ WaitSeconds = Annotated[float, Field(gt=0, le=600)]
 
 class DetectionSettings(TwoChoiceSettings):
     port: TypedPort = "right"
-    """The report key. The observing key is the one that starts trials."""
+    """The bird reports a change on this port. It starts trials on `start_port`."""
     wait_s: tuple[WaitSeconds, WaitSeconds] = (2.0, 6.0)
+    """The wait is drawn evenly between these two numbers of seconds, and then runs on to the next
+    repeat.
+    """
     period_s: float = Field(0.5, gt=LEAST_GAP_S, le=60)
+    """The sounds repeat every so many seconds, up to 60. Each must be at least 0.1 s shorter."""
     presentations: int = Field(2, ge=1, le=100)
+    """The target is played this many times, unless a report ends it sooner."""
     window_s: float = Field(2.0, gt=0, le=600)
-    """From the first onset, so that it is the same for targets and shams of any length."""
+    """The bird has this many seconds to report, from the target's first onset. `answers_from` and
+    `response_window_s` do not apply.
+    """
     sham_share: float = Field(0.3, ge=0.1, le=0.9)
+    """This share of trials are shams, from 0.1 to 0.9. Each shuffled block holds every target
+    equally often, and shams in this share to within 0.025.
+    """
     quota: int | None = Field(None, ge=1, le=10_000)
-    """Ends the stage, once each target has had so many trials."""
+    """The stage ends once each target has had this many trials. It cannot go with a criterion."""
     order: Order = "shuffled"
     max_corrections: int | None = Field(0, ge=0, le=1000)
+    """There are no corrections here unless you ask for them."""
     # Extra shams or targets would move the criterion that is being measured.
     bias_remedy: BiasRemedy = BiasRemedy(share=0)
+    """There are no remedial trials here unless you ask for them."""
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
@@ -58,7 +70,21 @@ def _block(targets: float, sham_share: float) -> tuple[int, int]:
 
 
 class Detection(TwoChoice):
-    """The set's go sounds are the targets. Its one no-go sound is the background, and the sham."""
+    """One sound repeats all the time, and the bird reports when another takes its place.
+
+    The set's go sounds are the targets, and its one no-go sound is the background. A peck on the
+    start port begins a random wait. Then a target alternates with the background, or in a sham
+    trial the background simply goes on.
+
+    A report of a target is a step towards food, and one of a sham brings the timeout. A report
+    during the wait also brings the timeout. That trial is `aborted` and never scored, and its sound
+    comes next. If the background drops out, the trial ends as `sound_failed` with no timeout, and
+    comes again. The records gain `wait_s`, `sham` and any `quota`.
+
+    Each repeat starts with the sound card's next block, so the rhythm varies by up to one block.
+    The design follows the Dooling lab's, but its defaults were not checked against that lab's
+    papers or software.
+    """
 
     settings: DetectionSettings
     answers = GO_NOGO

@@ -32,18 +32,28 @@ class Batch:
 
 
 class Plateau(Rule):
-    """The newest first presentations lie above `floor`, and gained little on those before."""
+    """Accuracy on new sounds has levelled off when it is above `floor` and has gained little.
+
+    Only first presentations are judged, in whole batches of one doubling each. The newest batches
+    are compared with those before them.
+    """
 
     OPTIONAL = ("confidence",)
 
     floor: float = Field(0.7, gt=0.5, le=1)
+    """The newest first presentations need at least this accuracy, above 0.5."""
     max_gain: float = Field(0.05, ge=0, le=1)
+    """Their accuracy may have gained at most this much. A small set cannot rule out a small gain,
+    so the templates write from 0.28 for 32 sounds a side to 0.1 for 256.
+    """
     trials: int = Field(100, ge=2)
-    """First presentations among the newest. Those before need half as many."""
+    """The newest batches must hold this many answers, and those before them half as many."""
     min_trials: int = Field(24, ge=2)
-    """What must do in place of `trials` once the set has no new stimuli left."""
+    """This many answers will do in place of `trials`, once the set has no new stimuli left."""
     confidence: float | None = Field(None, ge=0.5, lt=1)
-    """With it, the whole of that interval must lie above `floor`, and below `max_gain`."""
+    """With a level such as 0.95, both limits must hold for the whole interval of the accuracy
+    (Wilson's) and of the gain (Newcombe's). Without it, they need only hold for the scores.
+    """
 
     def compare(self, batches: list[Batch], can_grow: bool) -> tuple[Batch, Batch] | None:
         """The earlier and the newest answers, each from as few whole batches as suffice."""
@@ -83,7 +93,7 @@ class DoublingSettings(TwoChoiceSettings):
     criterion: Criterion = Criterion()
     order: Order = "shuffled"
     start: int = Field(2, ge=1)
-    """Stimuli on each side at first."""
+    """The bird starts with this many stimuli on each side, drawn evenly from the side's classes."""
     plateau: Plateau = Plateau()
 
 
@@ -96,6 +106,17 @@ class DoublingMemory:
 
 
 class Doubling(TwoChoice):
+    """The set of sounds doubles again and again, until accuracy on new sounds levels off.
+
+    The stage looks for a plateau once every sound in use has been heard, and the criterion (by
+    default 80% over 100 trials) is met on trials since the last doubling. If there is no plateau,
+    the set doubles. The records gain `set_size`.
+
+    The set needs at least 32 sounds a side. If it runs out before a plateau, the lab is told and
+    training goes on. Add sounds, and doubling resumes. Later stages on the same set use only the
+    sounds that were introduced here.
+    """
+
     settings: DoublingSettings
     memory: DoublingMemory
 

@@ -17,11 +17,17 @@ from protocols.trial import Trial
 
 class ListeningSettings(StageSettings):
     stimuli: str = "training"
+    """The stage plays the stimulus set of this name."""
     order: Order = "shuffled"
+    """Sounds are drawn with replacement, dealt in shuffled rounds, or played as listed. A round
+    holds each sound once, or `weight` times.
+    """
     daily_cap: int | None = Field(None, ge=1)
-    """After so many sounds, the bird rests until the next day."""
+    """After this many sounds, the bird rests until the next dawn. A restart does not lift that."""
     days: int | None = Field(None, ge=1)
-    """The stage ends at the dawn after so many days."""
+    """The stage ends at the dawn after this many days. The first counts even if little of it was
+    left, but a day of pause or rest does not.
+    """
 
 
 @dataclass
@@ -104,11 +110,20 @@ class Listening(Stage):
 
 class PreferenceSettings(ListeningSettings):
     swap_days: int = Field(1, ge=0)
-    """The sounds change ports after so many days. Zero leaves them."""
+    """The sounds change ports after this many days. With 0, they never do."""
 
 
 class Preference(Listening):
-    """Each port plays its own sounds. With one port, or a daily cap, this is tutoring."""
+    """A peck on a port plays one of that port's sounds to its end. Food is free.
+
+    List the sounds under the port that they have on the first day. With one port, this is tutoring.
+    In the records, `response` is the port and `class` is what it played. `offered` says what each
+    port held, and `swapped` whether that differs from the first day.
+
+    In decide's `preftest.js`, the bird pecks the centre first and is fed after either choice. In
+    pyoperant's place preference, sounds play for as long as the bird stays on a perch. Oscine
+    counts pecks and whole sounds, and does not measure time on a perch.
+    """
 
     settings: PreferenceSettings
 
@@ -141,12 +156,19 @@ class Preference(Listening):
 
 class PlaybackSettings(ListeningSettings):
     jitter_s: float = Field(0.0, ge=0, le=3600)
-    """Each gap is the intertrial interval, and up to this much more."""
+    """Each gap between sounds is `intertrial_s`, and up to this many seconds more."""
     repeats: int | None = Field(None, ge=1)
-    """The stage ends after so many rounds of the list."""
+    """The stage ends after this many rounds of the list."""
 
 
 class Playback(Listening):
+    """The box plays a list of sounds, with no pecks and no port lights. Food is free.
+
+    A sound that fails or is cut short comes again, so each round is whole. The records gain the
+    round in `repeat` and the planned gap in `gap_s`. A gap is longer than planned if storing a
+    trial or loading a sound takes longer.
+    """
+
     settings: PlaybackSettings
 
     def __init__(self, settings: PlaybackSettings, context: Context) -> None:

@@ -1,4 +1,20 @@
-"""The cue lights and the odds that the columns of a stimulus table give to each stimulus."""
+"""Columns of the stimulus table give each sound its cue lights and its odds.
+
+With `cues = true`, the lights under `cue` are lit during the sound, and those under `answer_cue`
+while an answer counts. A cell holds `red`, `green`, `blue`, or several as in `red+blue`.
+
+With `odds = true`, `p_reward` is the chance that a correct answer is a step towards food, and
+`p_timeout` is the chance that a wrong one brings the timeout. An empty cell means 1.
+
+Columns such as `p_reward_left` and `p_timeout_go` give the chances after one response, whether or
+not it is correct. The responses are `left`, `centre`, `right`, `go`, `nogo` and `none`. Either
+column replaces both of the general ones for that response.
+
+As in `gng.js` of the Meliza lab's decide, one draw settles food, a timeout or nothing, so the two
+chances cannot add up to more than 1. A wrong peck is corrected whether or not it drew the timeout.
+decide also feeds corrections, which here takes `feed_corrections`. It can correct a missed go
+sound, and Oscine cannot.
+"""
 
 import math
 from typing import cast, get_args

@@ -1,8 +1,9 @@
-"""Bayesian inference on one psychometric curve, over a grid.
+"""`boundary_search` infers one psychometric curve for each continuum, over a grid.
 
-The continuum runs from 0 (the left end) to 1. The chance of a right answer at x is
-lapse + (1 - 2 lapse) / (1 + exp(-slope (x - midpoint))). The prior is flat over the grid: any
-midpoint, and any slope from a curve as wide as the continuum to a step within 2% of it.
+The continuum runs from 0 at the left end to 1. The chance of a right answer at x is
+`lapse + (1 - 2 lapse) / (1 + exp(-slope (x - midpoint)))`. The prior is flat over 128 midpoints, 10
+slopes, and lapses of 2%, 6% and 15%. The slopes make the curve rise from 10% to 90% within 2% to
+88% of the continuum. Every answered normal trial updates it.
 """
 
 from functools import cache

@@ -24,19 +24,25 @@ Quota = Annotated[int, Field(ge=1, le=10_000)]
 class ProbeSettings(TwoChoiceSettings):
     reinforcement: ScheduleText = "VR2.5"
     probes: tuple[str, ...] = Field(min_length=1)
-    """The stimulus sets to probe with, in order."""
+    """These stimulus sets are probed, one after another."""
     quota: Quota = 1
-    """Answers wanted for each probe stimulus."""
+    """Each probe stimulus needs this many answers, up to 10,000."""
     quotas: dict[str, Quota] = Field(default_factory=dict)
-    """Other quotas for some of the sets."""
+    """These replace `quota` for single sets, as in `{ novel = 3 }`."""
     probability: float = Field(0.5, gt=0, le=1)
+    """This is the chance of a probe straight after a reward. No probe comes at any other time."""
     balance: tuple[str, ...] | None = None
-    """Columns to balance besides the class. By default `condition`, where there is one."""
+    """These columns are balanced together with the class. By default, `condition` is, if the table
+    has it.
+    """
     criterion: Criterion = Criterion(accuracy=0.7)
-    """Probes run only while the baseline trials meet it."""
+    """Probes start once the normal trials meet this, and pause while they do not. The default is
+    70% over 100 trials. Only the start waits for `confirm_trials`.
+    """
     max_ignored: int = Field(10, ge=1)
+    """The lab is told when the bird has ignored a probe this many times in a row."""
     break_trials: int = Field(100, ge=1)
-    """Trials without probes after one was ignored `max_ignored` times in a row."""
+    """The bird then gets this many trials without probes."""
 
     @model_validator(mode="after")
     def _can_hide_probes(self) -> Self:
@@ -83,7 +89,16 @@ class ProbeSet:
 
 
 class Probes(TwoChoice):
-    """The task is that of the training sounds. Go/no-go keeps the rules of the last such stage."""
+    """Test sounds are slipped in among the training sounds, and earn neither food nor a timeout.
+
+    Each probe comes from the group of class and condition that is furthest behind its quota, and is
+    one of that group's sounds with the fewest answers. An ignored probe is repeated. The records
+    gain `probe_set`.
+
+    The task is that of the training sounds. Go/no-go keeps the keys of the last `go_nogo` stage, or
+    else uses the centre port, and holding back is then an answer. A probe of the class `neither`
+    has no correct answer, and is not scored.
+    """
 
     settings: ProbeSettings
     memory: ProbeMemory

@@ -12,8 +12,10 @@ from protocols.trial import Trial
 
 class RampSettings(TwoChoiceSettings):
     reinforcement: ScheduleText = "VR2.5"
+    """The ramp ends at this variable ratio."""
     criterion: Criterion = Criterion()
     step: float = Field(0.5, gt=0, multiple_of=0.5)
+    """The ratio rises by this much at a time. It is a multiple of 0.5."""
 
     @field_validator("reinforcement")
     @classmethod
@@ -29,7 +31,11 @@ class RampMemory:
 
 
 class Ramp(TwoChoice):
-    """Each ratio, the last included, is held until the criterion is met under it."""
+    """Food becomes rarer step by step, as in FR1, VR1.5, VR2 and VR2.5.
+
+    Each ratio, including the last, is held until the criterion is met under it. By default, that is
+    80% over 100 trials.
+    """
 
     settings: RampSettings
     memory: RampMemory

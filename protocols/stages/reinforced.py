@@ -17,10 +17,13 @@ class ReinforcedSettings(StageSettings):
     OPTIONAL: ClassVar[tuple[str, ...]] = ("feed_corrections",)
 
     stimuli: str = "training"
+    """The stage plays the stimulus set of this name."""
     reinforcement: ScheduleText = "FR1"
+    """It says which correct answers earn food, as in `"FR1"`, `"VR2.5"` or `"80%"`."""
     max_corrections: int | None = Field(None, ge=0, le=1000)
-    """By default, the value in `[trial]`."""
+    """This replaces `max_corrections` of `[trial]` in this stage."""
     feed_corrections: bool = False
+    """A correct answer to a correction can earn food too."""
 
 
 class Reinforced(Stage):

@@ -21,14 +21,23 @@ class ShapingSettings(StageSettings):
     OPTIONAL = ("ports",)
 
     trials: int = Field(100, ge=1)
-    """Fed trials in each of steps 2 to 4."""
+    """Each of steps 2 to 4 ends after this many trials with a confirmed feed."""
     feed_s: tuple[FeedSeconds, FeedSeconds, FeedSeconds, FeedSeconds] = (5.0, 4.0, 3.0, 2.5)
+    """A reward lasts this many seconds in each of the four steps."""
     first_step: int = Field(1, ge=1, le=STEPS)
+    """The bird begins with this step, from 1 to 4."""
     fall_back: bool = True
+    """An idle bird goes back one step, whose count starts from zero."""
     inactivity_s: float = Field(10_800, ge=1)
+    """The bird is idle after this many seconds without a trial. Night, pauses and free food stop
+    that clock.
+    """
     stall_trials: int = Field(2000, ge=1)
+    """The lab is told after this many trials without progress. Winning back a lost step is no
+    progress.
+    """
     ports: tuple[TypedPort, ...] = ("left", "right")
-    """Where the second peck may be asked for. With none, step 3 is left out."""
+    """The second peck is asked for on one of these ports. With none, step 3 is left out."""
 
 
 @dataclass
@@ -40,7 +49,16 @@ class ShapingMemory:
 
 
 class Shaping(Stage):
-    """1: food follows a blinking port. 2: peck it. 3: then another. 4: the first is unlit."""
+    """A new bird learns to eat from the hopper and to peck the ports, in four steps.
+
+    1. After 10 to 40 s, the start port blinks for up to 5 s. Food follows whether or not the bird
+       pecks. The first peck ends this step.
+    2. The start port blinks until it is pecked, and food follows.
+    3. After that peck, another port blinks until it is pecked too.
+    4. This is like step 3, but the start port is unlit.
+
+    Pecks on other ports do nothing. The records gain `shaping_step`.
+    """
 
     settings: ShapingSettings
     memory: ShapingMemory

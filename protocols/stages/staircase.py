@@ -11,12 +11,22 @@ from protocols.trial import Trial
 
 class StaircaseSettings(SearchSettings):
     inside_share: float = Field(0.1, gt=0, lt=1)
+    """This share of trials lies inside the window. The rest are easy."""
     step_share: float = Field(0.05, gt=0, le=0.5)
-    """How far inside the window a trial lies, as a share of its width, rounded up."""
+    """Such a trial lies this share of the window's width inside one edge, rounded up to a whole
+    step. It can be up to 0.5.
+    """
     final_width: int = Field(1, ge=1)
+    """A continuum is done when the window's edges are this many steps apart."""
 
 
 class Staircase(Search):
+    """The double staircase of Chen (2022) narrows a window on each continuum of morphs.
+
+    A trial just inside one edge calls for that edge's side, and is rewarded or punished like any
+    other. A correct answer moves the edge there, and an edge never moves back.
+    """
+
     settings: StaircaseSettings
 
     def inside(self, continuum: Continuum, window: Window) -> tuple[int, Answer]:

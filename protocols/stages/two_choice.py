@@ -28,25 +28,27 @@ class TwoChoiceSettings(ReinforcedSettings):
     kind, name, stall_trials
         As in `StageSettings`.
     stimuli : str
-        The name of the stimulus set.
+        The stage plays the stimulus set of this name.
     reinforcement : str
-        Such as "FR1", "VR2.5" or "80%".
+        It says which correct answers earn food, as in `"FR1"`, `"VR2.5"` or `"80%"`.
     max_corrections : int, optional
-        The cap on corrections in a row. By default, that of `[trial]`.
+        This replaces `max_corrections` of `[trial]` in this stage.
     criterion : Criterion, optional
-        Without one, the stage never ends.
+        The bird moves on when it meets this. A stage without one never ends.
     order : {"random", "shuffled", "listed"}
-        How stimuli are drawn.
+        Sounds are drawn with replacement, dealt in shuffled rounds, or played as listed.
     bias_remedy : BiasRemedy
-        Extra trials on a side that the bird neglects.
+        This adds trials on a side that the bird neglects.
     feed_corrections : bool
-        Let a correct answer to a correction lead to food.
+        A correct answer to a correction can earn food too.
     cues : bool
-        Light the cues in the stimulus table's `cue` and `answer_cue` columns.
-    cue_s, cue_gap_s : float
-        Show the cue for so long before the sound and not during it, with this gap between.
+        The cue lights follow the stimulus table's `cue` and `answer_cue` columns.
+    cue_s : float
+        The cue is lit for this many seconds before the sound, up to 60, and not during it.
+    cue_gap_s : float
+        This many seconds pass between that cue and the sound, up to 60.
     odds : bool
-        Draw food and timeouts by the table's `p_reward` and `p_timeout` columns.
+        Food and timeouts are drawn by the table's `p_reward` and `p_timeout` columns.
 
     Examples
     --------
@@ -72,7 +74,7 @@ class TwoChoiceSettings(ReinforcedSettings):
 
 
 class TwoChoice(Reinforced):
-    """Left or right. After a doubling stage, only the stimuli that it introduced are used.
+    """The bird answers each sound with a peck on the left port or the right one.
 
     Examples
     --------
@@ -287,17 +289,21 @@ def _doubles(stage: object, set_name: str) -> bool:
 
 class ThreeChoiceSettings(TwoChoiceSettings):
     bias_remedy: BiasRemedy = BiasRemedy(share=0)
+    """This cannot be turned on here."""
 
     @field_validator("bias_remedy")
     @classmethod
     def _is_off(cls, remedy: BiasRemedy) -> BiasRemedy:
         if remedy.share:
-            raise ValueError("it weighs two sides against each other. Rely on corrections here")
+            raise ValueError("it needs two sides. Take it out, and rely on corrections")
         return remedy
 
 
 class ThreeChoice(TwoChoice):
-    """Left, centre or right."""
+    """The bird answers left, centre or right. Each gets a third of the trials.
+
+    Each must reach the criterion, and there is no remedy for side bias.
+    """
 
     settings: ThreeChoiceSettings
     answers = PORTS
@@ -313,15 +319,16 @@ class GoNoGoSettings(TwoChoiceSettings):
     feed_corrections, cues, cue_s, cue_gap_s, odds
         As there too.
     port : {"left", "centre", "right"}
-        Where a peck counts as go.
+        A peck on this port counts as go.
     nogo_port : {"left", "centre", "right"}, optional
-        Where a peck counts as no-go at once.
+        A peck on this port counts as no-go at once.
     rewarded : {"go", "nogo", "both"}
-        Which correct answers lead to food.
+        These correct answers lead to food.
     peck_starts_next : bool
         An answering peck that brings neither food nor a timeout starts the next trial at once.
     go_share : float, optional
-        The share of trials with a go sound, in a set without weights. By default, half.
+        This share of trials has a go sound, from 0.1 to 0.9. By default, half do. It cannot go with
+        weights in the stimulus table.
 
     Examples
     --------
@@ -354,7 +361,11 @@ class GoNoGoSettings(TwoChoiceSettings):
 
 
 class GoNoGo(TwoChoice):
-    """Peck after a go sound for food; hold back after a no-go sound, or get a timeout.
+    """The bird pecks after a go sound, and holds back after a no-go sound.
+
+    By default, a hit is a step towards food, and a false alarm brings the timeout and corrections.
+    Misses and correct rejections earn nothing. The criterion holds for go and no-go sounds
+    separately.
 
     Examples
     --------

@@ -1,4 +1,12 @@
-"""Works the hopper: each feed is confirmed by its sensor, and a solenoid is never overheated."""
+"""Each feed is confirmed by the hopper's sensor, and a solenoid is never overheated.
+
+A feed succeeds if the hopper was down before, rose within its travel time, and stayed up for at
+least 80% of the time asked. One that gave nothing is tried a second time.
+
+A solenoid is up for at most 30 s at once, and for at most half of any longer stretch, so a feed
+waits until it has cooled. Free food is 10 s up and 10 s down with a solenoid. With a servo, it is
+60 s up and 5 s down.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

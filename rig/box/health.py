@@ -1,4 +1,31 @@
-"""Watches the box's own parts, and tries to bring back each one that fails."""
+"""A box watches its own parts, tells the lab when one fails, and tries to bring it back.
+
+- **The hopper does not rise, stay up or drop.** Trials stop until a feed is confirmed, and a
+  restart does not clear that.
+- **A port is blocked for 5 minutes.** The lab is told, but there is no early food, since a bird
+  could learn to bring that about.
+
+The next faults stop trials, and give free food while they last.
+
+- **The lights or pins do not answer.** Trials resume when they have answered for 5 s.
+- **Three sounds in a row drop out.** The box tries again after 10 minutes.
+- **The speaker is lost, or its card or mixer has changed.** The box looks again every 10 s.
+- **A stimulus is missing, unreadable or not loaded in 30 s.** The box looks again every minute.
+- **The disk is full, read-only or silent for 30 s.** The last trial and later events wait in
+  memory, and the box tries to store them every 10 s.
+- **The records are damaged.** The box waits for a backup, and never begins the study afresh.
+- **The protocol raises an exception.** The traceback is recorded, and the trial under way is lost.
+  The box restarts from the last trial every 10 minutes.
+- **The experiment cannot start.** If a bird may live in the box, it keeps the last good schedule
+  and looks again every minute. A bird may live there once a wired box has started on the folder, or
+  real trials were imported into it. Otherwise, the command ends with the error.
+
+Any other error ends the box, and the keeper takes over. So does a panel that cannot be opened. A
+lost terminal or Ctrl-Z does not stop a box.
+
+After a kill or a power cut, the box lowers the hopper, sets the lights and records which trial was
+lost. It tells the lab, with a food alert if it was off for an hour or more.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import Future

@@ -1,4 +1,9 @@
-"""The one loop of a box: it waits on descriptors and timers, and hands slow work to threads."""
+"""A box has one loop, which waits on the panel, the speaker, timers and commands.
+
+It does not poll for pecks. Once a minute, it reviews the clock, the hopper's sensor and the ports.
+The disk, stimulus files, alerts and the terminal each have a thread, so none stands between a peck
+and its answer. Only the next sound is held in memory, however many the experiment has.
+"""
 
 from collections import deque
 from collections.abc import Callable

@@ -1,4 +1,24 @@
-"""What a box should be doing at each moment. This is where welfare overrules the protocol."""
+"""A box is always in one mode, by which welfare overrules the protocol.
+
+The first row that applies wins.
+
+| Mode | When | Food |
+|---|---|---|
+| night | From dusk to dawn | None |
+| hopper jammed | A feed was not confirmed | An attempt of 10 s every 2 minutes |
+| food by hand | After `oscine rig feed` | As much as was asked for |
+| paused | After `oscine rig pause` | Free |
+| resting | In a `rest` stage with free food, or with `rest = true` | Free |
+| scheduled free food | In the hours of `free_food` | Free |
+| top-up | The bird is short of food, and dusk is near | The shortfall |
+| fault | Trials cannot run | Free, after the first minute |
+| closed | Outside the hours of `trials` | None |
+| trials | Otherwise | Earned |
+
+A jammed hopper is tried whatever its sensor says, since it may be the sensor that broke. A trial
+under way gets 30 s to finish, except at dusk and on a fault. Once there has been free food, the
+day's further trials have `after_free_food` set.
+"""
 
 from enum import StrEnum
 from typing import NamedTuple

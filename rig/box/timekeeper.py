@@ -1,4 +1,16 @@
-"""The date and hour as well as a box can know them. A Pi has no clock that outlives a power cut."""
+"""A Pi has no clock that outlives a power cut, so a box judges the date that it is given.
+
+A date is wrong if no time server vouches for it, and it lies before 2025, over 5 minutes before the
+last recorded time, or over a year after it. The bird then gets free food. Time goes on from the
+last that was believed, so the lights are late by the length of the power cut. This ends when the
+clock is set, or when `oscine rig acknowledge DIR clock` accepts it.
+
+A Pi that boots without a network, at the time of its last shutdown, passes this test. Its trials
+have `clock_synchronised` unset. If it had a time server before, the lab is told after 30 minutes.
+
+A jump of the clock is recorded and followed within a minute, and raises an alert if it is an hour
+or more. Durations are not affected.
+"""
 
 from datetime import UTC, datetime
 
@@ -55,8 +67,8 @@ class Timekeeper:
             or (system_s >= EARLIEST_S and (expected or believe or self.is_held_back))
         ):
             self.problem = (
-                f"The computer says that it is {datetime.fromtimestamp(system_s, UTC):%Y-%m-%d} "
-                "at an hour that cannot be right. Connect it to a time server, or set its clock."
+                f"The computer's clock says {datetime.fromtimestamp(system_s, UTC):%Y-%m-%d %H:%M} "
+                "UTC, which cannot be right. Connect it to a time server, or set it by hand."
             )
             return 0.0
         self.problem = None

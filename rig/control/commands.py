@@ -82,7 +82,7 @@ class Command(Settings):
         if self.kind in MAX_AMOUNTS and not self.withdrawn:
             most, unit = MAX_AMOUNTS[self.kind]
             if not 0 < self.amount <= most:
-                raise ValueError(f"a {self.kind} is over 0 and at most {most} {unit}")
+                raise ValueError(f"a {self.kind} must be over 0 and at most {most} {unit}")
         if self.instead_of and (self.kind != "weight" or self.corrects):
             raise ValueError("only a weight can be corrected by its figure")
         if self.amends and self.kind not in ENTRY_KINDS:

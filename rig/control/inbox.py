@@ -1,4 +1,8 @@
-"""How commands reach a running box: one line of JSON each way, over a local socket.
+"""Commands reach a running box as one line of JSON each way, over a local socket.
+
+A command looks like `{"version": 1, "kind": "weight", "amount": 78.5, "by": "name"}`, and gets
+either a `reply` or an `error`. If the loop has not taken it within 5 s, it is dropped, and the
+caller is told.
 
 The socket has a name in Linux's abstract space, so it works while the disk does not, and is gone
 when the box is. Each end talks only to root, to its own user and to the owner of the bird's folder.

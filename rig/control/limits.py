@@ -1,4 +1,20 @@
-"""What an edit from the hub may change. A key that is not named here is changed only at the box."""
+"""The box itself limits what an edit from the hub may change.
+
+- It can change the built-in keys of `[trial]`, `[sides]`, `[stimuli]` and `[[stage]]`, and all of
+  `[subject]`. It can also change `cohort`, `seed`, `rest`, `start_at`, `moves`, `when_finished`,
+  the hours of `trials`, `level_db_spl`, `levels`, `stereo` and `allow_silent_channel`.
+- It can only tighten `[welfare]`. A first `normal_weight_g` needs a logged weight, and cannot be
+  below the first one.
+- It cannot cut a feed to under 1 s, or lengthen a timeout to over 60 s.
+- It can name sounds, and `.csv` or `.tsv` tables, only within the bird's folder or the stimulus
+  folders already in use. A link counts for where it leads, and so does each row of a table.
+
+Anything else is changed at the box, and must be reloaded there before the hub can edit again. An
+`experiment.toml` that is a link is also edited only at the box, since birds may share it.
+
+An edit is refused if the file has changed since you opened it. If the box cannot start on an edit
+that passed its check, it goes back to the earlier file and tells you.
+"""
 
 import os
 import re

@@ -95,7 +95,7 @@ def _facts(status: dict[str, Any]) -> dict[str, str]:
         facts["Today"] = f"{today['trials']} trials{correct} ({today['date']})"
         facts["Food today"] = (
             f"{today['earned_food_s']:.0f} s earned and {today['free_food_s']:.0f} s free; "
-            f"the least is {today['daily_food_s']:g} s"
+            f"the minimum is {today['daily_food_s']:g} s"
         )
     if to_come_s := status.get("food_by_hand_s"):  # A box not restarted since 0.1 does not say.
         facts["Food by hand"] = f"{math.ceil(to_come_s)} s still to come"

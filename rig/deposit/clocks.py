@@ -1,7 +1,26 @@
-"""Puts trials on an acquisition system's clock, from the TTL pulses that it recorded.
+"""Trials are put on an acquisition system's clock by the TTL pulses that it recorded.
 
-Pulses are paired with trials by the numbers that they spell, or else by their rhythm. A line is
-then fitted to each stretch in which neither clock jumped. Nothing is guessed outside a stretch.
+Pulses are paired with trials by the numbers that they spell. That needs `time_s` and `fall_s` for
+each pulse, or `time_s` and `state` for each edge, with 1 for a rise and 0 or -1 for a fall. With
+rises alone, they are paired by their intervals. That takes about ten sounds, and cannot work if
+they are evenly spaced.
+
+A line is then fitted to each stretch in which neither clock jumped, which allows for a drift of up
+to 300 parts in a million. A restart of the box, or a change in the drift, begins a new stretch. A
+new table, or times that go back, begin a new recording.
+
+| New column | Meaning |
+|---|---|
+| `acquisition_start_s` | The trial's start, by the fit |
+| `acquisition_onset_s`, `acquisition_offset_s` | Its sound's onset and end, by the fit |
+| `acquisition_recording` | Which recording those times belong to, from 1 |
+| `acquisition_pulse_s` | The trial's own pulse as recorded, or NaN if it was missed |
+| `acquisition_error_s` | The standard deviation of the stretch's pulses about the fit |
+| `acquisition_rate` | Seconds of the acquisition system in one second of the box |
+
+Pecks gain `acquisition_s`. A trial outside every stretch has NaN and recording 0, because nothing
+shows on which side of a jump it lies. The error says how well the two clocks agree. It leaves out
+any delay between the pulse and the sound, which only a recording of the sound can show.
 """
 
 import os

@@ -1,4 +1,25 @@
-"""One NWB file for each day of a bird's trials."""
+"""An NWB export has one file for each day, whose session starts with the day's first trial.
+
+- `trials` has `start_time`, `stop_time` and every column of the records.
+- `processing["behavior"]["pecks"]` has each peck, with its `trial` and its `timestamp`.
+- `processing["behavior"]["stimuli"]` has each sound that was played, with its hash, its class and
+  the name of its samples in `stimulus_template`.
+- `processing["behavior"]["settings"]` has the experiment file, settings, calibration and stimulus
+  sets, as JSON.
+- `subject` has the bird's name, species, sex, hatching date and age on that day. Its `description`
+  holds all of `[subject]` as JSON.
+
+A column whose name means something else in NWB gets `_value` after it, so `local_time` becomes
+`local_time_value`. That holds for `id`, `name`, `tags`, `description` and a few more, and for any
+name that ends in `_time` or `_index`.
+
+A sound is left out if its file has gone or changed since it was played, or if its trial was
+imported. An imported trial may have no `duration_s`. Its `stop_time` is then only the earliest that
+it can have ended.
+
+nwbinspector finds nothing critical under DANDI's rules. It suggests naming the experimenter and the
+institution, and remarks that the settings are JSON.
+"""
 
 import io
 import json

@@ -28,7 +28,7 @@ from rig.simulation.bird_tables import load_bird
 from rig.welfare.send import AlertFailed, check_addresses
 
 STAND_INS = "The stimuli are synthetic stand-ins. Name your own in experiment.toml."
-UNCALIBRATED = "The speaker is not calibrated, so no ceiling holds the sounds' level."
+UNCALIBRATED = "The speaker is not calibrated, so nothing limits how loud the sounds are."
 UNTESTED_SYNC = (
     "The sync channel stays silent until it is known that the bird cannot hear it. "
     "Run: oscine rig selftest DIR --only speaker"
@@ -212,7 +212,7 @@ def _risks(setup: Setup) -> list[str]:
         risks.append(UNTESTED_SYNC)
     if not settings.alerts.allow_no_address and (silence := _silence(setup)):
         risks.append(
-            f"{silence} Or, to let faults go untold, set allow_no_address = true under [alerts]."
+            f"{silence} Or, to do without alerts, set allow_no_address = true under [alerts]."
         )
     return risks
 

@@ -1,4 +1,24 @@
-"""Write the experiment file of one bird, or of a table of birds, from a template."""
+"""`oscine rig init` writes the experiment file of one bird, or of several, from a template.
+
+Most templates take a folder or a table with two classes. Given more, a single bird gets the first
+two, and `init` prints the choice. These templates need something else.
+
+- `three-choice` needs three classes, `tutoring` one, and `playback` any number.
+- `go-nogo-probes` needs two classes, and a third called `probes`.
+- `cues-and-odds` needs a table with the columns for cues and odds.
+- `detection` needs the classes `background`, `training` and `test`.
+- `chapter2` needs a folder with `motifs.csv` and `morphs.csv`. It has shaping, the motifs, a ramp
+  to VR4 and a boundary search.
+- `chapter3` needs a table with `path`, `singer`, `set` and `condition`. It has shaping, doubling, a
+  ramp to VR2.5 and probes. The sets are `training`, and whichever of `novel`, `shuffled`,
+  `synthetic` and `noise` you have, which are probed in that order.
+
+Without `--stimuli`, it writes synthetic whistles to `stand-ins/`, which a real run refuses.
+
+The table of `--birds` needs a `bird` column. It may have a `cohort`, and `left` and `right` to fix
+a bird's classes, as in `A+B`. Columns named like keys of `[welfare]` go there, and the rest go
+under `[subject]`. If one row is bad, nothing is written.
+"""
 
 import json
 import re

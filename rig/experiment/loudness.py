@@ -1,4 +1,13 @@
-"""The level at which each stimulus is to play, as `[sound]` and the stimulus tables state it."""
+"""`[sound]` and the stimulus tables state the level at which each stimulus plays.
+
+With `levels = "relative"`, the experiment's loudest file plays at `level_db_spl`, so adding a
+louder file lowers all the others. With `"table"`, a stimulus with no level of its own plays at
+`level_db_spl`. A file has only one level, so make a copy of it for each. In both cases, each trial
+records its level in the column `level_db_spl`.
+
+A table is refused if its column of that name is more than 1 dB from what would play. A simulated
+run with no calibration plays files as they are.
+"""
 
 import json
 import math

@@ -84,15 +84,28 @@ HourSpans = Annotated[
 ]
 
 
+# All that a box ever stored must still parse, so new rules go in `year`.
 class DaySettings(Settings):
-    """The `[day]` section. All that a box ever stored must parse, so new rules go in `year`."""
+    """This section sets the bird's day. Hours are local, on the 24-hour clock."""
 
     lights: str = "07:00-19:00"
+    """The house light is on in these hours, which may pass midnight or end at `24:00`. With
+    `"sun"`, it follows sunrise and sunset.
+    """
     latitude: float | None = Field(default=None, ge=-MAX_LATITUDE, le=MAX_LATITUDE)
+    """For `"sun"`, the lab lies this many degrees north, from -65 to 65."""
     longitude: float | None = Field(default=None, ge=-180, le=180)
+    """For `"sun"`, the lab lies this many degrees east. West of Greenwich is negative."""
     timezone: str | None = None
+    """Hours follow this time zone and its daylight saving, as in `"America/Los_Angeles"`. By
+    default, it is the computer's.
+    """
     trials: HourSpans = ()
+    """Trials run in these hours, as in `["08:00-17:00"]`, or else whenever the light is on. They
+    always close 30 s before dusk.
+    """
     free_food: HourSpans = ()
+    """Food is free in these hours, and no trials run."""
 
     @property
     def zone(self) -> ZoneInfo | None:

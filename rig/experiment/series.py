@@ -1,4 +1,13 @@
-"""Tells levels that differ on purpose, as in a threshold series, from those that do by chance."""
+"""With `level_db_spl` and no `levels`, Oscine asks before it evens out levels that seem meant.
+
+Levels seem to differ on purpose in any of these cases.
+
+- Two files at least 2 dB apart have the same length and envelope, as copies of one sound do.
+- The files' levels go in even steps of whole decibels, or span 40 dB.
+- The levels follow a column with a name such as `level`, `attenuation` or `gain_db`.
+
+Other series, such as different songs at uneven levels, look like chance and are made equal.
+"""
 
 import re
 from collections import defaultdict

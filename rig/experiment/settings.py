@@ -44,18 +44,29 @@ daily_food_s = 300        # hopper time a day; any shortfall is given free befor
 
 
 class SoundSettings(Settings):
-    """The `[sound]` section. Without a level, files play as they are."""
+    """This section says how loud the stimuli are, and through which loudspeakers they play."""
 
     level_db_spl: float | None = Field(default=None, ge=0)
+    """Stimuli play at this RMS level in dB SPL, silences included. It needs a calibrated speaker.
+    Without it, files play as they are.
+    """
     levels: Annotated[Literal["equal", "relative", "table"], ANY_CASE] | None = None
-    """Unsaid, it is "equal", but stimuli whose levels seem to differ on purpose are refused."""
+    """With `"equal"`, each stimulus plays at `level_db_spl`. With `"relative"`, the loudest does,
+    and the others keep their distance below it. With `"table"`, each has its own in a
+    `level_db_spl` column. Left out, it is `"equal"` unless levels seem to differ on purpose.
+    """
     ceiling_db_spl: float = Field(default=CEILING_DB_SPL, gt=0, le=100)
+    """No stimulus may pass this level in its loudest 125 ms. It can be up to 100 dB SPL."""
     stereo: bool = False
-    """Play a file's first two channels, each through its own loudspeaker."""
+    """A file's first two channels play through a loudspeaker each, and mono files through both. The
+    panel file must have `stereo` too.
+    """
     allow_silent_channel: bool = False
-    """In stereo, accept files whose sound is on one side only."""
+    """In stereo, a file may have its sound on one side only."""
     allow_uncalibrated: bool = False
-    """Let a real bird hear sounds of unknown level, to which no ceiling can apply."""
+    """A real bird may work with an uncalibrated speaker. The level is then unknown, so no ceiling
+    holds, and only clipping is refused.
+    """
 
     @property
     def has_own_levels(self) -> bool:
@@ -80,11 +91,12 @@ class SoundSettings(Settings):
 
 
 class AlertSettings(Settings):
-    """The `[alerts]` section. It names a file, so that no password is kept with the records."""
+    """This section names a file of addresses, so that no password is kept with the records."""
 
     urls_file: str = "~/.config/oscine/alerts.txt"
+    """Alerts go to the apprise URLs in this file, which has one on each line."""
     allow_no_address: bool = False
-    """Let a real bird work in a box that can tell nobody of a fault."""
+    """A real bird may work in a box that can tell nobody of a fault."""
 
     @model_validator(mode="after")
     def _is_no_address(self) -> Self:
@@ -95,7 +107,11 @@ class AlertSettings(Settings):
 
 class ExperimentFile(Experiment):
     version: int = EXPERIMENT_VERSION
+    """This names the file's format. Any other value is refused."""
     panel: str = "panel.toml"
+    """This file describes the wiring. Point all of a box's birds at one file, and they share its
+    calibration too.
+    """
     subject: Subject = Subject()
     day: DaySettings = DaySettings()
     sound: SoundSettings = SoundSettings()

@@ -1,4 +1,24 @@
-"""From the folders, patterns and tables of an experiment file to its stimulus sets."""
+"""An experiment's stimuli come from folders, patterns and tables, up to 200,000 in all.
+
+Every column of a stimulus table reaches the trial records. These columns also have a meaning.
+
+- Stimuli are drawn in proportion to `weight`, where an empty cell is 1. Without weights, each side
+  gets an equal share of the trials.
+- `feed_s` and `timeout_s` replace the values of `[trial]` for one stimulus.
+- `level_db_spl` is the stimulus's level, with `levels = "table"` under `[sound]`.
+- `continuum` and `position` make the set one of morphs. Positions are whole numbers.
+- `from` and `to` name the classes at a continuum's lowest and highest position. The continuum is
+  used if they lie on opposite sides. Without them, the lowest position is on the left, and
+  `[sides]` is refused.
+
+A slip of typing must not drop a row, so every class in a table needs a side or must be `unused`. A
+value in at most two rows is refused if it resembles one that is asked for and is four times as
+common.
+
+A box plays a file's first channel, unless it is in stereo. The file is refused if that channel is
+40 dB below another, or 20 dB below another and under -60 dB of full scale. A file that is silent in
+every channel is taken for a control, and plays as silence.
+"""
 
 import difflib
 import glob

@@ -25,10 +25,13 @@ def _no_number(typed: Any) -> Any:
 
 
 class Subject(Settings):
-    """Any other key is one of the lab's own fields, and is kept as it is."""
+    """This section says who the bird is. It has no effect on trials, and takes any further keys."""
 
     model_config = ConfigDict(extra="allow")
 
     species: str | None = None
+    """Give the Latin name, such as `"Sturnus vulgaris"`."""
     sex: Annotated[Literal["F", "M", "U", "O"], BeforeValidator(sex_letter)] | None = None
+    """U stands for unknown and O for other. `"female"` and `"male"` also work."""
     hatched: Annotated[date, BeforeValidator(_no_number)] | None = None
+    """The bird hatched on this date, such as `2024-05-01`."""

@@ -1,7 +1,20 @@
-"""Refuses a `[day]` that is probably a slip, or that fails on some day of the coming year.
+"""`check`, a start and a reload try the `[day]` section on every day of the coming year.
 
-These rules stop trials and nothing else. They are kept apart from the parsing of settings, so that
-a bird that already lives by such a day keeps its light and food.
+They refuse hours of trials or free food that lie wholly in the dark on some day, and a day too
+short for the top-up. With `"sun"`, they refuse a dawn after noon, and a longitude that is hours
+away from the time zone.
+
+They also refuse hours that seem to lack a "pm". If you do mean them, write them as follows.
+
+| Refused | Why | Write |
+|---|---|---|
+| `"7:00-6:00"` | It lasts over 18 hours, from morning to morning. | `"07:00-06:00 next day"` |
+| `"6:00-8:00"` | It is under 6 hours of light, all before noon. | `"06:00-08:00"` |
+| `"11:30-1:00"` | Trials or free food would outlast the light. | `"11:30-01:00 next day"` |
+
+A reversed cycle such as `"19:00-07:00"` is allowed, and so is constant light. These rules stop
+trials and nothing else. A bird that already lives in the box keeps its light and gets free food, by
+the schedule that the box last ran with.
 """
 
 from collections.abc import Iterator, Sequence

@@ -25,9 +25,9 @@ def panel(preset: str, /, *, out: Path = Path("panel.toml"), overwrite: Overwrit
     Parameters
     ----------
     preset
-        magpi-c (solenoid), magpi-d (servo) or gpio (everything on plain pins).
+        Choose magpi-c (with a solenoid), magpi-d (with a servo) or gpio (all on plain pins).
     out
-        The file to write.
+        Write this file.
     """
     from rig.hardware.panel.wiring import preset_text
 
@@ -47,14 +47,16 @@ def selftest(
 ) -> int:
     """Test each port, light, the hopper and the speaker with a person's help, and calibrate.
 
+    It finds dead, swapped and reversed parts, and exits with 1 if any part fails.
+
     Parameters
     ----------
     folder
-        A bird's folder, or a panel file. Take the bird out first.
+        Name a bird's folder, or a panel file. Take the bird out first.
     only
-        Test these parts alone.
+        Test only these parts.
     loopback
-        An input device that hears the speaker, for measuring its latency.
+        Measure the speaker's latency on this input device, which must hear the speaker.
     """
     from rig.hardware.selftest.guide import PARTS, run_selftest
     from rig.hardware.selftest.terminal import Terminal, Unanswered
@@ -86,11 +88,11 @@ def service(
     Parameters
     ----------
     folder
-        The bird's folder.
+        This is the bird's folder.
     user
-        Who the box runs as: you, unless told. Never root.
+        The box runs as this user, who cannot be root. By default, it runs as you.
     out
-        The file to write: oscine-BIRD.service in the bird's folder, unless told.
+        Write this file. By default, it is oscine-BIRD.service in the bird's folder.
     """
     from rig.hardware.panel.wiring import load_wiring
     from rig.hardware.systemd import service_name, unit_text
@@ -111,12 +113,14 @@ def service(
 
 
 def make_safe(folder: Path, /) -> None:
-    """Lower the hopper, darken the ports and set the house light for the hour, after any exit.
+    """Lower the hopper, darken the ports and set the house light for the hour.
+
+    The service does this after any exit. Without the service, run it after a box was killed.
 
     Parameters
     ----------
     folder
-        The bird's folder.
+        This is the bird's folder.
     """
     from rig.hardware.clock import RealClock
     from rig.hardware.panel.base import HOUSE

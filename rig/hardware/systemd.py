@@ -1,4 +1,16 @@
-"""Running a box as a systemd service: its unit, and the watchdog that the loop feeds."""
+"""The service runs a box as an ordinary user from boot on, without waiting for the network.
+
+The keeper feeds a 20 s watchdog. After any exit, systemd runs `oscine rig make-safe` and starts the
+keeper again 2 s later, for ever. That command is needed because pins and boards keep their outputs
+when a program dies. It uses the wiring that the box started with, even if the file has been edited
+since. A house light on a plain pin goes dark for a moment at each start.
+
+Only the thread that feeds the sound card runs at real-time priority (`SCHED_FIFO` 40). Outside the
+service, it does so if `ulimit -r` allows.
+
+The service is named after the bird's folder. Eight characters that stand for its path are added if
+the name has anything but plain letters, digits, `_` and `-`, or if another folder's service has it.
+"""
 
 import hashlib
 import os

@@ -1,8 +1,12 @@
-"""The pulse train that marks a sound's onset and spells its trial number.
+"""A train of pulses marks each sound's onset, and spells its trial number.
 
-The line rises at the onset and stays high for 50 ms. Then come 24 bits of the trial number, most
-significant first, and one bit of even parity. Each bit is a pulse at the start of a 20 ms slot:
-4 ms long for 0, 14 ms for 1. The train takes 560 ms.
+The line rises at the onset and stays high for 50 ms. From 60 ms on come 24 bits of the trial
+number, most significant first, and one bit of even parity. Each bit is a pulse at the start of a 20
+ms slot, which lasts 4 ms for 0 and 14 ms for 1.
+
+The train takes 560 ms. A sound that starts sooner than that after the last keeps its mark, and cuts
+the earlier number short. The box's loop times the edges, so record the sync channel as well where
+fractions of a millisecond matter.
 """
 
 from bisect import bisect_left

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from rig.hub.server import Hub
 
 app = App(name="hub", help="Watch and command a room of boxes from a browser, and back them up.")
-Folder = Annotated[Path, Parameter(help="Where the hub keeps its keys and its copies.")]
-Port = Annotated[int, Parameter(help="For the page. 0 takes any that is free.")]
-Seconds = Annotated[float | None, Parameter(help="Stop after this long.")]
+Folder = Annotated[Path, Parameter(help="The hub keeps its keys and its copies in this folder.")]
+Port = Annotated[int, Parameter(help="Serve the page on this port, or with 0 on any free one.")]
+Seconds = Annotated[float | None, Parameter(help="Stop after this many seconds.")]
 
 
 @app.default
@@ -34,20 +34,21 @@ def serve(
     certificate: Path | None = None,
     seconds: Seconds = None,
 ) -> None:
-    """Run the hub, until Ctrl-C.
+    """Run the hub, until you press Ctrl-C.
 
     Parameters
     ----------
     host
-        The address to listen on. Any but loopback needs a login, from `setup`, and is HTTPS.
+        Listen on this address. Any but loopback needs a login from `setup`, and uses HTTPS.
     box_port
-        For the boxes.
+        The boxes connect to this port.
     quiet_after
-        The seconds of silence from a box that raise an alert.
+        Raise an alert when a box has been silent for this many seconds, from 10 to a day.
     alerts
-        The file of apprise URLs to send that alert to. By default, as on a box.
+        Send the hub's alerts to the apprise URLs in this file. By default, it is
+        ~/.config/oscine/alerts.txt.
     certificate
-        A PEM file with a certificate and its private key. By default the hub makes its own.
+        Use the certificate and private key in this PEM file. By default, the hub makes its own.
     """
     from rig.hub.messages import HEARTBEAT_S
     from rig.hub.server import Hub
@@ -86,7 +87,16 @@ def demo(*, port: Port = PORT, seconds: Seconds = None) -> None:
 
 @app.command(name="try")
 def try_out(bird: Path, /, *, port: Port = 0, seconds: Seconds = None) -> None:
-    """Be the bird, at any stage: click the ports and hear the stimuli. Nothing is kept."""
+    """Be the bird at any stage, by clicking the ports and hearing the stimuli. Nothing is kept.
+
+    Sounds play at the level of their files and about 0.1 s late, so this cannot measure reaction
+    times.
+
+    Parameters
+    ----------
+    bird
+        Try a copy of the experiment in this folder, from the bird's present place in it.
+    """
     from urllib.parse import quote
 
     from rig.hub.demo import try_experiment
@@ -111,14 +121,15 @@ def setup(
     Parameters
     ----------
     birds
-        Each bird's name, or its folder if that is on this computer.
+        Give each bird's name, or its folder if that is on this computer.
     address
-        The name or IP address by which the boxes reach this computer. By default, the one that
-        the room's other boxes were given.
+        The boxes reach this computer by this name or IP address. By default, it is the one that the
+        room's other boxes were given.
     box_port
-        The hub's --box-port. By default, as for the other boxes.
+        The hub runs with this --box-port. By default, it is the one that the other boxes use.
     user
-        A person to give a login; repeat it for more. On a network, you get the first.
+        Make a login for this person. Repeat it for more. On a network, the first login is made for
+        you without asking.
     overwrite
         Replace those keys and passwords. The old ones stop working.
     """
@@ -155,7 +166,15 @@ def setup(
 
 @app.command
 def retire(*birds: str, user: tuple[str, ...] = (), folder: Folder = FOLDER) -> None:
-    """Stop watching birds, and withdraw their keys or a --user's login. The records stay."""
+    """Stop watching birds and withdraw their keys, or withdraw a login. The records stay.
+
+    Parameters
+    ----------
+    birds
+        Stop watching the birds of these names.
+    user
+        Withdraw this person's login. Repeat it for more.
+    """
     from rig.hub.web.keys import remove_login, retire_box
 
     if not birds and not user:
@@ -176,10 +195,13 @@ def restore(
 
     Parameters
     ----------
+    bird
+        Restore the bird of this name.
     out
-        The new folder.
+        Write this new folder.
     before_rewind
-        1 takes the study as it stood before its box last lost trials, 2 the time before that.
+        With 1, take the study as it stood before its box last lost trials. With 2, go back to the
+        time before that.
     """
     from rig.hub.backup.restore import OUTSIDE, restore_folder
 

@@ -27,28 +27,32 @@ def import_(
     overwrite: bool = False,
     json: Json = False,
 ) -> None:
-    """Move a bird in from pyoperant or decide: its config, its trials, or both.
+    """Move a bird in from pyoperant or decide, with its config, its trials or both.
 
     Parameters
     ----------
     source
-        The bird's old folder, which is only read.
+        This is the bird's old folder, which is only read.
     folder
-        Its Oscine folder. Trials that are there already are not added again.
+        This is its Oscine folder. Trials that are there already are not added again.
     config
-        A config, in JSON or YAML, of another name than config.json.
+        Read this config, in JSON or YAML. By default, it is config.json, BIRD_config.json or the
+        folder's only .yaml file.
     stimuli
-        The folder where the sounds are now, in place of stim_path.
+        The sounds are now in this folder, and no longer at stim_path.
     timezone
-        That of the old box, such as America/Los_Angeles. By default, this computer's.
+        The old box ran in this time zone, such as America/Los_Angeles. It also goes into the
+        experiment. By default, it is this computer's.
     latitude
-        Degrees north, for lights that follow the sun. pyoperant uses San Diego's.
+        Lights that follow the sun do so at this many degrees north. By default, they follow the sun
+        of San Diego, as pyoperant does.
     longitude
-        Degrees east.
+        They do so at this many degrees east.
     rt_changed
-        Files begun before this date count rt from the sound's onset. By default, 2014-12-19.
+        Files begun before this date count rt from the sound's onset. By default, it is 2014-12-19.
     overwrite
-        Replace an experiment.toml that is there, and keep it beside the new one.
+        Replace an experiment.toml that is there, and its stimulus table. Each is kept as
+        NAME.kept-1.
     """
     from rig.pyoperant.history import RT_CHANGED
     from rig.pyoperant.importing import import_pyoperant

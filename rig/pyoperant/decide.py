@@ -1,4 +1,16 @@
-"""The trial logs of melizalab/decide: one JSON object a line, one file for each program."""
+"""The trial logs of decide have one JSON object on each line, and one file for each program.
+
+The format follows melizalab/decide at 057bf49, and was tested on made-up logs.
+
+Trials of `gng.js` become `normal` or `correction`, or `probe` if the stimulus has no right or wrong
+answer. Those of `shape.js` and `zf-shape.js` become `shaping`, and those of `preftest.js` become
+`preference`. Trials of other programs, and torn lines, are named and left out.
+
+A `timeout` becomes `nogo` in a go/no-go run, and no response in a run with a choice. `time` is that
+of the answer, and not of the trial's start. `rtime` becomes `rt_s`, from the end of the sound.
+`category` and `trial` become `class` and `index`, and `session` counts the program's starts.
+`result` becomes `reward` or `punish`, and `fed_s` is the run's `feed_duration`.
+"""
 
 import json
 from dataclasses import dataclass, field

@@ -1,4 +1,31 @@
-"""The experiment that is equivalent to a pyoperant config, and where the two differ."""
+"""A pyoperant config becomes `experiment.toml` and `pyoperant_stimuli.csv`.
+
+The notes on every difference stand at the top of the first. As in pyoperant, the bird has the name
+of its trial files or its folder, whatever `subject` says.
+
+| pyoperant | Oscine |
+|---|---|
+| `classes` | `[sides]`, `feed_s` and `timeout_s`, for each class if they differ |
+| `response_win`, `intertrial_min` | `response_window_s`, `intertrial_s` |
+| `correction_trials` | `max_corrections` of 1,000 or 0 |
+| `no_response_correction_trials` | `correct_no_response` |
+| `reinforcement` | The schedule that really ran, so ratio 2.25 is VR2 and a misspelt one is FR1 |
+| `secondary` | `flash_s = 1` |
+| Queue `random` or `block` | `two_choice` with that order and weights, and no remedy for bias |
+| A class on the `center` port | `three_choice` |
+| Matching | `three_choice`, with each sequence of motifs made once in `pyoperant_sequences` |
+| `cue`, `cue_duration`, `cuetostim_wait` | `cues`, `cue_s`, `cue_gap_s` |
+| Several blocks | `blocks` |
+| Queue `mixedDblStaircase` | `staircase`, with a continuum for each list |
+| Further keys of a condition | Columns of the stimulus table |
+| `shape`, `revert` | `shaping` from that step, after which the bird moves on by itself |
+| The three schedules | `[day]`, where lights that went off during the day stay on |
+| No `stims` or `classes` | `rest`, with free food by `free_food_schedule` or else all day |
+
+Under `--stimuli`, each sound is looked for by ever shorter ends of its old path. Without that
+option, it is looked for in the old folder and then at its old path. Matching and YAML configs need
+their sounds at the time of the import, since it joins or lists them.
+"""
 
 from typing import Any
 

@@ -1,4 +1,17 @@
-"""A bird's trials as the files that pyoperant writes, for the scripts that a lab already has."""
+"""An export for pyoperant's scripts has trial files, a `.summaryDAT` and `oscine_export.json`.
+
+Imported trials go back into files of their old names, with their old spellings and columns. Those
+of decide and of theunissenlab's fork get pyoperant's columns, with Oscine's spellings.
+
+The box's own trials get a file for each day, with `session` 1 and the responses `left` and `right`.
+`class_` is `L`, `C`, `R` or the config's own class, and any other class goes into `stimulus_class`.
+Shaping, and trials that failed or were cut short, have no row.
+
+The summary covers the last day with trials. Every failed feed counts under `Hopper failures today`,
+and the three lines after that are 0. Text that starts like a formula gets a leading apostrophe,
+which an import takes off again. An export of a simulation still counts as simulated when it is
+imported or analysed. `--overwrite` removes only the files of an earlier export.
+"""
 
 import json
 import re

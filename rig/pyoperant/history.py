@@ -1,4 +1,48 @@
-"""All the trials of a pyoperant folder, in order of time, and each once."""
+"""Imported trials are records like any other, with the `stage` `pyoperant` or `decide`.
+
+Trial files are read from the bird's folder and up to three levels below it. Files of other birds,
+of perch visits or of playback alone are named and left out. So are a torn last row, empty files and
+repeated rows. Any other bad row stops the import, with its file and line.
+
+| Old column | Becomes |
+|---|---|
+| `type_` | `kind` |
+| `class_` | `class`, and its side as `answer` |
+| `response` | `response`, with the old spelling in `response_as_written` |
+| `rt` | `rt_s` |
+| `reward` | `reward`, where `error` is a reward with a `fed_s` of 0 |
+| `time` | `local_time`, and `time` in UTC |
+| Your own columns | The same, as text, with `pyoperant_` before a name that is taken |
+
+`session`, `index`, `stimulus`, `correct` and `punish` are kept, and `source_file` names the file.
+`visit` is 0. `fed_s` comes from the run's snapshot, and is empty without one. `day` turns at
+midnight, or in the dark if the lights are on then. Staircase trials get `continuum` and `position`,
+except for a sound that is in several lists. pyoperant recorded no pecks, onsets or free food.
+
+Among imported trials, a sound is known by its whole path, so one that was moved is `novel` again.
+In the box's later trials, a sound whose file name the bird has heard is not `novel`.
+
+Until 2019, a response was written as a class, such as `L`. A class's side comes from the first of
+these that shows it: the file's responses, the run's snapshot, `config.json`, and the name. A class
+whose scores fit no one side gets no `answer`.
+
+pyoperant writes `none` for a bird that held back. That becomes `nogo` if it was ever scored as
+correct and there is one key for go. In arouse01's files, a skip is `nogo` too, probes have the kind
+`probe`, and `ERR` is an `interrupted` trial. In theunissenlab's, a peck is `go`. A cell that gets
+another meaning is also kept, as in `correct_as_written`.
+
+| Files | Their `rt` starts at | `rt_s` counts from |
+|---|---|---|
+| pyoperant since 19 December 2014 | The sound's end | The end |
+| pyoperant before that, or before `--rt-changed` | The onset | The end |
+| Those with `early_rt` | 1 s after the onset | The end |
+| arouse01's | `response_delay` after the onset | The onset |
+| theunissenlab's | The onset | The onset |
+
+The second and third rows need the sound's length. If the sound is not found, only `rt_from_onset_s`
+is filled. `response_delay` comes from the run's file in `settings_files`, or else from the config.
+Without either, `rt_s` is empty.
+"""
 
 from collections import Counter
 from collections.abc import Callable

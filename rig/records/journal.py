@@ -1,4 +1,58 @@
-"""Turns trials and events into rows of the records, and into lines for people."""
+"""Each trial, peck and event becomes a row of the records.
+
+A missing number is NaN, and missing text is empty. Times of a trial that end in `_s` count from its
+start, which as a rule is a peck.
+
+| Column of a trial | Meaning |
+|---|---|
+| `bird`, `cohort` | As in the experiment |
+| `trial` | Its number, from 1 over the whole study |
+| `time`, `local_time`, `utc_offset_s` | Its start, in UTC and on the lab's clock |
+| `day` | The date of the last dawn |
+| `stage` | The stage's name |
+| `visit` | A number that goes up whenever a stage is entered |
+| `kind` | `normal`, `correction`, `remedial`, `probe`, `shaping`, `preference` or `playback` |
+| `schedule` | The reinforcement in force, such as `VR2.5` |
+| `stimulus`, `stimulus_sha256`, `class` | The file, the hash of what was played, and its class |
+| `answer` | The response that is correct, if one is |
+| `novel` | Whether this was the bird's first hearing of the sound |
+| `outcome` | `answered`, `no_response`, `sound_failed`, `interrupted`, `aborted` or `played` |
+| `response` | `left`, `right`, `centre`, `go`, `nogo` or `none` |
+| `correct` | 1 or 0, or NaN if the bird did not answer or no answer was correct |
+| `onset_s`, `offset_s` | When the sound began and ended at the speaker |
+| `rt_s` | From the sound's end to the answer, or from its onset if `answers_from` says so |
+| `cut` | With answers from the onset, whether a peck ended the sound |
+| `duration_s` | To the end of the feed or timeout |
+| `reward`, `fed_s` | Whether food was earned, and how much was given (0 if the feed failed) |
+| `punish` | Whether a timeout was earned, even one of 0 s |
+| `after_free_food` | Whether there had been free food that day |
+| `simulated` | Whether no bird was there |
+| `clock_synchronised` | Whether a time server vouched for the time |
+| `settings` | The hash of Oscine's version, the experiment, stimuli, calibration and seed |
+| `pecks` | Every peck, as JSON |
+
+The stages' own columns follow, and then those of the stimulus table. The latter stay text as typed,
+so `007` is never 7. One whose name is taken gets `stimulus_` before it.
+
+A peck has its `trial`, `time_s`, `port` and the trial's `phase`, such as `playing`. Pecks since the
+last trial have negative times. While trials are suspended, pecks are only counted.
+
+An event has a `time`, a `kind`, a `message`, and `details` as JSON. These are the kinds.
+
+- `start`, `stop` and `unclean_stop` mark the box's runs. The last has `lost_trial` if one was known
+  to be under way, and that number is used again.
+- `mode` is a change of mode, `clock` a jump of the clock, and `settings` an edit.
+- `day` has the day's trials, pecks, and earned and free food. It is written at the next dawn.
+- `keeper` says why the keeper took over, and what food it gave on each date.
+- `fed_by_hand` says how much of the food that people asked for the bird really had.
+- `simulation` and `import` have the version, settings and input files of either.
+- `alert`, `recovered`, `alert_sent`, `alert_failed`, `sound_failed` and `exception` mark trouble.
+- `weight`, `food_check`, `water_check` and `note` are people's entries. `done_s` is when they were
+  really done. A correction has `corrects` or `instead_of`, and `withdrawn` if nothing replaces it.
+- `pause`, `resume`, `feed`, `stop_feed`, `acknowledge`, `reload` and `edit` are commands. Like
+  entries, they say who gave them.
+- `stage`, `shaping`, `edited` and others are the protocol's notes.
+"""
 
 import difflib
 import json

@@ -1,7 +1,12 @@
-"""A simulated bird that learns, lapses, has a side bias and may satiate.
+"""The simulated bird learns, lapses, has a side bias and may have enough of food.
 
-It hears no sound. Its percept is the stimulus's class or a column of the stimulus table, and it
-learns what to do about that from feedback alone, by the delta rule.
+It hears no sound. It perceives a stimulus's class or a column of the stimulus table, and learns
+what to do about that from feedback alone, by the delta rule. Among three choices, it goes by the
+class alone. A column `clarity`, from 0 to 1, weakens a stimulus.
+
+It is slow to peck until it has had some meals. The more sounds it has been trained on, the better
+it does with new ones. On a continuum, it follows a fixed psychometric curve. In a `detection` stage
+with a `quota`, it learns no more, so that its threshold holds still.
 """
 
 import math
@@ -35,32 +40,40 @@ LIKING_SPEED = 4.0
 
 
 class BirdSettings(Rule):
+    """This section shapes the bird of `oscine rig simulate`. A real box ignores it."""
+
     OPTIONAL = ("prefers", "preference")
 
     learning_rate: float = Field(0.05, ge=0, le=1)
+    """It learns this share of each error, from 0 to 1."""
     lapse: float = Field(0.05, ge=0, le=1)
-    """The share of answers that are guesses."""
+    """This share of its answers are guesses."""
     side_bias: float = Field(0.5, ge=-20, le=20)
-    """The log odds of answering right (or go) before any learning."""
+    """These are its log odds of answering right, or go, before it has learned anything."""
     no_response: float = Field(0.02, ge=0, le=1)
+    """It ignores this share of trials."""
     pace_s: float = Field(15.0, gt=0)
-    """The mean wait before starting a trial."""
+    """It waits this many seconds on average before it starts a trial."""
     satiation_s: float | None = Field(None, ge=0)
-    """It stops working for the day after this much food."""
+    """It stops working for the day after this many seconds of food."""
     quits_after: int | None = Field(None, ge=0)
     """It stops working for good after this many trials."""
     percept: str | None = None
-    """The stimulus column that it perceives. By default `percept` if there is one, or the class."""
+    """It perceives this column of the stimulus table, which holds numbers or categories. By
+    default, it is `percept` if there is such a column, and otherwise the class.
+    """
     curves: str | None = None
-    """A table of psychometric curves to follow on continua."""
+    """It follows this table's psychometric curves, which are otherwise drawn from the seed. The
+    columns are `continuum`, `lower`, `upper`, `steepness`, `midpoint` and optionally `subject`.
+    """
     curves_of: str | None = None
-    """Which subject of that table to be, if it has several."""
+    """It takes the curves of this subject, if the table has several."""
     listener: str | None = None
-    """A table with `path` and `p_right`, which fixes the answers to those stimuli."""
+    """This table of `path` and `p_right` fixes its answers to those stimuli."""
     prefers: str | None = None
-    """The class that it likes best, where a peck chooses a sound. By default, the first by name."""
+    """It likes this class best in a `preference` stage. By default, it is the first by name."""
     preference: float = Field(0.75, ge=0.01, le=0.99)
-    """That class's share of its pecks beside one other. At 0.5 it has no preference."""
+    """That class gets this share of its pecks, beside one other. At 0.5 it has no preference."""
 
 
 class Curve(NamedTuple):

@@ -1,4 +1,15 @@
-"""Simulates days of an experiment, in a bird's folder or in a copy of it."""
+"""A simulation runs the same loop, keeper, welfare rules and records as a real box.
+
+It runs from dawn to dawn, starting on 3 March 2025, with a technician who logs the checks each
+morning. One day and then another give the same trials as two at once. Alerts are recorded and
+shown, but never sent. A `simulation` event records the version, the seed and the bird's settings.
+
+A folder is either real or simulated for good. It is real from its first wired start, care entry or
+imported trial, and simulated from its first simulated trial.
+
+A copy made with `--out` reads its stimuli from the original. From a real bird, it takes the place
+in the study but no trials. A copy that is cut short is removed.
+"""
 
 import time
 from collections.abc import Sequence

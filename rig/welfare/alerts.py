@@ -1,4 +1,22 @@
-"""Which alerts are open, and which are due to be sent. No floods, and none forgotten."""
+"""An alert is open until it is acknowledged and its cause is gone. It has one of three levels.
+
+- **Urgent** alerts are `underfed` (still short at dusk), `not_eating`, `weight_loss` and `keeper`.
+  They repeat every hour until acknowledged, and then every 6 hours while their cause lasts.
+- **Food** alerts are `shortfall`, `no_pecks`, `hopper`, `panel`, a blocked port, `downtime`,
+  `food_check`, `water_check` and `no_keeper`. They repeat every 2 hours until acknowledged, and
+  then daily while their cause lasts.
+- **Notices** are all the others, such as `restarted`, `weighing`, `hub` and those of the protocol.
+  They repeat daily while their cause lasts, until acknowledged.
+
+Whatever is due goes out in one message, and messages are at least 5 minutes apart. Each also holds
+all open urgent alerts, and all food alerts that nobody has acknowledged, with the worst first.
+
+An urgent or food alert that comes back after it cleared, or was acknowledged, goes out at once. So
+that a fault that comes and goes sends no flood, its second return waits until 10 minutes after the
+last message, and its third until 30 minutes after. Later ones keep to the hours above. The count
+starts afresh when somebody acknowledges the alert, or when it has stayed away for those hours. A
+notice is sent at most every 6 hours, unless it comes back after it was acknowledged.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -1,6 +1,14 @@
-"""The bird's care: its food through the day, its weight, and people's checks of food and water.
+"""A bird's food is counted in seconds for which the sensor saw the hopper up, from dawn to dawn.
 
-All that a box knows of its bird's welfare is in `Care`, and nothing else changes it.
+A reward of under 1 s does not count, since the bird may get nothing from it.
+
+Only the hour makes the top-up due, and it gives only the shortfall. So a bird that stops working
+gets food no sooner, and no more of it. If the clock jumps past the top-up, the box first gives that
+day's shortfall in the light, and only then follows the clock. A bird that first moves in after the
+top-up's hour gets its food, and raises no alert on that day.
+
+Free food would hide a sick bird from this count. So a day without a peck raises the alert
+`no_pecks`, if trials were open for at least 2 hours. Playback is exempt.
 """
 
 import json
@@ -28,15 +36,28 @@ CHECKS_KEPT = 5
 
 
 class WelfareSettings(Settings):
-    """The `[welfare]` section. None of it can be switched off."""
+    """This section sets the bird's least food, and when the lab is told. No rule can be turned
+    off.
+    """
 
     daily_food_s: float = Field(default=300, ge=1, le=2 * HOUR_S)
+    """The bird gets at least this many seconds at the hopper each day, from 1 to 7,200. Set it for
+    your species, feed and hopper, with your veterinarian.
+    """
     top_up_before_dusk_min: float = Field(default=90, ge=1, le=12 * 60)
+    """This many minutes before dusk, up to 720, any shortfall is given free and the lab is told."""
     escalate_after_days: int = Field(default=3, ge=1, le=14)
+    """This many short days in a row, up to 14, raise an urgent alert."""
     check_every_h: float = Field(default=36, gt=0, le=7 * 24)
+    """Somebody must log a check of food, and of water, within this many hours, up to 168."""
     weigh_every_days: float = Field(default=7, gt=0, le=60)
+    """Somebody must log a weight within this many days, up to 60."""
     weight_loss_percent: float = Field(default=10, gt=0, le=30)
+    """A loss of this many percent, up to 30, raises an urgent alert."""
     normal_weight_g: float | None = Field(default=None, gt=0)
+    """This is the bird's normal weight in grams, or else the first weight logged is. Set it for a
+    bird that arrives thin or is still growing.
+    """
 
     def top_up_at_s(self, day: Day) -> float:
         return day.dusk_s - 60 * self.top_up_before_dusk_min
@@ -99,7 +120,10 @@ class History:
 
 
 class Care:
-    """Does no I/O, so a running box and a command to a stopped one apply the same rules."""
+    """All that a box knows of its bird's welfare. Nothing else changes it.
+
+    It does no I/O, so a running box and a command to a stopped one apply the same rules.
+    """
 
     def __init__(
         self, settings: WelfareSettings, saved: str | None, wall: Callable[[], float], log: Log

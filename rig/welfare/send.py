@@ -1,4 +1,14 @@
-"""Sends a message to the lab through a process of its own. It needs nothing of a box."""
+"""A message is sent through a process of its own, and counts as sent if anybody took all of it.
+
+Only that process reads the addresses, so passwords reach neither the records nor the logs. An
+address that has not answered within 90 s has failed. Lines of the file never wait for each other,
+but recipients within one URL do. A message that is too long for a service goes in pieces, unless
+its URL sets `overflow` to `truncate` or `attach`.
+
+If a message reached nobody, the box tries again every 5 minutes. If it reached only some, it is not
+sent again, and the notice `address` names the lines at fault. That notice is sent again only if
+those lines change, and clears with the next alert that reaches everyone.
+"""
 
 import json
 import re

@@ -1,4 +1,14 @@
-"""A bird's care over any period, for an inspection: from its own folder, or the hub's copy."""
+"""The care sheet shows a bird's care over any period, from its own folder or the hub's copy.
+
+`care-sheet.html` starts with the subject, and a row for each day with its weights, checks, food and
+alerts. Below that come every entry, alert and command, with who gave it. An entry stands under the
+time at which it was done, and also says when it was logged if that was later. One that was
+corrected or withdrawn is struck out.
+
+`care-sheet.csv` has a row for each of those, and one of kind `food` for each day. Count only the
+rows whose `status` is `stands`. A correction's `corrects` is the `id` of the entry that it
+replaces. Times are on the lab's clock.
+"""
 
 import json
 from bisect import bisect_right

@@ -1,4 +1,11 @@
-"""The bird's weights: which are believed, and which mean that it is losing weight."""
+"""A new weight is judged against three earlier ones, and a loss from any raises the alert.
+
+They are the normal weight, the highest of the last 14 days, and the weight before it. A correction
+counts in place of the weight that it names, and both stay in the records.
+
+A weight over 1.5 times the bird's highest is refused as a slip. But if the only earlier weight is
+under 10 g, that one is taken for the slip.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,16 @@
-"""Share out classes and sides among birds, so that neither is confounded with the other."""
+"""Classes and sides are shared out among birds, so that neither is confounded with the other.
+
+Each bird gets a pair of classes, and the next gets the same pair with the sides swapped. Every
+class is used before any is used again. With three choices, six birds get the six ways to place
+three classes. Where two assignments are equally due, a bird gets the one that fewer of its sex
+have.
+
+Birds that are already in the room's folder count towards the balance. Each `cohort` that you name
+is balanced in itself. If you name none, the assignment, such as `A|B`, becomes the cohort.
+
+`chapter2` divides all its classes between the sides, and eight classes in the thesis's three ways.
+For each bird to get its 16 continua, `morphs.csv` then needs all 24 pairs that these ways oppose.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

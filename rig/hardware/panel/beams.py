@@ -1,4 +1,9 @@
-"""Turn the raw edges of infrared beams into clean ones, without delaying a peck."""
+"""A peck is a beam's change from clear to broken, so a blocked beam starts and answers no trial.
+
+The kernel stamps each edge and queues up to 1,024, so a short peck is kept however busy the box is.
+The first edge of a break counts at once, and only the clearing is debounced. A port that was broken
+for 5 s must be clear for 0.5 s before it counts again, so that a fluttering husk cannot peck.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple

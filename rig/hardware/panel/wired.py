@@ -1,4 +1,20 @@
-"""A real panel: GPIO pins and PCA9685 boards, as a panel file describes them."""
+"""A wired panel is made of GPIO pins and PCA9685 boards, and is checked once a second.
+
+Each check, and each move of the hopper, compares the beams' levels with their edges. A missed edge
+is mended then, but is never scored as a peck.
+
+A board that lost power is set up again within a second, with its outputs restored. While a board
+does not answer, pecks and a solenoid go on working.
+
+Each pin and board is locked for the whole machine. So a second box, a self-test or `make-safe` is
+refused while a box runs, even with another panel file.
+
+pyoperant's sources disagree on the polarity of a Magpi's beams, so let the self-test settle it. The
+preset `magpi-c` follows `local_pi.py` on the `python2-legacy` branch, where a port reads high when
+broken and the hopper low when up. That branch never checks the hopper's beam, and the later
+`local_pi_revc.py` has the ports low. `magpi-d` follows `local_pi_revd.py` with all four high,
+although the manual says low.
+"""
 
 import os
 import sys

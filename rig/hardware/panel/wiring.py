@@ -30,31 +30,48 @@ Channel = Annotated[int, Field(ge=0, le=15)]
 
 
 class Beam(Settings):
+    """An infrared beam is read on one pin, as in `left = { pin = 6, broken = "low" }`."""
+
     pin: Pin
+    """The beam is on the GPIO pin with this BCM number."""
     broken: Level
+    """The pin has this level while the beam is broken."""
     pull: Annotated[Literal["up", "down", "off"], AnyCase] | None = None
+    """This sets the pin's internal resistor. Without it, the resistor is left as it is."""
 
 
 class BeamWiring(Settings):
+    """A panel needs a beam in at least one port."""
+
     left: Beam | None = None
     centre: Beam | None = None
     right: Beam | None = None
     hopper: Beam | None = None
+    """The hopper breaks this beam while it is up."""
 
 
 class Output(Settings):
+    """An output is switched by one pin."""
+
     pin: Pin
+    """The output is on the GPIO pin with this BCM number."""
     on: Level = "high"
+    """The pin has this level while the output is on."""
 
 
 class Light(Settings):
-    """Either a pin, or channels of a PCA9685 board."""
+    """A light is either on a pin, or on channels of a PCA9685 board that is run at 1 kHz."""
 
     pin: Pin | None = None
+    """The light is on the GPIO pin with this BCM number."""
     board: Address | None = None
+    """The light is on the board with this I2C address, from `0x40` to `0x7F`."""
     channels: tuple[Channel, ...] = ()
+    """It takes these channels of the board, from 0 to 15."""
     on: Level = "high"
+    """The pin or channel has this level while the light is on."""
     brightness: float = Field(1.0, gt=0, le=1)
+    """On a board, the light has this share of its full brightness."""
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -66,6 +83,11 @@ class Light(Settings):
 
 
 class LightWiring(Settings):
+    """A panel needs a house light, and a light for each port that has a beam.
+
+    `red`, `green` and `blue` are the cue lights, which only some experiments need.
+    """
+
     house: Light
     left: Light | None = None
     centre: Light | None = None
@@ -76,11 +98,18 @@ class LightWiring(Settings):
 
 
 class Servo(Settings):
+    """A servo needs a PCA9685 board of its own, which is run at 50 Hz."""
+
     board: Address
+    """The board has this I2C address, from `0x40` to `0x7F`."""
     channel: Channel
+    """The servo is on this channel, from 0 to 15."""
     up_degrees: float = Field(ge=0)
+    """At this angle, the food is in reach."""
     down_degrees: float = Field(ge=0)
+    """At this angle, the hopper is down."""
     range_degrees: float = Field(300, gt=0, le=360)
+    """Pulses of 0.5 to 2.5 ms turn the servo through this many degrees, up to 360."""
 
     @model_validator(mode="after")
     def _check_angles(self) -> Self:
@@ -96,10 +125,18 @@ class Servo(Settings):
 
 
 class HopperWiring(Settings):
+    """The hopper is moved by either a solenoid or a servo."""
+
     solenoid: Output | None = None
     servo: Servo | None = None
     travel_s: float | None = Field(None, ge=0.05, le=5)
+    """A healthy hopper rises or drops within this many seconds, from 0.05 to 5. By default, it is
+    0.3 for a solenoid and 1 for a servo.
+    """
     has_sensor: bool = True
+    """Set this to false to leave out the hopper's beam. Every feed is then taken on trust, and a
+    dead hopper goes unnoticed.
+    """
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -109,13 +146,27 @@ class HopperWiring(Settings):
 
 
 class SpeakerWiring(Settings):
+    """After any change to this section, no trials run until the speaker is calibrated again."""
+
     device: str | None = None
+    """Give part of a name that `python -m sounddevice` lists. Without it, the default output is
+    used.
+    """
     rate: int | None = Field(None, ge=8_000, le=384_000)
+    """The card runs at this many samples a second, or else at its own rate. Files of any rate and
+    bit depth are resampled to it.
+    """
     block_frames: int = Field(512, ge=32, le=8192)
+    """The card takes this many samples at a time, from 32 to 8,192. Smaller blocks start a sound
+    sooner, and larger ones drop out less.
+    """
     stereo: bool = False
-    """The first two channels have a loudspeaker each."""
+    """The first two channels have a loudspeaker each. Otherwise, they carry the same sound."""
     sync_channel: int | None = Field(None, ge=2, le=32)
-    """Counted from 1. It carries a square wave for as long as each sound lasts."""
+    """This channel, counted from 1, carries a 1 kHz square wave at half of full scale from each
+    sound's first sample to its last. It stays silent, and no real run starts, until the self-test
+    has shown that the bird cannot hear it.
+    """
 
     @model_validator(mode="after")
     def _check_channels(self) -> Self:
@@ -128,14 +179,23 @@ class SpeakerWiring(Settings):
 
 class Wiring(Settings):
     version: Literal[1]
+    """This names the file's format."""
     driver: Annotated[Literal["gpiod", "rpi.gpio"], AnyCase] = "gpiod"
+    """Choose `"RPi.GPIO"` only for kernels before 5.10, and install it with pip. It works neither
+    on a Pi 5 nor from kernel 6.6 on. It also times pecks less exactly, and switches off any `pull`
+    that is not stated.
+    """
     chip: str | None = None
+    """The pins belong to the GPIO chip with this label. By default, they are the Pi's header."""
     i2c_bus: int = Field(1, ge=0)
+    """The PCA9685 boards are on the I2C bus with this number."""
     debounce_s: float = Field(DEBOUNCE_S, ge=0.001, le=0.1)
+    """A beam must be clear for this many seconds before it can count again, from 0.001 to 0.1."""
     beams: BeamWiring
     lights: LightWiring
     hopper: HopperWiring
     ttl: Output | None = None
+    """This line marks each sound's onset and its trial number, at 3.3 V."""
     speaker: SpeakerWiring = SpeakerWiring()
 
     @model_validator(mode="after")

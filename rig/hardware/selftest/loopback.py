@@ -1,4 +1,12 @@
-"""Hear the speaker through a cable or a microphone, to learn when a sound really comes out."""
+"""A recorded onset is PortAudio's estimate, which can be several milliseconds off.
+
+`oscine rig selftest DIR --loopback DEVICE` measures the difference on an input that hears the
+speaker. Use a microphone or a line-level cable, and never an amplifier's speaker terminals.
+
+Seven sweeps are played, and their median delay is added to all onsets, offsets and TTL marks. It
+includes any delay that the input does not report, and 2.9 ms for each metre of air. Calibrating
+again without a loopback keeps the measured delay, unless `[speaker]` has changed.
+"""
 
 import time
 from typing import Any, Self

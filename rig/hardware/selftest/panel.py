@@ -69,7 +69,7 @@ def check_lights(panel: Panel, person: Person) -> Iterator[Finding]:
         if lit and dark:
             detail = "It switches on and off."
         elif lit or dark:
-            detail = "It does not follow. Check its wiring under [lights], and the lamp."
+            detail = "It does not switch. Check its wiring under [lights], and the lamp."
         else:
             detail = "Its polarity is reversed. Change its 'on' level under [lights]."
         yield Finding(f"{name} light", lit and dark, detail)
@@ -87,8 +87,8 @@ def check_hopper(panel: Panel, clock: Clock, person: Person) -> Iterator[Finding
         _watch(panel, clock, SHOW_HOPPER_S)
         readings.append(panel.hopper_is_up())
     if not person.agrees("Did the hopper rise until the food was in reach, and then drop?"):
-        remedy = "pin, 'on' level" if panel.hopper.solenoid else "angles, board"
-        yield Finding("hopper", False, f"It does not move as it should. Check its {remedy}, power.")
+        remedy = "pin and 'on' level" if panel.hopper.solenoid else "angles and board"
+        yield Finding("hopper", False, f"It does not move properly. Check its power, {remedy}.")
         return
     yield Finding("hopper", True, "It rises and drops.")
     if panel.hopper.has_sensor:

@@ -1,4 +1,14 @@
-"""What the self-test measured about one box's speaker."""
+"""The self-test plays noise from 1 to 6 kHz, and stores the level that a meter reads.
+
+The calibration is one number, so the speaker's frequency response is not corrected. It is stored
+beside the panel file as `panel.calibration.HOST.toml`, so a folder that moves to another box brings
+no wrong levels with it.
+
+In stereo, the test reads both loudspeakers and then each alone, with channel 1 on the left. A
+stated level is that of the file's louder channel, heard alone. The other channel keeps its distance
+from it at the bird's head, even if the loudspeakers are unequal. The ceiling holds for both
+together as if they added in phase, so two equal channels must each stay 6 dB under it.
+"""
 
 import socket
 from datetime import datetime

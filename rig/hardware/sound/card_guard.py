@@ -1,4 +1,21 @@
-"""Holds a player to one sound card and its mixer levels, and says when either is another."""
+"""A calibration holds for one sound card and its mixer's levels, so the box is bound to both.
+
+They are stored in `panel.calibration.HOST.card.toml`. With any other card or level, trials stop
+until all is as it was, and the alert says how to put it right. A change during a sound, however
+brief, stops that sound, and its trial is not scored. Controls for recording do not count.
+
+The box finds its card again under a new number, unless `/etc/asound.conf` ties the default output
+to another. A USB card in another port counts as another card, because cards of one model often
+differ in nothing else. For the same reason, a twin in the same port passes unless its serial number
+differs.
+
+A box that is uncalibrated, or was calibrated by Oscine 0.1.0, binds to the card and levels of its
+first start, and sends a notice. Listen to the box then. A muted card is refused.
+
+Play straight to the card, as Raspberry Pi OS Lite does. A sound server such as PipeWire, PulseAudio
+or JACK does not say which card it uses, so the box then binds to every card of the machine. It
+cannot see the server's own volume or choice of card.
+"""
 
 import os
 import re

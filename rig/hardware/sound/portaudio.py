@@ -1,4 +1,16 @@
-"""The real speaker: clips fed to one PortAudio stream that stays open."""
+"""Sounds are fed to one PortAudio stream that stays open.
+
+A sound that is cut short fades out over 5 ms, from the next block that the card asks for. Where a
+resampled file at full scale overshoots between its samples, the overshoot is clipped.
+
+A sound fails if it drops out or plays at the wrong pace. A gap that the sound system hides is found
+from the clock, if it is longer than 30 ms plus the stream's buffer. A speaker that takes no sound
+for 2 s counts as lost, and is opened again in the background. If a JACK server dies, or opening the
+speaker hangs for a minute, the keeper starts a new box.
+
+The default output of a USB card goes through ALSA's `dmix`, which buffers 43 ms. Naming the card as
+`device` under `[speaker]` avoids that.
+"""
 
 import selectors
 import threading

@@ -1,7 +1,16 @@
-"""The box's side: a thread that reports to the hub and passes its commands on.
+"""A thread in the box reports to the hub, and passes the hub's commands on.
 
 It reads the records as any other reader does, and gives commands through the box's inbox, so the
 loop never waits for it. Whatever goes wrong here ends in a new attempt.
+
+It looks for news five times a second, and reports at least every 3 s. It sends a backlog 250 rows
+at a time, and rests so as to take under 1% of a core. A box that is stopping waits at most 1 s to
+send its last rows.
+
+Each report names the id of the row before its own, and of the rows 2, 4, 8 and so on further back.
+The hub takes the new rows only if it holds the first of these, and otherwise answers with the
+latest that it does hold. So neither side has to remember what was sent, and either can be killed or
+restored at any moment. The messages, version 1, are in `rig.hub.messages`.
 """
 
 import math

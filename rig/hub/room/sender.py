@@ -49,7 +49,7 @@ class Sender:
                 check_addresses(self._urls_file)
                 self._room.problems.pop("addresses", None)
         except AlertFailed as failure:
-            self._room.problems["addresses"] = f"A quiet box may go untold. {failure}"
+            self._room.problems["addresses"] = f"You may not be told if a box goes quiet. {failure}"
         except OSError:
             self._room.problems["addresses"] = (
                 f"Nobody will be told of a quiet box: the hub cannot read {self._urls_file}."

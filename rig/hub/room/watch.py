@@ -1,4 +1,17 @@
-"""One box as the hub knows it: its last report, its backup, and the alerts that it cannot raise."""
+"""The hub raises the alerts that a box cannot raise itself, in one message for the whole room.
+
+- `quiet` is urgent. A box has been silent or stopped for the time of `--quiet-after`, or its loop
+  hangs. A new key has an hour for its first report. The alert clears by itself when the box is
+  back.
+- `rewound` means that the box lacks trials that it once sent.
+- `two_boxes` means that two boxes run with one bird's key. The hub follows the first.
+- `backup` means that the hub cannot write its copy. It still watches the box.
+- `address` means that a message from the hub reached only some of its recipients.
+
+Alerts about simulated boxes are shown and never sent. A box sends its own alerts itself. It raises
+the notice `hub` after an hour without an answer, or after a minute if the hub refuses it or its
+`hub.toml` is broken.
+"""
 
 import json
 import math

@@ -208,7 +208,9 @@ def remove_login(hub: PathLike, user: str) -> None:
     if user not in keys.logins:
         raise OscineError(f"There is no login '{user}'.{did_you_mean(user, keys.logins)}")
     if len(keys.logins) == 1:
-        raise OscineError(f"{user} is the last login, without which anyone gets in. Add one.")
+        raise OscineError(
+            f"{user} is the last login, and without one anyone gets in. Add another first."
+        )
     logins = {name: digest for name, digest in keys.logins.items() if name != user}
     write_secret(Path(hub) / KEYS_FILE, keys.changed(logins=logins))
 

@@ -1,4 +1,18 @@
-"""What every request must pass: a login if there is any, and proof that our own page sent it."""
+"""Every request to the hub needs a login, once there is any, and a command must come from its page.
+
+By default both ports are on loopback, where every user of that computer can reach them. Any other
+`--host` is refused until there is a login. Without a login, a request to any name but loopback's is
+refused, against DNS rebinding.
+
+Passwords are made at random, and stored only as hashes. A sign-in ends after 12 hours, or when its
+login is retired or gets a new password. A script gives its login by HTTP basic authentication. A
+command needs the header `X-Oscine` and the hub's own `Origin`, which no other page can give.
+
+Off loopback, the page is served only over HTTPS. The hub signs its own `certificate.pem`, and
+renews it at the first start after 825 days. A box's connection is always encrypted with CURVE, and
+its key serves for its own bird alone. Names and notes reach the page only as text, and the page
+loads nothing from elsewhere.
+"""
 
 import base64
 import getpass

@@ -1,4 +1,12 @@
-"""Lets a page whose reply was lost ask again, without the box acting twice."""
+"""A command from the hub's page is never queued, and is never carried out twice.
+
+One for a box that is out of touch is refused. One that takes over 10 s from the page to the hub is
+dropped, and so is one that takes over 3 s from there to the box. No two clocks need to agree.
+
+If a reply is lost, the page asks for it again for 30 s. If none comes, the page says so, and the
+bird's events show whether the box had acted. A box that runs Oscine 0.1.0 cannot stop food, correct
+entries or take edits, so its page does not offer those.
+"""
 
 import asyncio
 import time

@@ -1,4 +1,16 @@
-"""The GoNoGoInterruptExp of arouse01's fork: one key starts or skips a sound, another is go."""
+"""In the go/no-go of arouse01's fork, the centre port starts or skips a sound, and the right is go.
+
+`response_delay` becomes `min_listen_s`, with answers from the onset. The files of `stim_list` and
+`block_path` are looked for beside the config, and then at their paths. Probes keep their shares of
+the trials, and earn nothing. A block's `prob`, `punish` and `passive` become its reinforcement, its
+timeout, and food after a missed S+.
+
+A `reward_value` under 1 s suits a water valve. Oscine gives 2 s at the hopper, so **the bird needs
+free water**. `session_days` and `free_day_off` are not carried over, so trials run every day.
+
+Only the first block is carried over. To move a bird on, put the next block first in `order`, and
+import with `--overwrite`. Then copy your own edits back from `experiment.toml.kept-1`.
+"""
 
 from protocols.plan import TrialSettings
 from rig.pyoperant.config import PORTS, Block, Config, NoEquivalent, Reinforcement

@@ -1,4 +1,12 @@
-"""The YAML configs of theunissenlab's fork: its interrupt task, and playback."""
+"""The YAML configs of theunissenlab's fork hold its interrupt task, or playback.
+
+Tags that call Python are read as names, so no code runs. Rewarded sounds become no-go and
+unrewarded ones go, in the shares of `weights`. Waiting is fed for `reward_value`, and unlike in the
+fork, a peck does not end the feed.
+
+In playback, `intertrial_interval` gives the gap and its jitter, and `max_trials` becomes a daily
+cap. Session limits and lights are not carried over, so set the bird's hours under `[day]`.
+"""
 
 from pathlib import Path, PurePosixPath
 from typing import Any
