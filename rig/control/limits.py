@@ -30,6 +30,7 @@ from protocols.experiment.design import Design
 from protocols.experiment.settings import ByAnswer
 from rig.experiment.check import feeds_s
 from rig.experiment.settings import ExperimentFile
+from rig.welfare.care import SHORTEST_FEED_S
 
 _ANSWERS = "left centre right go nogo neither"
 # A key that names a file belongs here only if `_named_files` gives it too. Scheduled free
@@ -62,8 +63,6 @@ STRICTER = {
     "weight_loss_percent": min,
 }
 """The keys under `[welfare]`, each with the choice of the stricter of two values."""
-SHORTEST_FEED_S = 1.0
-"""Hopper time counts as food, so feeds too short to eat from would stand in for the top-up."""
 LONGEST_TIMEOUT_S = 60.0
 """Timeouts are dark, so much longer ones would change the bird's day."""
 TABLE_SUFFIXES = (".csv", ".tsv")
@@ -103,9 +102,8 @@ def refuse_short_feeds(
     for name, seconds in feeds_s(new, design).items():
         if seconds < min(SHORTEST_FEED_S, before.get(name, SHORTEST_FEED_S)):
             raise OscineError(
-                f"An edit from the hub cannot cut {name} to {seconds:g} s. A feed of under "
-                f"{SHORTEST_FEED_S:g} s counts as food, and the bird may get none from it. "
-                f"{_AT_THE_BOX}"
+                f"An edit from the hub cannot cut {name} to {seconds:g} s. The bird may get "
+                f"nothing from a feed of under {SHORTEST_FEED_S:g} s. {_AT_THE_BOX}"
             )
 
 

@@ -25,6 +25,7 @@ from rig.hardware.panel.base import MAX_HEAT_S
 from rig.hardware.panel.wiring import Wiring, load_wiring
 from rig.records.store import Records, has_records
 from rig.simulation.bird_tables import load_bird
+from rig.welfare.care import SHORT_FEEDS, SHORTEST_FEED_S
 from rig.welfare.send import AlertFailed, check_addresses
 
 STAND_INS = "The stimuli are synthetic stand-ins. Name your own in experiment.toml."
@@ -80,7 +81,7 @@ def check_text(
     if has_records(folder):
         with closing(Records(folder)) as records:
             records.verify()
-    notes = _changes(setup) + _idle_columns(setup.design)
+    notes = _changes(setup) + _idle_columns(setup.design) + _short_feeds(setup)
     if with_channels:
         played = "two channels are" if setup.settings.sound.stereo else "channel is"
         notes.append(
@@ -145,6 +146,11 @@ def _refuse_long_feeds(setup: Setup) -> None:
             f"A feed of {longest_s:g} s would overheat the hopper's solenoid. "
             f"Set feed_s to {MAX_HEAT_S:g} or less."
         )
+
+
+def _short_feeds(setup: Setup) -> list[str]:
+    name, seconds = min(feeds_s(setup.settings, setup.design).items(), key=lambda feed: feed[1])
+    return [f"{name} is only {seconds:g} s. {SHORT_FEEDS}"] if seconds < SHORTEST_FEED_S else []
 
 
 def _changes(setup: Setup) -> list[str]:

@@ -20,12 +20,10 @@ from rig.experiment.year import refuse_early_top_up
 from rig.hardware.sound.levels import CEILING_DB_SPL
 from rig.records.store import read_state, stored_settings
 from rig.simulation.bird import BirdSettings
-from rig.welfare.care import WelfareSettings
+from rig.welfare.care import TOP_UP_S_PER_FOOD_S, WelfareSettings
 
 EXPERIMENT_FILE = "experiment.toml"
 CARE_KEYS = ("bird", "cohort", "panel", "day", "sound", "welfare", "alerts")
-# A solenoid is up for at most half the time, and each bout takes some travel besides.
-TOP_UP_S_PER_FOOD_S = 2.5
 
 BOX_SECTIONS = """\
 [day]

@@ -33,6 +33,11 @@ TOP_UP_S_PER_FOOD_S = 2.5
 TOP_UP_START_S = 60.0
 # Earlier checks of a supply, to fall back on when the last is withdrawn.
 CHECKS_KEPT = 5
+SHORTEST_FEED_S = 1.0
+SHORT_FEEDS = (
+    f"A feed of under {SHORTEST_FEED_S:g} s does not count towards the day's food, since the bird "
+    "may get nothing from it."
+)
 
 
 class WelfareSettings(Settings):
@@ -140,6 +145,7 @@ class Care:
         # What a correction needs: the checks before the last, and the entries already corrected.
         self._earlier_checks_s: dict[str, list[float]] = state.get("earlier_checks_s", {})
         self._corrected: list[str] = state.get("corrected", [])
+        self._had_short_feed = False
         self._wall = wall
         self._log = log
 
@@ -168,7 +174,10 @@ class Care:
             self.today.correct += correct
 
     def count_earned_food(self, seconds: float) -> None:
-        self.today.earned_s += seconds
+        if seconds >= SHORTEST_FEED_S:
+            self.today.earned_s += seconds
+        elif seconds:
+            self._had_short_feed = True
 
     def count_free_food(self, seconds: float) -> None:
         self.today.free_s += seconds
@@ -204,7 +213,7 @@ class Care:
             self._log("day", summary, **asdict(past))
             if not past.was_short:
                 self.history.short_days = 0
-        self.today = Tally(day.date.isoformat())
+        self.today, self._had_short_feed = Tally(day.date.isoformat()), False
         self.today.count_keepers_food(keepers_food_s)
         # Only a jump of the clock or an edit leads this late into a day, and it was never lived.
         has_leapt = is_running or self.today.date < past.date
@@ -245,10 +254,11 @@ class Care:
             self._close_day(day)
         elif not today.was_short and (shortfall_s := self.shortfall_s(day)):
             self._count_short_day()
+            why = f" {SHORT_FEEDS}" if self._had_short_feed else ""
             self.alerts.tell(
                 "shortfall",
                 f"The bird has had {today.food_s:.0f} s of its {self.settings.daily_food_s:g} s "
-                f"of food today, so it gets {shortfall_s:.0f} s free before dusk.",
+                f"of food today, so it gets {shortfall_s:.0f} s free before dusk.{why}",
                 "food",
             )
 

@@ -24,11 +24,10 @@ from rig.pyoperant.designs.equivalent import (
     schedule_of,
 )
 from rig.pyoperant.folder import OldFolder, some
+from rig.welfare.care import SHORTEST_FEED_S
 
 _ANSWERS = {"sPlus": "go", "sMinus": "nogo", "probePlus": "neither", "probeMinus": "neither"}
 _KEYS = {"trialsens": "centre", "respsens": "right", **PORTS}
-# A water valve opens for a fraction of this, in which no bird can eat from a hopper.
-SHORTEST_FEED_S = 1.0
 
 
 def is_go_nogo(config: Config) -> bool:

@@ -4,6 +4,7 @@ import pytest
 from oscine.errors import OscineError
 from rig.control.client import send_command
 from rig.control.status import read_status
+from rig.experiment.check import check_folder
 from tests.rig.bench import Bench, hour
 
 SHAPING = [{"kind": "shaping", "first_step": 2, "trials": 1000, "inactivity_s": 7200}]
@@ -41,6 +42,16 @@ def test_the_shortfall_comes_free_before_dusk_and_later_trials_are_marked(make_b
     assert bench.trials("09:30", "10:00")["after_free_food"].tolist().count(True) >= 3
     assert bench.trials("09:30", "10:00")["after_free_food"].all()
     assert not bench.trials("31:00")["after_free_food"].any()
+
+
+@pytest.mark.parametrize(("feed_s", "free_s"), [(0.2, 10), (1, 0)])
+def test_feeds_too_short_to_eat_from_do_not_replace_the_top_up(make_bench, feed_s, free_s):
+    bench = make_bench(trial={"feed_s": feed_s}, welfare={"daily_food_s": 10}).run("31:01")
+    assert bench.trials(end="09:30")["fed_s"].sum() > 10
+    (day,) = bench.events("day")
+    assert day["free_s"] == pytest.approx(free_s, abs=0.1)
+    assert any("under 1 s" in body for *_, body in bench.sent) == bool(free_s)
+    assert any("feed_s" in note for note in check_folder(bench.folder)["notes"]) == bool(free_s)
 
 
 @pytest.mark.parametrize("satiation_s", [0, 10, 40])
