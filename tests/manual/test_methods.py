@@ -10,7 +10,6 @@ from analysis.perceptual import JigsawSettings, SpectrogramSettings, TuningSetti
 from analysis.perceptual.settings import from_file
 from analysis.texture import StimulusSettings
 from oscine.settings import load_settings
-from protocols.stages.two_choice import TwoChoiceSettings
 from stream import Model
 from stream.training import recipe
 from tests.manual.pages import PAGES
@@ -27,7 +26,6 @@ COMMANDS_OF_HEADING = {
         "analysis morph",
     ],
     "Chapter 3": ["analysis segment", "analysis singers", "analysis synthesize"],
-    "Training birds": ["rig init"],
     "Calls": ["analysis calls"],
 }
 
@@ -68,13 +66,6 @@ def test_settings_for_the_perceptual_distance_change_their_sections():
 def test_settings_change_the_defaults(heading, kind):
     Path("paper.toml").write_text("\n".join(settings_in(part(heading))))
     assert load_settings("paper.toml", kind) != kind()
-
-
-def test_settings_for_birds_turn_off_corrections_and_remedial_trials():
-    (row,) = (row for row in part("Training birds").splitlines() if "remedial" in row)
-    Path("stage.toml").write_text("\n".join(['kind = "two_choice"', *settings_in(row)]))
-    stage = load_settings("stage.toml", TwoChoiceSettings)
-    assert stage.max_corrections == 0 and stage.bias_remedy.share == 0
 
 
 def test_the_authors_recipe(follow, monkeypatch):

@@ -2,8 +2,10 @@
 
 import csv
 import json
+import re
 import shutil
 import signal
+import tomllib
 from datetime import datetime
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -12,13 +14,17 @@ import numpy as np
 import pytest
 
 from oscine.audio import write_sound
-from rig import read_events, read_status, read_trials, simulate
+from protocols import TwoChoiceSettings
+from rig import check_folder, read_events, read_status, read_trials, simulate
+from rig.experiment import templates
 from rig.experiment.create import init_bird
-from rig.hardware.panel.wiring import load_wiring
+from rig.experiment.settings import ExperimentFile, load_experiment
+from rig.hardware.panel.wiring import load_wiring, preset_text
 from rig.hardware.sound.calibration import Calibration, save_calibration
 from rig.hardware.ttl import pulse_train
 from rig.hub import Hub, add_box
 from rig.hub.box_side.link import linked
+from tests.manual.pages import blocks_of, file_name
 from tests.rig.pyoperant import old_lab
 from tests.rig.support import until, webhook_server
 
@@ -36,6 +42,20 @@ def home(tmp_path, monkeypatch):
             write_sound(tmp_path / "songs" / label / f"{number}.WAV", tone, 16_000)
         (tmp_path / "songs" / label / "._1.WAV").write_text("left by a Mac")
     (tmp_path / "songs" / ".DS_Store").touch()
+
+
+@pytest.fixture
+def singers():
+    """The sounds that the pages' own experiments name."""
+    for label, cycle in (("Blue", 8), ("Green", 3)):
+        for number in (1, 2):
+            tone = 0.1 * np.sin(np.arange(3200) / (cycle + number) * 3)
+            write_sound(f"songs/{label}/{number}.wav", tone, 16_000)
+
+
+def table_of(page):
+    (table,) = (block for language, block in blocks_of(page) if language == "text")
+    return table
 
 
 @pytest.fixture
@@ -66,7 +86,7 @@ def at_home(run_oscine, tmp_path):
     return run
 
 
-def test_box(follow, at_home, jack, posts, stand_in_panel):
+def test_box(follow, at_home, singers, jack, posts, stand_in_panel):
     def run_on_a_stand_in_panel(words):
         (panel := Path("B1234/panel.toml")).write_text(stand_in_panel.wiring)
         speaker = load_wiring(panel).speaker
@@ -77,20 +97,44 @@ def test_box(follow, at_home, jack, posts, stand_in_panel):
     steps = {"init": at_home, "run B1234": run_on_a_stand_in_panel}
     steps["simulate"] = lambda words: at_home([word.replace("7", "1") for word in words])
     follow("box.md", steps | {"run try": ["--seconds", "1.5"]})
-    assert set(read_trials("trial-run")["class"]) == {"starling A", "étourneau B"}
+    trials = read_trials("trial-run")
+    heard = zip(trials["stimulus"], trials["answer"], strict=True)
+    sides = {(Path(name).parent.name, side) for name, side in heard if name}
+    assert sides == {("Blue", "left"), ("Green", "right")}
     assert read_status("B1234")["simulated"] is False
-    assert "Oscine" in Path("B1234-csv/events.csv").read_text()
     assert "Mode: trials." in read_events("try")["message"]
 
 
-def test_protocols(follow, at_home):
-    follow("protocols.md", {"simulate": lambda words: at_home([*words[:3], *ONE_DAY, *words[5:]])})
-    assert {"shaping", "doubling"} <= set(read_trials("birds/B1")["stage"])
+def test_protocols(follow, at_home, singers):
+    Path("stimuli.csv").write_text(table_of("protocols.md"))
+    steps = {"simulate": lambda words: at_home([*words[:3], *ONE_DAY, *words[5:]])}
+    follow("protocols.md", steps | {"--birds": at_home})
+    assert set(read_trials("rehearsal")["stage"]) == {"shaping", "two_choice", "ramp", "probes"}
+    assert "doubling" in load_experiment("birds/B2").stage_names
+    sides = [load_experiment(f"room/B1{number}").sides for number in range(1, 5)]
+    assert sorted(each.left for each in sides) == sorted(each.right for each in sides)
+    assert len({each.left for each in sides}) == 4
 
 
-def test_designs(follow):
+@pytest.mark.parametrize("page", ["protocols.md", "welfare.md", "deposit.md"])
+def test_parts_of_an_experiment_file_are_valid(page):
+    (part,) = (text for kind, text in blocks_of(page) if kind == "toml" and not file_name(text))
+    assert ExperimentFile(**tomllib.loads(part)) != ExperimentFile()
+
+
+def test_the_thesis_settings_turn_off_corrections_and_remedial_trials():
+    (point,) = (each for each in templates.__doc__.split("\n- ") if "remedial" in each)
+    typed = tomllib.loads("\n".join(re.findall(r"`(\w+ = [^`]+)`", point)))
+    stage = TwoChoiceSettings(kind="two_choice", **typed)
+    assert stage.max_corrections == 0 and stage.bias_remedy.share == 0
+
+
+def test_designs(follow, singers):
     follow("designs.md")
     assert (read_trials("birds/Z1")["cut"] == 1).sum() > 100
+    Path("cues.csv").write_text(table_of("designs.md"))
+    init_bird("Z2", protocol="cues-and-odds", stimuli="cues.csv")
+    assert check_folder("Z2")["stimuli"] == 2
 
 
 def test_hardware(follow):
@@ -102,6 +146,7 @@ def test_hardware(follow):
     steps = {"selftest": "needs a wired panel, and a person", "service": ["--user", "nobody"]}
     assert follow("hardware.md", steps, edges)["marks"] == [(2.0, 4321)]
     assert "User=nobody" in Path("B1/oscine-B1.service").read_text()
+    assert tomllib.loads(Path("B1/panel.toml").read_text()) == tomllib.loads(preset_text("gpio"))
 
 
 def test_welfare(follow, bird):
@@ -114,6 +159,8 @@ def test_records(follow, bird):
     rows = csv.DictReader(Path("B1234-csv/trials.csv").read_text().splitlines())
     scores = [float(row["correct"]) for row in rows if row["kind"] == "normal" and row["correct"]]
     assert len(scores) > 10 and names["accuracy"] == pytest.approx(sum(scores) / len(scores))
+    assert set(names["trials"]["class"]) == {"starling A", "étourneau B"}
+    assert "Oscine" in Path("B1234-csv/events.csv").read_text()
     Path("restored").mkdir()
     shutil.copy("backups/B1234.sqlite", "restored/records.sqlite")
     assert read_trials("restored")["pecks"].tolist() == names["trials"]["pecks"].tolist()
