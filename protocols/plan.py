@@ -44,8 +44,8 @@ class TrialSettings(Rule):
     cuts the sound short, and `rt_s` counts from the onset.
     """
     min_listen_s: float = Field(0.0, ge=0, le=600)
-    """With answers from the onset, pecks in the first so many seconds are only recorded. The answer
-    ports light up after that.
+    """With answers from the onset, a peck counts only once this many seconds have passed. The
+    answer ports light up at that moment.
     """
     start_port: TypedPort = "centre"
     """A peck on this port starts a trial."""

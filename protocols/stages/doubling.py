@@ -91,6 +91,7 @@ class Plateau(Rule):
 
 class DoublingSettings(TwoChoiceSettings):
     criterion: Criterion = Criterion()
+    """The set doubles each time that the bird meets this. The default is 80% over 100 trials."""
     order: Order = "shuffled"
     start: int = Field(2, ge=1)
     """The bird starts with this many stimuli on each side, drawn evenly from the side's classes."""
@@ -108,9 +109,9 @@ class DoublingMemory:
 class Doubling(TwoChoice):
     """The set of sounds doubles again and again, until accuracy on new sounds levels off.
 
-    The stage looks for a plateau once every sound in use has been heard, and the criterion (by
-    default 80% over 100 trials) is met on trials since the last doubling. If there is no plateau,
-    the set doubles. The records gain `set_size`.
+    The stage looks for a plateau once every sound in use has been heard, and the criterion is met
+    on trials since the last doubling. If there is no plateau, the set doubles. The records gain
+    `set_size`.
 
     The set needs at least 32 sounds a side. If it runs out before a plateau, the lab is told and
     training goes on. Add sounds, and doubling resumes. Later stages on the same set use only the

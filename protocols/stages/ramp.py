@@ -14,6 +14,7 @@ class RampSettings(TwoChoiceSettings):
     reinforcement: ScheduleText = "VR2.5"
     """The ramp ends at this variable ratio."""
     criterion: Criterion = Criterion()
+    """The ratio rises each time that the bird meets this. The default is 80% over 100 trials."""
     step: float = Field(0.5, gt=0, multiple_of=0.5)
     """The ratio rises by this much at a time. It is a multiple of 0.5."""
 
@@ -33,8 +34,7 @@ class RampMemory:
 class Ramp(TwoChoice):
     """Food becomes rarer step by step, as in FR1, VR1.5, VR2 and VR2.5.
 
-    Each ratio, including the last, is held until the criterion is met under it. By default, that is
-    80% over 100 trials.
+    Each ratio, including the last, is held until the criterion is met under it.
     """
 
     settings: RampSettings

@@ -20,4 +20,7 @@ keeper counts the day's food in `keeper-notes.json`. Do not edit either file.
 It shares no code with the box but the panel's drivers and the sending of a message, so that
 whatever stops the box does not stop the keeper. If the keeper is killed outside the service, a
 running box goes on alone and raises the alert `no_keeper`.
+
+Stopping a box on purpose stops its keeper too. The command then reminds you of the bird. If it has
+no terminal, as under the service, that reminder goes to the alert addresses.
 """

@@ -29,6 +29,8 @@ def import_(
 ) -> None:
     """Move a bird in from pyoperant or decide, with its config, its trials or both.
 
+    Nothing is written until every file has been read. If it is cut short, run it again.
+
     Parameters
     ----------
     source
