@@ -11,7 +11,7 @@ from oscine.console import print_json
 
 app = App(name="stream", help="Decode song from neural activity.")
 for target, summary in {
-    "live.cli:record": "Save the live features and the microphone for `train`.",
+    "live.cli:record": "Save spikes and song from Open Ephys for `train`.",
     "training.cli:train": "Fit a decoder to spikes and song.",
     "training.cli:adapt": "Carry a model over to another day.",
     "evaluation.cli:evaluate": "Score decoders on held-out song.",

@@ -1,4 +1,13 @@
-"""How a decoded sound says what made it: in a tag of its own, and in full in a file beside it."""
+"""How a decoded sound says what made it.
+
+A sound from `decode` or `live --record` has a comment tag with Oscine's version, the source of the
+spikes, and the model's name and SHA-256. `NAME.wav.json` beside it has those, all the settings, and
+the stretches that were silenced as unfamiliar.
+
+The sound from `decode` starts at time 0 of the recording, which may last up to 13 hours. The sound
+from `live` is a 16-bit WAV that starts with the first bin received. Its JSON file also has the
+faults, and says where each unbroken run lies on the acquisition clock.
+"""
 
 import json
 from collections.abc import Iterable

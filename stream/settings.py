@@ -27,16 +27,24 @@ _CALIBRATED = (
 
 
 class MelScale(Settings):
-    """1 is `reference_db`, the loudest band in training, and 0 is `range_db` below that."""
+    """The frames that a decoder predicts, on a scale from 0 to 1."""
 
     rate: int = Field(default=30_000, ge=8000, le=192_000)
+    """The sample rate of the decoded sound, in Hz."""
     window: int = Field(default=512, ge=64, le=8192)
+    """The length of each frame's Hann window, in samples. It must be a power of two."""
     hop: int = Field(default=128, ge=16)
+    """The samples from one frame to the next, which is also the width of a bin of spikes."""
     bands: int = Field(default=64, ge=1, le=4096)
+    """The number of Slaney mel bands."""
     low_hz: float = Field(default=300, ge=0)
+    """The lower edge of the lowest band, in Hz."""
     high_hz: float = 12_000
+    """The upper edge of the highest band, in Hz. It may be at most half of `rate`."""
     range_db: float = Field(default=50, gt=0, le=150)
+    """How many dB a value of 0 lies below a value of 1."""
     reference_db: float = Field(default=10, ge=-300, le=300)
+    """The level of a value of 1, in dB. Training sets it to that of the song's loudest band."""
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -51,9 +59,9 @@ class DetectorSettings(JobSettings):
     """How to find spikes in raw voltage. `calibrate` fills in the fields from `rate_hz` on."""
 
     low_hz: PositiveFloat = 300
-    """The lower edge of the band."""
+    """The lower edge of the band-pass filter, in Hz."""
     high_hz: PositiveFloat = 6000
-    """Its upper edge."""
+    """The upper edge of the band-pass filter, in Hz."""
     threshold_sd: PositiveFloat = 4.0
     """The threshold, in SDs of the noise."""
     polarity: Polarity | Literal["auto"] = "auto"
@@ -65,17 +73,17 @@ class DetectorSettings(JobSettings):
     blank_before_ms: float = Field(0.5, ge=0, le=10)
     """Crossings this long before an artefact are dropped."""
     blank_after_ms: float = Field(3.0, ge=0, le=100)
-    """So are those this long after it."""
+    """Crossings this long after an artefact are dropped."""
     bad_noise_ratio: float = Field(4.0, gt=1)
     """A channel so many times noisier or quieter than most is left out, unless it shows spikes.
     Thresholds follow the noise no further than this, either."""
     calibration_s: float = Field(2.0, ge=0.1, le=30)
-    """How much voltage the channels are judged by."""
+    """How many seconds of voltage the channels are judged by."""
 
     rate_hz: PositiveFloat | None = None
-    """The sample rate."""
+    """The sample rate, in Hz. Oscine sets this key and those below it when it calibrates."""
     thresholds_uv: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """The size of each good channel's threshold."""
+    """The size of each good channel's threshold, in microvolts."""
     common_threshold_uv: PositiveFloat | None = None
     """A median across channels that is beyond this is an artefact."""
     noise_uv: dict[str, NonNegativeFloat] = Field(default_factory=dict)

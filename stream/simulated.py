@@ -53,7 +53,34 @@ def simulate_recording(folder: PathLike, bouts: int = 2, units: int = 48, seed: 
 def simulate_hvc(
     samples: ArrayLike, rate: int, units: int = 48, seed: int = 0, noise_seed: int | None = None
 ) -> Spikes:
-    """Spikes for this song. `seed` fixes the bird's tuning and `noise_seed` the spikes drawn."""
+    """Invent the spikes of units that fire 30 ms before this song.
+
+    They are a stand-in for trying Oscine without a bird, and not a model of HVC.
+
+    Parameters
+    ----------
+    samples
+        The song, shaped (samples,).
+    rate
+        Its sample rate, in Hz.
+    units
+        How many units fire. They are named "0", "1" and so on.
+    seed
+        Fixes what each unit is tuned to. Keep it the same for all recordings of one bird.
+    noise_seed
+        Fixes which spikes are drawn. Give each recording its own.
+
+    Returns
+    -------
+    Spikes
+        Each spike's time in `samples` at `rate`, and in `units` its index into `names`.
+
+    Examples
+    --------
+    >>> song = Singer(seed=1).sing(1)
+    >>> simulate_hvc(song.samples, song.rate, units=3).names
+    ('0', '1', '2')
+    """
     mel = MelSettings()
     power = mel.power(resample(samples, rate, mel.rate))
     frames = mel.referenced_to(power).from_power(power)
@@ -82,7 +109,21 @@ def _firing_rates(
 
 
 def write_phy(folder: PathLike, spikes: Spikes) -> Path:
-    """Save as phy would. Units must be named by whole numbers, which become the cluster ids."""
+    """Save spikes as Kilosort and phy would, and give the folder's path.
+
+    Parameters
+    ----------
+    folder
+        The folder to write. It is made if need be, and a sorting that is in it is replaced.
+    spikes
+        Spikes whose units are named by whole numbers, which become the cluster ids.
+
+    Examples
+    --------
+    >>> song = Singer(seed=1).sing(1)
+    >>> write_phy("sorted", simulate_hvc(song.samples, song.rate, units=3)).name
+    'sorted'
+    """
     place = Path(folder)
     place.mkdir(parents=True, exist_ok=True)
     ids = np.array([int(name) for name in spikes.names], np.int32)

@@ -1,4 +1,16 @@
-"""`falcon`: train on each day of FALCON's B1, and score the decoded sound by its metric."""
+"""`falcon`: train on each day of FALCON's B1, and score the decoded sound by its metric.
+
+The B1 data are threshold crossings from RA of a singing zebra finch, recorded by Pablo
+Tostado-Marcos and Ezequiel Arneodo. A model is trained on each held-in day, and the last of them is
+adapted to each held-out day. FALCON's error is the mean squared difference between the scaled
+spectrograms of the true and the decoded sound, so lower is better. Beside it are the errors of
+silence and of the mean spectrogram, which use no spikes.
+
+FALCON scores the last 40% of each day's trials, and keeps those files hidden. If you have them, put
+them in the same folder. Otherwise Oscine scores the last 40% of the calibration trials and learns
+from the rest, so its figure is not from the same trials as the leaderboard's. The `minival` files
+are not used, because they repeat calibration trials.
+"""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -47,7 +47,7 @@ def record(
     overwrite: bool = False,
     json: Json = False,
 ) -> None:
-    """Save the live features and the microphone for `train`, until Ctrl-C.
+    """Save spikes and song from Open Ephys for `train`, until Ctrl-C.
 
     Parameters
     ----------
@@ -58,9 +58,10 @@ def record(
     detector
         A TOML file of detector settings, or a model whose channels and thresholds to keep.
     node
-        Where a live node publishes, if not at its default. Its playback is kept out of training.
+        The `--publish` address of a live node, whose playback is to be kept out of training. It
+        is needed only if the node runs elsewhere, or its default address was taken.
     seconds
-        Stop after this long.
+        Stop after this many seconds.
     overwrite
         Use a folder that holds other files. A recording is never replaced.
     """
@@ -90,6 +91,9 @@ def replay(
 ) -> None:
     """Publish a recording at its true pace, as Open Ephys would, with its song on channel ADC1.
 
+    Its TTL events are sent too. A model that was trained on a `record` folder accepts the replay
+    of that folder.
+
     Parameters
     ----------
     raw
@@ -97,11 +101,11 @@ def replay(
     bind
         The address to publish on.
     listeners
-        Start once so many programs are listening.
+        Start once this many programs are listening.
     speed
         Run this many times faster than real time.
     seconds
-        Send only the first so many seconds.
+        Stop after this many seconds of the recording.
     """
     from stream.live import replay as sender
     from stream.live.terminal import stop_on_signal

@@ -1,4 +1,12 @@
-"""The log of what the bird could hear, in the acquisition's sample numbers."""
+"""The log of what the bird could hear, version 1. It is a CSV file.
+
+Each row's `kind` is `speaker_on`, `played_bout` or `catch_bout`. `start_sample` and `stop_sample`
+are the acquisition's sample numbers at `rate_hz`, with the delay added, and `delay_ms` is that
+delay. `run` goes up at each gap or restart.
+
+Whether a bout is a catch bout is drawn beforehand, so its mute lasts from the end of the bout
+before.
+"""
 
 from io import TextIOWrapper
 from pathlib import Path

@@ -35,13 +35,14 @@ class LiveSettings(JobSettings):
     """
 
     source: Literal["open-ephys", "rates"] = "open-ephys"
-    """The Open Ephys ZMQ Interface, or binned rates in Oscine's own protocol."""
+    """Read the Open Ephys ZMQ Interface, or binned rates in Oscine's own protocol."""
     connect: str = DEFAULT_ADDRESS
-    """The sender's address."""
+    """The sender's address. For Open Ephys, use the ZMQ Interface's data port."""
     stream: str | None = None
     """The stream to decode, if the sender has several."""
     channel_names: Path | None = None
-    """For a ZMQ Interface that sends no names: a table with the column channel, in its order."""
+    """A table whose column `channel` names the stream's channels in their order. It is needed
+    only if the ZMQ Interface sends no names."""
     check: bool = True
     """Fall silent while the activity is unlike that of training."""
     unit_map: Path | None = None
@@ -49,14 +50,15 @@ class LiveSettings(JobSettings):
     spike_wait_ms: float = Field(0, ge=0, le=500)
     """Keep bins open at least this long for sorted spikes that come late."""
     seconds: PositiveFloat | None = None
-    """Stop after this long."""
+    """Stop after this many seconds."""
     stall_s: PositiveFloat = 0.5
-    """Skip to the present after falling this far behind."""
+    """Skip to the present after falling this many seconds behind."""
 
     record: Path | None = None
-    """Save the decoded sound in this WAV file."""
+    """Save the decoded sound in this WAV file, including what the speaker did not play."""
     publish: str | None = None
-    """Publish mel frames and status here. With a speaker, also 100 ports above the sender's."""
+    """Publish mel frames and status on this address. With a speaker, they are also published
+    100 ports above the sender's."""
     overwrite: bool = False
     """Replace an earlier run's sound and log."""
 
@@ -65,7 +67,7 @@ class LiveSettings(JobSettings):
     device: str | None = None
     """The sound device, by part of its name. List them with `python -m sounddevice`."""
     gain_db: float = Field(0, ge=-80, le=40)
-    """Loudness, relative to the training recording."""
+    """The loudness in dB. At 0, the samples are as large as in the training recording."""
     margin_ms: float | None = Field(None, ge=0, le=500)
     """Delay set aside for computing and jitter. By default the node measures what it needs, and
     changes it between songs. Give a number to keep the delay fixed."""
@@ -74,7 +76,7 @@ class LiveSettings(JobSettings):
     catch_fraction: float = Field(0, ge=0, le=1)
     """The share of bouts, drawn at random, that are muted."""
     seed: int | None = Field(None, ge=0)
-    """Fixes which bouts those are."""
+    """Fixes which bouts are muted."""
     log: Path | None = None
     """Where to log what was played. By default a dated file beside the recording or the model."""
 
@@ -88,10 +90,12 @@ class CaptureSettings(JobSettings):
     stream: str | None = None
     """The stream to record, if the sender has several."""
     channel_names: Path | None = None
-    """For a ZMQ Interface that sends no names: a table with the column channel, in its order."""
+    """A table whose column `channel` names the stream's channels in their order. It is needed
+    only if the ZMQ Interface sends no names."""
     microphone: str | None = None
-    """The channel's name, or "none". By default the only ADC channel."""
+    """The name of the microphone's channel, or "none" if the song is recorded elsewhere. By
+    default it is the only ADC channel."""
     features: Literal["auto", "crossings", "spikes"] = "auto"
-    """Threshold crossings found here, or the spikes that Open Ephys sends. `auto` is crossings,
-    unless spikes come with fewer than 8 neural channels."""
+    """Save the threshold crossings that Oscine finds, or the spikes that Open Ephys sends.
+    `auto` saves crossings, unless spikes come with fewer than 8 neural channels."""
     detector: DetectorSettings = DetectorSettings()

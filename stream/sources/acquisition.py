@@ -1,4 +1,12 @@
-"""Any neural recording as spikes, with what else it holds: microphone, TTL pulses and gaps."""
+"""Any neural recording as spikes, with what else it holds: microphone, TTL pulses and gaps.
+
+Raw voltage is read in pieces and goes through the live node's detector, so a long recording needs
+little memory. Files that a crash cut short are read up to the cut. Of a phy folder or an NWB file,
+every unit is used unless its label or its `quality` is `noise`.
+
+Times count from the start of the recording, which may last up to a week. Units are matched to a
+model by name, in any order. A unit that only one side has is refused, except by `adapt`.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field

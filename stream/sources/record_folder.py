@@ -1,6 +1,29 @@
-"""The folder that `oscine stream record` writes. Files only ever grow, so a crash loses nothing.
+"""The folder that `oscine stream record` writes, version 1. `stream.read_recording` reads it.
 
-Everything is on the folder's own clock, whose sample 0 is the first one recorded.
+Its files only grow, and a row that a crash cut short is ignored. A crash loses at most the block
+under way, and a power cut loses two seconds. The first two seconds are written once the thresholds
+are set. All times are samples on the folder's own clock, which starts at 0.
+
+- `recording.json` has `format`, `version`, `rate_hz`, the microphone's channel, the settings, and
+  the detector with its thresholds, noise, polarities and dropped channels. The detector is null for
+  spikes from Open Ephys.
+- `spikes.bin` has rows of a sample (int64) and a unit number (int32), little-endian.
+- `microphone.au` is float32 in the channel's own units, usually volts. It grows by 430 MB an hour
+  at 30 kHz.
+- `journal.jsonl` has one JSON list on each line, as below.
+
+| Journal line | Meaning |
+|---|---|
+| `["unit", name]` | The next unit number, from 0 |
+| `["run", sample, acquisition_sample]` | From here on, the clocks differ by this much. |
+| `["gap", start, stop]` | There was no data, or NaN. It is not trained on. |
+| `["playback", start, stop]` | The bird could hear the node. It is not trained on. |
+| `["ttl", sample, line, state]` | An edge. Lines count from 0 here, and from 1 in the GUI. |
+| `["bout", start, stop]` | A bout, as counted live |
+| `["length", samples]` | Everything up to here is on the disk. |
+
+A bout is counted live when 0.3 s of sound stands 12 dB above the noise floor, and it ends after 0.5
+s of quiet. Training does not use these bouts, but finds the song anew.
 """
 
 import json

@@ -2,13 +2,20 @@
 
 Each channel is band-passed by second-order Butterworth filters, and the median across channels is
 subtracted. An artefact is most channels, or their median, past threshold at once. With fewer than
-8 channels there is no referencing and no artefact test.
+8 channels there is no referencing and no artefact test, since one neuron may then be on most of
+them. Channels with ADC, AUX or SYNC in their name are not taken for electrodes.
+
+The first two seconds decide which way each channel's spikes point, and which channels are bad. A
+channel is left out if it is flat, or if its noise is far from that of the others and it shows no
+spikes. `train` names each one, with the reason.
 
 Thresholds follow the noise, which is the median size of the voltage and so ignores spikes. It is
 measured every 2,048 samples, counted from the first, so that the cutting of the voltage into
 blocks plays no part. A rise is followed with the time constant `follow_s`, and a fall four times
 as fast. The first measurements count in full, so a run that starts with other noise than the
 training's is right after a tenth of a second.
+
+After a sudden rise in noise, the node may be silent until the thresholds have caught up.
 """
 
 import functools

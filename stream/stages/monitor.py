@@ -18,6 +18,11 @@ follows soon after another doubles that wait, up to 16 s.
 
 Units that fire alike at rest cannot be told apart until the bird sings, and those that fire alike
 in song never can. Nor can a unit be missed before it would have fired about 30 spikes.
+
+A silence holds for the speaker, the saved sound and the published frames alike. With few units,
+most swaps are never seen. The [figures](../figures.md#decoding) say how long each fault takes to
+find. A model from release 0.1.0 is not checked, and keeps its fixed thresholds, until you train
+or adapt it again.
 """
 
 from collections import deque

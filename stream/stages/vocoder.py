@@ -1,4 +1,10 @@
-"""Mel frames to sound, one frame at a time."""
+"""Mel frames to sound, one frame at a time.
+
+The vocoder is RTISI-LA (Zhu, Beauregard & Wyse 2006), a causal form of the Griffin-Lim method that
+the thesis uses. It makes five passes over the newest three frames, with over-relaxation and
+momentum. Each pass rescales a frame's present spectrum to its mel bands. For plain Griffin-Lim on a
+whole sound, use `stream.evaluation.inversion.invert`.
+"""
 
 from functools import lru_cache
 

@@ -1,4 +1,14 @@
-"""Spike counts to sound: the stages that live and offline decoding share."""
+"""Spike counts to sound, by the stages that live and offline decoding share.
+
+Both therefore give the same mel frames. Live bins count from the acquisition's sample 0, so the two
+agree exactly only if the file starts there, or a whole number of bins later.
+
+At a gain of 0 dB, the samples are as large as in the training recording. Song that was recorded in
+volts is first scaled down to fit full scale. The limiter's bounds are set by a tone as loud as the
+loudest band in training, after the gain. No sample passes 6 times that tone's amplitude, or 0.9 of
+full scale. No lasting sound has an RMS above twice that amplitude. Song with many harmonics comes
+near both bounds.
+"""
 
 import math
 from collections.abc import Collection

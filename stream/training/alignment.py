@@ -1,4 +1,12 @@
-"""A recording's song and playback, put on the clock of its spikes."""
+"""A recording's song and playback, put on the clock of its spikes.
+
+A separate recorder is aligned by sync pulses, which correct an offset and a drift of up to 1000
+ppm. If the pulses come at random intervals, either recording may start late or miss some. Evenly
+spaced pulses must start after both recordings, and stop before either ends.
+
+For sorted spikes, the raw recording is sought at `dat_path` in `params.py`, and then in the folders
+around the phy folder.
+"""
 
 from dataclasses import replace
 from pathlib import Path

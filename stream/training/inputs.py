@@ -24,11 +24,12 @@ class Inputs(JobSettings):
     """The sound file or, for sorted spikes, the raw recording. Not needed if the recording has a
     microphone channel."""
     motifs: Path | None = None
-    """A table with onset_s and offset_s for each motif, in seconds of the song."""
+    """A table with onset_s and offset_s for each motif, in seconds of the song. It may also have
+    the columns bout and label."""
     motif_label: str | None = None
     """Use only the rows of that table with this label."""
     channel: int = Field(default=0, ge=0)
-    """The channel to use of files with several, counted from 0."""
+    """Which channel to use if a sound file has several, counted from 0."""
     microphone: str | None = None
     """The raw recording's channel with the microphone, in any stream, such as ADC1 or XA0. For an
     NWB file, the name of the series."""
@@ -41,7 +42,7 @@ class Inputs(JobSettings):
     sync_stream: str | None = None
     """The stream with that line, if it is not the one with the electrodes, such as nidq."""
     sync_times: Path | None = None
-    """For sorted spikes: a table with time_s of the same pulses, on the spikes' clock."""
+    """A table with the time_s of the same pulses, for sorted spikes without their raw recording."""
     playback_log: Path | None = None
     """The log of a `live` run during an Open Ephys recording. Its playback is left out."""
 

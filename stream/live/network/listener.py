@@ -32,7 +32,7 @@ class Listener:
         self._heartbeat = link.Heartbeat(address, application) if application else None
         self._stop = stop or threading.Event()
         self._deadline_s = time.perf_counter() + (math.inf if seconds is None else seconds)
-        self._report_due_s = 0.0
+        self._report_due_s, self._explain_from_s = 0.0, math.inf
         self.last_block_s: float | None = None
 
     @property
@@ -53,8 +53,12 @@ class Listener:
         if self.last_block_s is not None:
             silent = time.perf_counter() - self.last_block_s > SILENT_AFTER_S
             return f"no data from {self._address} any more" if silent else RECEIVING
-        cause = hint or self._faults.latest
-        return f"no data from {self._address} yet" + (f" ({cause})" if cause else "")
+        cause, now_s = hint or self._faults.latest, time.perf_counter()
+        # Half-way through its first block, a healthy sender also seems to lack channels.
+        if cause:
+            self._explain_from_s = min(self._explain_from_s, now_s + SILENT_AFTER_S)
+        lasting = cause and now_s >= self._explain_from_s
+        return f"no data from {self._address} yet" + (f" ({cause})" if lasting else "")
 
     def require_data(self, hint: str = "") -> None:
         if self.last_block_s is None:

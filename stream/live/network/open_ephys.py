@@ -1,4 +1,26 @@
-"""The messages of the Open Ephys ZMQ Interface plugin (0.3 to 1.0), gathered into blocks."""
+"""The messages of the Open Ephys ZMQ Interface plugin (0.3 to 1.0), gathered into blocks.
+
+The plugin sends an envelope, a JSON header and a payload, and `replay` sends the same. An envelope
+is `DATA` or `EVENT`, followed by one zero byte. The format of GUI 0.5 and the Event Broadcaster are
+not read. The header's `type` tells three kinds of message apart.
+
+- `data` comes in `DATA`. Of its `content`, Oscine uses `channel_name` (or else the name for
+  `channel_num`), `sample_num`, `num_samples` and `sample_rate`. The payload is one channel of one
+  block, as float32.
+- `spike` comes in `EVENT`. Of its `spike`, Oscine uses `electrode`, `sorted_id` and `sample_num`.
+  The payload is the waveform, which is not used.
+- `event` comes in `EVENT`. Of its `content`, Oscine uses `type` (3 is TTL) and `sample_num`. The
+  payload has the line and the state, a byte each, and then the word.
+
+Each also has `stream`, and only one stream is read. `message_num` is shared by all three, and shows
+losses. A block's events come before its channels. Nothing marks its end, so it is complete when the
+channels that the model needs are in. Every 2 s a heartbeat goes to the next port up, so that the
+plugin lists Oscine. Nothing waits for the reply.
+
+Versions 0.3.0 to 0.3.2 of the plugin send no channel names. Unless `--channel-names` lists them,
+they are called `CH1`, `CH2` and so on by position, and a model whose channels were recorded in
+another order is refused.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

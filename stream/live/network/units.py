@@ -1,4 +1,24 @@
-"""Which of a model's units each live spike belongs to."""
+"""Which of a model's units each live spike belongs to. Units are matched by name, never by
+position.
+
+A model of threshold crossings needs the same channel names at the same rate, and ignores other
+channels. A model of spikes from `record` needs the same electrodes and sorted ids. Such a unit is
+named `Electrode 1/2`, or `Electrode 1` if it is unsorted. A model of an offline sorting needs a
+unit map. Letter case does not count in the map's electrodes, and spikes outside the map are left
+out and counted.
+
+A stream does not list its units, so they are checked as spikes come. The run ends in an error, and
+its sound file is removed, in these cases:
+
+- There is no map, and more than 10 of the first 200 spikes are of unknown units.
+- There is a map, and none of the first 200 spikes is from an electrode in it.
+- By the end of the run, no spike was of any of the model's units.
+
+A last test finds a mistyped row for a unit that fires 5 times a second or more. It looks for a unit
+that has not fired, though its rates in training would have given 50 spikes, while some name outside
+the model has had a quarter as many. In the first 10 s of data this ends the run, and the sound file
+is kept. Later the unit is only named in the view, and counted under `missing_units`.
+"""
 
 import difflib
 import re

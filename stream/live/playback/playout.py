@@ -2,6 +2,10 @@
 
 The sample for acquisition time t is played at t + delay, whatever happened before it. Sound that
 misses its moment is dropped, so the delay cannot grow by itself.
+
+The node takes the earliest arrivals of the last 0.75 s as the acquisition clock, and resamples
+by up to 0.1% to follow it. If the sound card itself skips, up to 20 ms of lateness is made up at
+1 ms a second, and more than that at once.
 """
 
 import threading
