@@ -12,6 +12,11 @@ def bare_label(label: str) -> str:
     return " ".join(folded(label).split()).rstrip(".")
 
 
+def counted(count: int, plural: str) -> str:
+    """Such as "3 bouts" or "1 bout"."""
+    return f"{count} {plural.removesuffix('s') if count == 1 else plural}"
+
+
 def name_list(names: Sequence[str]) -> str:
     """The first few, each once. A sender's names are quoted, so none can steer a terminal."""
     distinct = list(dict.fromkeys(names))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oscine.audio import resample, write_sound
+from oscine.errors import OscineError
 from oscine.files import PathLike
 from oscine.files.outputs import claim_folder
 from oscine.synthetic import Singer
@@ -20,6 +21,7 @@ from stream.stages.mel import MelSettings
 from stream.training.inputs import Inputs
 
 LEAD_S = 0.030
+_MARK = "# Written by Oscine."
 _RIPPLES = 10  # Cosines across the mel bands that a unit's tuning is made of.
 
 
@@ -114,7 +116,7 @@ def write_phy(folder: PathLike, spikes: Spikes) -> Path:
     Parameters
     ----------
     folder
-        The folder to write. It is made if need be, and a sorting that is in it is replaced.
+        The folder to write. It is refused if it holds a sorting that came from elsewhere.
     spikes
         Spikes whose units are named by whole numbers, which become the cluster ids.
 
@@ -125,11 +127,15 @@ def write_phy(folder: PathLike, spikes: Spikes) -> Path:
     'sorted'
     """
     place = Path(folder)
+    params = place / "params.py"
+    is_own = params.exists() and _MARK.encode() in params.read_bytes()
+    if (params.exists() or (place / "spike_times.npy").exists()) and not is_own:
+        raise OscineError(f"{place} already holds a sorting. Choose another folder.")
     place.mkdir(parents=True, exist_ok=True)
     ids = np.array([int(name) for name in spikes.names], np.int32)
     np.save(place / "spike_times.npy", spikes.samples)
     np.save(place / "spike_clusters.npy", ids[spikes.units])
-    (place / "params.py").write_text(f"sample_rate = {spikes.rate}\n")
+    params.write_text(f"sample_rate = {spikes.rate}\n{_MARK}\n")
     labels = "".join(f"{number}\tgood\n" for number in ids)
     (place / "cluster_group.tsv").write_text("cluster_id\tgroup\n" + labels)
     return place

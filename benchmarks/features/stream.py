@@ -1,5 +1,5 @@
 """Training and decoding, on synthetic song and simulated spikes. The live commands run in real
-time, so docs/live-decoding.md has their latency instead."""
+time, so docs/figures.md has their latency instead."""
 
 from importlib import import_module
 from pathlib import Path

@@ -24,6 +24,7 @@ from stream.evaluation.study.run import (
     WITH_WINDOW,
     Study,
 )
+from stream.names import counted
 from stream.stages.mel import Frames
 from stream.training.lead import lead_in_words
 
@@ -161,7 +162,8 @@ def _overview(study: Study, results: Results, errors: Plot) -> Section:
     design, session = study.design, study.design.session
     data = (
         f"The recording has {len(session.settings.units)} units, and {len(session.motifs)} motifs "
-        f"in {design.groups.bout_count} bouts, which make {design.fold_count} folds. Every score "
+        f"in {counted(design.groups.bout_count, 'bouts')}, divided into {design.fold_count} folds. "
+        "Every score "
         "is of song that the model had not seen. The default LSTM has a lead of "
         f"{session.settings.lead_bins} bins, and the other models one of "
         f"{study.leads_bins[WITH_WINDOW]}. The terms are explained at the end."

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from oscine.console import say
 from stream.live.network.listener import Status, StatusCallback
-from stream.names import name_list
+from stream.names import counted, name_list
 
 
 def describe(status: Status) -> str:
@@ -88,7 +88,7 @@ def _live_rows(status: Status) -> dict[str, str]:
     }
     if playback := status["playback"]:
         rows["Speaker"] = (
-            f"{playback['state']}; {playback['played_bouts']} bouts played, "
+            f"{playback['state']}; {counted(playback['played_bouts'], 'bouts')} played, "
             f"{playback['catch_bouts']} muted; drift {playback['drift_ppm']:+.0f} ppm"
         )
     return rows
@@ -109,10 +109,11 @@ def _cause(check: Status) -> str:
 def _record_rows(status: Status) -> dict[str, str]:
     if "bouts" not in status:
         return {}
+    units = counted(status["units"], "units")
     rows = {
         "Recorded": f"{status['recorded_s']:.1f} s, {status['playback_s']:.1f} s of it in playback",
         "Bouts": str(status["bouts"]),
-        "Features": f"{status['spikes']} {status['features']} of {status['units']} units",
+        "Features": f"{status['spikes']} {status['features']} of {units}",
     }
     if status["dropped_channels"]:
         rows["Dropped"] = ", ".join(status["dropped_channels"])

@@ -13,6 +13,7 @@ from stream.evaluation.finding import model_finding
 from stream.evaluation.study.statistics import in_words
 from stream.evaluation.summary import Scores, explained_in_words
 from stream.model import Model
+from stream.names import counted
 from stream.settings import DEFAULT_LEAD_BINS
 from stream.training.lead import lead_in_words
 from stream.training.sync import describe_clock
@@ -69,11 +70,9 @@ class Scoring(Result):
     def _text(self) -> str:
         scores = self.scores
         rmse = in_words(scores["rmse"], scores["rmse_low"], scores["rmse_high"], ".4f")
-        lines = [f"RMSE on {scores['count']} {scores['scored_on']}: {rmse}"]
+        lines = [f"RMSE on {counted(scores['count'], scores['scored_on'])}: {rmse}"]
         if scores.get("trained_on_this_recording"):
-            lines[0] = (
-                f"Training {lines[0]} (the model learnt from this recording, so it is too low)"
-            )
+            lines[0] = f"Training {lines[0]} (too low, since the model learnt from this recording)"
         lines += [f"  {title}: {rmse:.4f}" for title, rmse in self._baselines().items()]
         lines.append(f"Variance explained: {explained_in_words(scores)}.")
         if scores["false_sound"] >= 0:  # NaN if there was no silence.
@@ -144,8 +143,8 @@ class Training(Scoring):
         record, settings = self.provenance, self.model.settings
         used, held_out = record["session"], self.scores
         lines = [
-            f"Trained on {used['units']} units and {used['song_s']:.0f} s of song in "
-            f"{used['bouts']} bouts.",
+            f"Trained on {counted(used['units'], 'units')} and {used['song_s']:.0f} s of song in "
+            f"{counted(used['bouts'], 'bouts')}.",
             lead_in_words(settings),
         ]
         if (search := record.get("lead_search")) and settings.lead_bins != DEFAULT_LEAD_BINS:
@@ -153,13 +152,14 @@ class Training(Scoring):
                 "That lead was found from the training song, of whose variance a linear decoder "
                 f"explains {search['explained_at_lead']:.0%} there, and "
                 f"{max(search['explained_at_usual_lead'], 0):.0%} at the usual "
-                f"{DEFAULT_LEAD_BINS} bins. Premotor units fire just before the sound, so if these "
-                "are such, check that the spikes and the song are on one clock."
+                f"{DEFAULT_LEAD_BINS} bins. Premotor units fire just before the sound, so if yours "
+                "are premotor, check that the spikes and the song are on one clock."
             )
         if used["playback_and_gap_s"]:
             lines.append(f"Left out {used['playback_and_gap_s']:.1f} s of playback and gaps.")
         if used.get("motifs_left_out"):
-            lines.append(f"Left out {used['motifs_left_out']} motifs that were not recorded whole.")
+            motifs = counted(used["motifs_left_out"], "motifs")
+            lines.append(f"Left out {motifs} that the recording does not hold whole.")
         if source := used.get("sync_by"):
             lines.append(describe_clock(source, used["sync_offset_s"], used["sync_drift_ppm"]))
         if units := record.get("units"):

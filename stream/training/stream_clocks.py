@@ -8,6 +8,7 @@ The first of these that the files allow is used:
 3. The nominal rates, if by them the files end within 30 ms of each other, which bounds the drift.
    Streams with timestamps of their own alone also pass if they end within five minutes.
 
+If Open Ephys recorded the pulses on an analogue input, give its number as `--sync-channel`.
 Anything else is refused, and so is a stream that lost samples.
 """
 

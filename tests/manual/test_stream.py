@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from shlex import split
 
 import numpy as np
 import pytest
@@ -15,15 +16,17 @@ import soundfile
 from oscine.audio import read_sound, resample, write_sound
 from oscine.synthetic import Singer
 from oscine.tables import read_table
-from stream import Model, read_recording
+from stream import LiveSettings, Model, Node, decode, read_recording
 from stream.evaluation import arrays
 from stream.live import DEFAULT_ADDRESS
+from stream.live.network import protocol
 from stream.live.network.link import free_address
+from stream.live.network.units import read_unit_map
 from stream.live.replay import blocks_of, replay
 from stream.simulated import simulate_hvc
 from stream.simulated_voltage import SimulatedArray
 from tests.conftest import ROOT
-from tests.manual.pages import PAGES
+from tests.manual import pages
 from tests.stream.live.helpers import model_of, wait_until
 from tests.stream.live.plugin import BLOCK, RATE, Plugin, Sender
 from tests.stream.training.birds import Bird, record
@@ -187,17 +190,15 @@ def replaying(address):
 
 
 def test_live_decoding(follow, bird, run_until, jack):
-    bench, address = Bench(run_until, jack.device), free_address()
+    bench = Bench(run_until, jack.device)
     special = {
         "record --out day1": bench.record,
         "train --spikes day1": ["--epochs", 10],
         "live bird.model": bench.play,
-        "train --spikes phy": SMALL,
         "stream replay": bench.start_replay,
         "--seconds 30": bench.listen_to_replay,
     }
-    with replaying(address):
-        names = follow("live-decoding.md", special, {"address": address})
+    follow("live-decoding.md", special)
     assert bench.recorded["bouts"] == 6 and list(bench.recorded["dropped_channels"]) == ["CH25"]
     mel, heard = Model.load("bird.model").settings.mel, read_sound("heard.wav").samples
     true = resample(bench.concert.samples, bench.concert.rate, RATE)
@@ -205,17 +206,35 @@ def test_live_decoding(follow, bird, run_until, jack):
     assert np.corrcoef(frames)[0, 1] > 0.8
     assert heard[: RATE // 2].std() < 0.02 * heard.std()  # Quiet while the bird is.
     assert "speaker_on" in read_table(bench.played["settings"]["log"]).text("kind")
-
-    live, decoded = (read_sound(name).samples for name in ("live.wav", "decoded.wav"))
-    assert live.std() > 0.001 and np.abs(live - decoded[: len(live)]).max() < 1e-4
-    assert np.array_equal(names["frames"], np.load("frames.npy")) and names["report"]["frames"]
     assert len(read_recording("rehearsal").unit_names) == 12
 
 
-def test_the_example_clients_talk_to_a_node(follow, run_until):
+def test_the_unit_map_is_read():
+    (table,) = (
+        block for language, block in pages.blocks_of("live-decoding.md") if language == "text"
+    )
+    Path("map.csv").write_text(table)
+    assert list(read_unit_map("map.csv", ["12", "40"]).values()) == ["12"]
+
+
+def test_a_replay_gives_what_decode_gives(bird, run_until, run_oscine):
+    run_oscine(*split("stream train --spikes phy --song song.flac --out m.model"), *SMALL)
+    bench, address = Bench(run_until, None), free_address()
+    bench.start_replay(split("stream replay --spikes phy"))
+    bench.listen_to_replay(split("stream live m.model --no-speaker --record live.wav --seconds 3"))
+    run_oscine(*split("stream decode m.model --spikes phy --out decoded.wav --frames mel.npy"))
+    live, decoded = (read_sound(name).samples for name in ("live.wav", "decoded.wav"))
+    assert live.std() > 0.001 and np.abs(live - decoded[: len(live)]).max() < 1e-4
+    assert np.array_equal(decode("m.model", "phy").frames, np.load("mel.npy"))
+    with replaying(address):
+        settings = LiveSettings(connect=address, speaker=False, seconds=3)
+        assert Node("m.model", settings).run()["frames"]
+
+
+def test_the_protocols_example_clients_talk_to_a_node(run_until):
     model_of().save("bird.model")
     free = {f"tcp://127.0.0.1:{port}": free_address() for port in (6000, 6100)}
-    lines = PAGES["stream-protocol.md"].read_text().splitlines()
+    lines = protocol.__doc__.splitlines()
     calls = [line.split()[1:] for line in lines if line.startswith("python examples/")]
 
     def talk():
@@ -234,7 +253,5 @@ def test_the_example_clients_talk_to_a_node(follow, run_until):
                 client.kill()
                 client.communicate()
 
-    def live(words):
-        assert run_until([free.get(word, word) for word in words], talk)["frames"] > 0
-
-    follow("stream-protocol.md", {"stream live": live})
+    (live,) = (pages.words_of(line) for line in lines if line.startswith("oscine "))
+    assert run_until([free.get(word, word) for word in live], talk)["frames"] > 0

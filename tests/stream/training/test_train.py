@@ -97,7 +97,7 @@ def test_a_model_that_learnt_nothing_is_saved_only_on_request(bird, tmp_path, ru
     assert "on one clock" in outcome.err and "undertrained" not in outcome.err
     assert not (tmp_path / "m").exists()
     outcome = run_oscine("stream", "train", *flags(inputs), *options, "--keep-poor")
-    assert "Held-out RMSE on 1 bouts" in outcome.out
+    assert "Held-out RMSE on 1 bout:" in outcome.out
     # The spikes were spread evenly, whether or not the bird sang.
     rates_hz = list(Model.load(tmp_path / "m").settings.rates_hz.values())
     planted_hz = 20_000 / 24 / (len(bird.song.samples) / RATE)
