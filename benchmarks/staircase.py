@@ -2,9 +2,10 @@
 
 Each simulated bird follows one measured psychometric curve and does not learn. Both searches
 run through the real curriculum, and both are scored by a fit to all of their answered trials,
-corrections apart.
+corrections apart. Every setting that they share is the same for both, above all the share of
+trials inside the window, for which their own defaults differ.
 
-    python -m benchmarks.staircase [--runs N] [--seed S]
+    python -m benchmarks.staircase [--runs N] [--seed S] [--inside-share P]
 """
 
 import argparse
@@ -26,10 +27,9 @@ from rig.simulation.bird_tables import read_curves
 
 STEPS = 128
 TARGET_RMSE = 2.0
-CHECKPOINTS = {
-    "staircase": (300, 400, 500, 600, 700),
-    "boundary_search": (100, 150, 200, 250, 300),
-}
+KINDS = ("staircase", "boundary_search")
+CHECKPOINTS = (100, 150, 200, 250, 300, 400)
+INSIDE_SHARE = 0.4
 
 
 @dataclass
@@ -87,17 +87,16 @@ def print_row(label: str, scores: tuple[float, float, float]) -> None:
     print(f"  {label:>22}  {scores[0]:13.2f}  {scores[1]:15.2f}x  {scores[2]:7.1%}")
 
 
-def trials_needed(kind: str, curves: list[Curve], seed: int) -> float:
+def trials_needed(kind: str, curves: list[Curve], seed: int, inside_share: float) -> float:
     """Print the search's table, and give the trials at which it reaches the target for good."""
-    checkpoints = CHECKPOINTS[kind]
-    endless = {"min_trials": checkpoints[-1]} if kind == "boundary_search" else {}
-    start_s, design = time.process_time(), search_design(kind, **endless)
-    runs = [simulate(design, curve, seed + n, checkpoints[-1]) for n, curve in enumerate(curves)]
-    each_us = (time.process_time() - start_s) / len(runs) / checkpoints[-1] * 1e6
+    endless = {"min_trials": CHECKPOINTS[-1]} if kind == "boundary_search" else {}
+    start_s, design = time.process_time(), search_design(kind, inside_share=inside_share, **endless)
+    runs = [simulate(design, curve, seed + n, CHECKPOINTS[-1]) for n, curve in enumerate(curves)]
+    each_us = (time.process_time() - start_s) / len(runs) / CHECKPOINTS[-1] * 1e6
     print(f"{kind}: {len(runs)} runs, {each_us:.0f} us of CPU a trial")
     print(f"  {'trials':>22}  midpoint RMSE  steepness off by  correct")
     needed, before = math.inf, None
-    for trials in checkpoints:
+    for trials in CHECKPOINTS:
         scores = score(runs, trials)
         print_row(str(trials), scores)
         if scores[0] > TARGET_RMSE:
@@ -105,7 +104,7 @@ def trials_needed(kind: str, curves: list[Curve], seed: int) -> float:
         elif needed == math.inf:
             ends = before or (TARGET_RMSE, trials)
             needed = float(np.interp(TARGET_RMSE, (scores[0], ends[0]), (trials, ends[1])))
-    design = search_design(kind)
+    design = search_design(kind, inside_share=inside_share)
     runs = [simulate(design, curve, seed + n, None) for n, curve in enumerate(curves)]
     print_row(f"own stop, mean {np.mean([r.stopped_after for r in runs]):.0f}", score(runs, None))
     return needed
@@ -115,12 +114,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=1, help="runs for each curve")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--inside-share", type=float, default=INSIDE_SHARE, help="for both")
     options = parser.parse_args()
     birds = read_curves(DATA / "starling_psychometrics" / "psychometric_params.csv")
     curves = [curve for bird in birds.values() for curve in bird.values()] * options.runs
-    staircase, search = (trials_needed(kind, curves, options.seed) for kind in CHECKPOINTS)
+    staircase, search = (
+        trials_needed(kind, curves, options.seed, options.inside_share) for kind in KINDS
+    )
     print(
-        f"Trials for a midpoint RMSE of {TARGET_RMSE:g} steps: boundary search {search:.0f}, "
+        f"Trials for a midpoint RMSE of {TARGET_RMSE:g} steps, with {options.inside_share:.0%} "
+        f"inside the window for both: boundary search {search:.0f}, "
         f"staircase {staircase:.0f}; {staircase / search:.1f} times as fast"
     )
 
