@@ -2,6 +2,8 @@
 
 The shipped panel and speaker are used. Another process stands in for the kernel: it stamps each
 edge and writes it to the panel's descriptor. The sound card is JACK's dummy, with its loopback.
+Its period is --block-frames, and the box plays as if its self-test had found that block. Sounds
+that drop out are counted, and left out of the time to captured sound.
 """
 
 import argparse
@@ -17,6 +19,7 @@ import time
 import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from unittest import mock
 
@@ -26,23 +29,25 @@ import psutil
 from benchmarks.box_setup import write_folder
 from benchmarks.timing import duration_text
 from protocols.actions import Await
+from protocols.trial import Trial
 from rig.box.box import operate
 from rig.box.host import Running
-from rig.box.live import Live, ShiftedClock, tuned_for_latency
+from rig.box.live import Live, ShiftedClock
 from rig.experiment.setup import load_setup
 from rig.hardware.panel.pins import EVENT, FALLING, RISING
 from rig.hardware.panel.wired import WiredPanel
 from rig.hardware.panel.wiring import SpeakerWiring, Wiring, preset_text
 from rig.hardware.selftest.loopback import Recorder
 from rig.hardware.sound.base import Clip
-from rig.hardware.sound.portaudio import PortAudioPlayer
+from rig.hardware.sound.calibration import Calibration
+from rig.hardware.sound.portaudio import PortAudioPlayer, tuned_for_latency
 from rig.records.store import Batch, Records
 
 NOON_S = 1_750_507_200.0
 POLL_S, SLOW_COMMIT_S = 0.05, 0.05
-RATE, BLOCK_FRAMES = 48_000, 512
+RATE = 48_000
 WIRING = Wiring.model_validate(tomllib.loads(preset_text("gpio")))
-SPEAKER = SpeakerWiring(device="system", rate=RATE, block_frames=BLOCK_FRAMES)
+SPEAKER = SpeakerWiring(device="system", rate=RATE)
 
 
 class PeckingProcess:
@@ -86,8 +91,11 @@ class PeckingProcess:
 
 
 class TimedPlayer(PortAudioPlayer):
-    def __init__(self) -> None:
-        super().__init__(SPEAKER)
+    def __init__(self, block_frames: int) -> None:
+        found = Calibration(
+            measured=datetime.now(UTC), full_scale_db_spl=80, block_frames=block_frames
+        )
+        super().__init__(SPEAKER, found)
         self.handed_s: list[float] = []
 
     def play(self, clip: Clip) -> None:
@@ -114,15 +122,17 @@ def baseline_s(pins: PeckingProcess, pecks: int, polling: bool) -> list[float]:
     return delays_s
 
 
-def box_s(folder: Path, pins: PeckingProcess, pecks: int, slow_disk: bool = False) -> np.ndarray:
-    """The time of each peck's edge, and of its stimulus being handed to the speaker."""
-    clock, edges_s, write = ShiftedClock(NOON_S), [], Records.write
+def box_s(
+    folder: Path, pins: PeckingProcess, pecks: int, block_frames: int, slow_disk: bool = False
+) -> tuple[list[Trial], np.ndarray]:
+    """The trials, and the time from each peck's edge to its stimulus being handed over."""
+    clock, trials, write = ShiftedClock(NOON_S), [], Records.write
     clock.synchronised = lambda: True  # type: ignore[method-assign]
     setup = load_setup(folder, simulated=True)
 
     def awaited(turn: Await | None) -> None:
         if turn and turn.purpose == "start":
-            pins.peck_soon() if len(edges_s) < pecks else host.stop()
+            pins.peck_soon() if len(trials) < pecks else host.stop()
 
     def write_slowly(records: Records, batch: Batch) -> None:
         time.sleep(SLOW_COMMIT_S)
@@ -132,21 +142,25 @@ def box_s(folder: Path, pins: PeckingProcess, pecks: int, slow_disk: bool = Fals
 
     with ExitStack() as held:
         panel = held.enter_context(WiredPanel(WIRING, clock, lambda *_: pins))
-        player = held.enter_context(TimedPlayer())
+        player = held.enter_context(TimedPlayer(block_frames))
         host = TimedBox(setup, clock, panel, player)
         host.awaited = awaited  # type: ignore[method-assign]
-        host.recorded = lambda trial: edges_s.append(trial.started_s)  # type: ignore[method-assign]
+        host.recorded = trials.append  # type: ignore[method-assign]
+        # A box would wait for seconds after a drop-out, and for minutes after three.
+        held.enter_context(mock.patch("protocols.machine.SOUND_RETRY_S", 0.01))
+        held.enter_context(mock.patch("rig.box.sounds.MAX_DROP_OUTS", pecks + 1))
         if slow_disk:
             held.enter_context(mock.patch.object(Records, "write", write_slowly))
         with tuned_for_latency():
             operate(host, setup)
-    return np.array([edges_s, player.handed_s])
+    return trials, np.subtract(player.handed_s, [trial.started_s for trial in trials])
 
 
-def captured_s(folder: Path, pins: PeckingProcess, pecks: int) -> np.ndarray:
-    with Recorder("system", RATE, BLOCK_FRAMES) as recorder:
-        edges_s, _ = box_s(folder, pins, pecks)
+def captured_s(folder: Path, pins: PeckingProcess, pecks: int, block_frames: int) -> np.ndarray:
+    with Recorder("system", RATE, block_frames) as recorder:
+        trials, _ = box_s(folder, pins, pecks, block_frames)
         samples, times_s = recorder.take()
+    edges_s = [trial.started_s for trial in trials if trial.outcome != "sound_failed"]
     loud_s = times_s[np.abs(samples) > 0.01]
     return np.array([loud_s[loud_s > edge_s].min() - edge_s for edge_s in edges_s])
 
@@ -182,7 +196,7 @@ def _drain(screen: int) -> None:
 
 
 @contextmanager
-def dummy_sound_card() -> Iterator[None]:
+def dummy_sound_card(block_frames: int) -> Iterator[None]:
     name = f"oscine-benchmark-{os.getpid()}"
     os.environ.update(
         JACK_DEFAULT_SERVER=name, JACK_NO_START_SERVER="1", JACK_NO_AUDIO_RESERVATION="1"
@@ -190,7 +204,7 @@ def dummy_sound_card() -> Iterator[None]:
     # Every client maps the buffers of all JACK's ports, which by default are 107 MB.
     command = (
         f"jackd -n {name} --port-max 32 --no-realtime --sync "
-        f"-d dummy -r {RATE} -p {BLOCK_FRAMES} -C 0 -m"
+        f"-d dummy -r {RATE} -p {block_frames} -C 0 -m"
     )
     server = subprocess.Popen(command.split(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
@@ -212,22 +226,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pecks", type=int, default=100)
     parser.add_argument("--idle-s", type=float, default=10)
+    parser.add_argument("--block-frames", type=int, default=64)
     options, pins = parser.parse_args(), PeckingProcess()
+    pecks, frames = options.pecks, options.block_frames
     trial = {"response_window_s": 0.001, "intertrial_s": 0}
-    with tempfile.TemporaryDirectory() as scratch, dummy_sound_card():
+    with tempfile.TemporaryDirectory() as scratch, dummy_sound_card(frames):
         folder = write_folder(Path(scratch, "bird"), tone_s=0.005, trial=trial)
         polling = np.array(baseline_s(pins, options.pecks // 3, polling=True))
-        with TimedPlayer():  # The bare wait shares the machine with a speaker, too.
+        with TimedPlayer(frames):  # The bare wait shares the machine with a speaker, too.
             bare = np.array(baseline_s(pins, options.pecks, polling=False))
-        ours = np.diff(box_s(folder, pins, options.pecks), axis=0)[0]
+        _, ours = box_s(folder, pins, pecks, frames)
         print(f"50 ms polling loop: {spread(polling)}")
         print(f"Bare wait on the descriptor: {spread(bare)}")
         print(f"Box, edge to stimulus handed over: {spread(ours)}")
         print(f"  1/{np.median(polling) / np.median(ours):.0f} of the polling loop's median")
         print(f"  {np.median(ours) / np.median(bare):.1f} times the bare wait's")
-        slow = np.diff(box_s(folder, pins, options.pecks // 2, slow_disk=True), axis=0)[0]
+        _, slow = box_s(folder, pins, pecks // 2, frames, slow_disk=True)
         print(f"Box, while every commit takes {duration_text(SLOW_COMMIT_S)} more: {spread(slow)}")
-        print(f"Edge to captured sound: {spread(captured_s(folder, pins, options.pecks // 3))}")
+        heard = captured_s(folder, pins, pecks, frames)
+        print(f"Edge to captured sound, in blocks of {frames} frames: {spread(heard)}")
+        print(f"  {pecks - len(heard)} of {pecks} sounds dropped out, and were recorded as failed")
         if options.idle_s:
             print(f"Idle: {idle_cost(write_folder(Path(scratch, 'idle')), options.idle_s)}")
 

@@ -9,8 +9,6 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.box_latency import PeckingProcess, box_s, dummy_sound_card, idle_cost, spread
 from benchmarks.box_setup import write_folder
 from benchmarks.hub import hub_command, repeated_days
@@ -19,6 +17,8 @@ from rig.hub.backup.copies import Copy, copy_folder
 from rig.hub.box_side.link import linked
 from rig.hub.web.keys import SIMULATED
 from rig.records.store import Batch, store
+
+BLOCK_FRAMES = 512
 
 BACKLOG_TRIALS = 50_000
 
@@ -36,7 +36,7 @@ def main() -> None:
     trial = {"response_window_s": 0.001, "intertrial_s": 0}
     with (
         tempfile.TemporaryDirectory() as name,
-        dummy_sound_card(),
+        dummy_sound_card(BLOCK_FRAMES),
         hub_command(hub := Path(name, "hub")) as (_, _, box_port),
     ):
         scratch = Path(name)
@@ -55,7 +55,7 @@ def main() -> None:
             folder = new_folder(case, trials, tone_s=0.005, trial=trial)
             began_s = time.monotonic()
             with linked(folder, True, lambda _: None):
-                delays_s = np.diff(box_s(folder, pins, options.pecks), axis=0)[0]
+                _, delays_s = box_s(folder, pins, options.pecks, BLOCK_FRAMES)
                 if trials:
                     rate = held_trials(hub, case) / (time.monotonic() - began_s)
                     print(f"A backlog goes at {rate:.0f} trials a second.")

@@ -56,6 +56,9 @@ class Speaker:
     `fill` that follows a drop-out. `rate` defaults to the device's own. The audio thread takes the
     real-time `priority` if the user's limit (`ulimit -r`) allows it. If the system then refuses
     all the same, `priority_refused` says why. With `channels`, a block has a column for each.
+
+    `latency` is how much sound to keep in hand: seconds, "low" for PortAudio's own choice (8 ms on
+    ALSA, however small the block), or "block" for a single block.
     """
 
     def __init__(
@@ -86,7 +89,7 @@ class Speaker:
                 channels=channels or min(2, found["max_output_channels"]),
                 dtype="float32",
                 blocksize=block_frames,
-                latency=_lowest_latency(found) if latency == "low" else latency,
+                latency=_latency_to_ask(found, latency, block_frames, rate),
                 callback=self._play_block,
             )
         except (ValueError, sounddevice.PortAudioError) as error:
@@ -178,14 +181,20 @@ class Speaker:
             output[:, 1:] = output[:, :1]
 
 
-def _lowest_latency(device: dict[str, Any]) -> str | float:
+def _latency_to_ask(
+    device: dict[str, Any], latency: str | float, block_frames: int, rate: int | None
+) -> str | float:
     """ALSA's shared device (dmix), the default for USB cards, is known by its fixed period.
 
     With only one period in hand it can fall into dropping out at every period, for good.
     """
+    if latency not in ("low", "block"):
+        return latency
     period_s: float = device["default_low_output_latency"]
     is_alsa = portaudio().query_hostapis(device["hostapi"])["name"] == "ALSA"
-    return 2 * period_s if is_alsa and period_s == device["default_high_output_latency"] else "low"
+    if is_alsa and period_s == device["default_high_output_latency"]:
+        return 2 * period_s
+    return "low" if latency == "low" else block_frames / (rate or device["default_samplerate"])
 
 
 def _highest_priority() -> float:

@@ -1,13 +1,11 @@
 """What a box has around it in real time: its inbox, alerts, terminal, hub link and signals."""
 
-import gc
 import json
 import math
 import sys
 import time
-from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,14 +25,12 @@ from rig.hardware.panel.base import Panel
 from rig.hardware.panel.simulated import SimulatedPanel
 from rig.hardware.panel.wiring import SpeakerWiring, load_wiring
 from rig.hardware.sound.base import Player
-from rig.hardware.sound.portaudio import PortAudioPlayer
+from rig.hardware.sound.portaudio import PortAudioPlayer, tuned_for_latency
 from rig.hub.box_side.link import linked
 from rig.keeper.signals import stopped_by_signals
 from rig.simulation.peck_script import schedule_pecks
 from rig.welfare.send import Send, send_alert
 
-# How long another thread may keep the interpreter from a peck. Python's default is 5 ms.
-SWITCH_INTERVAL_S = 0.0002
 AFTER_LAST_PECK_S = 10.0
 MAX_LINES_WAITING = 100
 
@@ -145,19 +141,6 @@ def open_player(setup: Setup, speaker: SpeakerWiring) -> Player:
     return PortAudioPlayer(
         speaker, setup.calibration, ceiling_db_spl=math.inf, panel_file=panel_file
     )
-
-
-@contextmanager
-def tuned_for_latency() -> Iterator[None]:
-    """Keep other threads and the garbage collector from holding up a peck for long."""
-    interval_s = sys.getswitchinterval()
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
-        sys.setswitchinterval(interval_s)
 
 
 def next_working_hour(setup: Setup) -> float:

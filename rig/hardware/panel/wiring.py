@@ -158,7 +158,8 @@ class SpeakerWiring(Settings):
     """
     block_frames: int = Field(512, ge=32, le=8192)
     """The card takes this many samples at a time, from 32 to 8,192. Smaller blocks start a sound
-    sooner, and larger ones drop out less.
+    sooner, and larger ones drop out less. Leave it out, and the box uses the smallest safe block
+    that the self-test has found, or 512 until then.
     """
     stereo: bool = False
     """The first two channels have a loudspeaker each. Otherwise, they carry the same sound."""
@@ -167,6 +168,10 @@ class SpeakerWiring(Settings):
     sound's first sample to its last. It stays silent, and no real run starts, until the self-test
     has shown that the bird cannot hear it.
     """
+
+    @property
+    def fixes_block(self) -> bool:
+        return "block_frames" in self.model_fields_set
 
     @model_validator(mode="after")
     def _check_channels(self) -> Self:

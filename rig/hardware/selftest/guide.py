@@ -1,6 +1,6 @@
 """Runs the parts of the self-test in turn, and stores what they find."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from rig.hardware.clock import Clock, RealClock
 from rig.hardware.panel.base import Panel
 from rig.hardware.panel.wired import hold_panel, open_panel
 from rig.hardware.panel.wiring import Wiring, load_wiring, reverse_beams
+from rig.hardware.selftest.block import find_block
 from rig.hardware.selftest.panel import (
     Finding,
     Person,
@@ -19,7 +20,12 @@ from rig.hardware.selftest.panel import (
 )
 from rig.hardware.selftest.speaker import check_sync, measure_latency_s, measure_level
 from rig.hardware.sound.binding import Binding, binding_path, save_binding
-from rig.hardware.sound.calibration import calibration_path, load_calibration, save_calibration
+from rig.hardware.sound.calibration import (
+    Calibration,
+    calibration_path,
+    load_calibration,
+    save_calibration,
+)
 from rig.hardware.sound.portaudio import PortAudioPlayer
 
 PARTS = ("ports", "lights", "hopper", "ttl", "speaker")
@@ -66,13 +72,42 @@ def _catching(part: str, findings: Iterator[Finding]) -> Iterator[Finding]:
         yield Finding(part, False, str(fault))
 
 
-def _stored_latency_s(panel_path: Path) -> float | None:
-    """Setting the volume anew must not shift the onsets of a study that is under way."""
+def _stored_timing(panel_path: Path) -> Calibration | None:
+    """The calibration so far, if it has a measured latency."""
     try:
         stored = load_calibration(panel_path)
     except OscineError:
         return None  # It is damaged or for another speaker, and is about to be replaced.
-    return stored.latency_s if stored else None
+    return stored if stored and stored.latency_s is not None else None
+
+
+def _check_timing(
+    panel_path: Path, calibration: Calibration, clock: Clock, person: Person, loopback: str | None
+) -> Generator[Finding, None, Calibration]:
+    """Adds the block and the latency. Whatever fails here, the meter's reading is still good.
+
+    Setting the volume anew must not shift the onsets of a study that is under way. So a measured
+    latency, and the block that it was measured with, give way only to a new measurement.
+    """
+    stored, block = _stored_timing(panel_path), None
+    if not calibration.speaker.fixes_block and (loopback or not stored):
+        try:
+            block = find_block(calibration, clock, person, panel_path.parent)
+            calibration = calibration.changed(block_frames=block.frames)
+        except OscineError as fault:
+            yield Finding("block", False, str(fault))
+    if loopback:
+        try:
+            latency_s = measure_latency_s(calibration, clock, person, loopback)
+            calibration, stored = calibration.changed(latency_s=latency_s), None
+        except OscineError as fault:
+            yield Finding("loopback", False, str(fault))
+    if stored:
+        return calibration.changed(latency_s=stored.latency_s, block_frames=stored.block_frames)
+    if block:
+        delay_ms = 1000 * (block.delay_s + (calibration.latency_s or 0.0))
+        yield Finding("block", True, f"Sounds start {delay_ms:.1f} ms after they are asked for.")
+    return calibration
 
 
 def _check_speaker(
@@ -84,20 +119,13 @@ def _check_speaker(
         measured = measure_level(player, clock, person, wiring.speaker)
         if measured and wiring.speaker.sync_channel:
             check_sync(player, clock, person)
-        latency_s = None
-        if measured and loopback:
-            try:
-                latency_s = measure_latency_s(player, clock, person, wiring.speaker, loopback)
-            except OscineError as fault:  # The meter's reading is still good.
-                yield Finding("loopback", False, str(fault))
     if measured is None:
         yield Finding("speaker", False, "It is silent. Check the amplifier and [speaker] device.")
         return
     calibration, output = measured
-    if latency_s is None:
-        latency_s = _stored_latency_s(panel_path)
-    calibration = calibration.changed(latency_s=latency_s)
+    calibration = yield from _check_timing(panel_path, calibration, clock, person, loopback)
     detail = f"Full scale is {calibration.full_scale_db_spl:.1f} dB SPL, on {output}. "
+    detail += f"A block is {calibration.block_frames or wiring.speaker.block_frames} frames. "
     if calibration.latency_s is None:
         detail += "Its latency is not measured: that needs --loopback DEVICE. "
     else:

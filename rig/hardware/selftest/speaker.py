@@ -7,13 +7,14 @@ import numpy as np
 from oscine.errors import OscineError
 from rig.hardware.clock import Clock
 from rig.hardware.panel.wiring import SpeakerWiring
+from rig.hardware.selftest.block import player_for
 from rig.hardware.selftest.loopback import Recorder, measure_delays, play_through, sweep
 from rig.hardware.selftest.panel import Person
 from rig.hardware.sound.base import Clip, Samples
 from rig.hardware.sound.binding import Output
 from rig.hardware.sound.calibration import Calibration
 from rig.hardware.sound.levels import level_db
-from rig.hardware.sound.portaudio import PortAudioPlayer
+from rig.hardware.sound.portaudio import PortAudioPlayer, tuned_for_latency
 
 NOISE_DB = -30.0
 NOISE_S = 5.0
@@ -92,11 +93,16 @@ def check_sync(player: PortAudioPlayer, clock: Clock, person: Person) -> None:
 
 
 def measure_latency_s(
-    player: PortAudioPlayer, clock: Clock, person: Person, speaker: SpeakerWiring, loopback: str
+    calibration: Calibration, clock: Clock, person: Person, loopback: str
 ) -> float:
+    """With the calibration's own block, on which it may depend."""
     person.ready(f"Let '{loopback}' hear the speaker, through a cable or a microphone.")
-    clip = player.prepare(SWEEP_PEAK * sweep(player.rate), player.rate)
-    with Recorder(loopback, player.rate, speaker.block_frames) as recorder:
+    with (
+        tuned_for_latency(),
+        player_for(calibration) as player,
+        Recorder(loopback, player.rate, calibration.speaker.block_frames) as recorder,
+    ):
+        clip = player.prepare(SWEEP_PEAK * sweep(player.rate), player.rate)
         delays_s = measure_delays(player, clock, recorder, clip)
     person.tell(
         f"Sounds came out {1000 * min(delays_s):+.1f} to {1000 * max(delays_s):+.1f} ms "

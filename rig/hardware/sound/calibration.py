@@ -36,6 +36,8 @@ class Calibration(Settings):
     """The same for the first channel alone and for the second, in a stereo box."""
     latency_s: float | None = Field(None, ge=-0.5, le=0.5)
     """How much later a sound comes out than PortAudio says. None if it was not measured."""
+    block_frames: int | None = Field(None, ge=32, le=8192)
+    """The smallest safe block, as the self-test found it. None leaves the panel file's in use."""
     speaker: SpeakerWiring = SpeakerWiring()
     _file: Path | None = PrivateAttr(None)
 
@@ -66,7 +68,8 @@ def load_calibration(panel_path: PathLike) -> Calibration | None:
     if not path.exists():
         return None
     calibration = load_settings(path, Calibration)
-    if calibration.speaker != load_wiring(panel_path).speaker:
+    speaker = load_wiring(panel_path).speaker
+    if calibration.speaker != speaker or (calibration.block_frames and speaker.fixes_block):
         raise OscineError(
             f"[speaker] in {panel_path} has changed since it was calibrated. "
             f"Run: oscine rig selftest {panel_path} --only speaker"

@@ -12,9 +12,13 @@ The default output of a USB card goes through ALSA's `dmix`, which buffers 43 ms
 `device` under `[speaker]` avoids that.
 """
 
+import gc
 import selectors
+import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +44,21 @@ PACE_SLACK_S, PACE_SLACK_SHARE = 0.03, 0.002
 LONGEST_REOPENING_S = 60.0
 # A square wave, because sound cards and recorders pass no steady voltage.
 SYNC_HZ, SYNC_PEAK = 1000, 0.5
+# How long another thread may keep the interpreter from a peck or a block. The default is 5 ms.
+SWITCH_INTERVAL_S = 0.0002
+
+
+@contextmanager
+def tuned_for_latency() -> Iterator[None]:
+    """Keep other threads and the garbage collector from holding up a peck or a block for long."""
+    interval_s = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        sys.setswitchinterval(interval_s)
 
 
 @dataclass
@@ -73,6 +92,10 @@ class PortAudioPlayer(Player):
     calibration. An uncalibrated box keeps it beside `panel_file`, or else only while it runs.
     The self-test, in which a person sets the volume, turns `watch_mixer` off.
 
+    A block that the self-test found takes the place of `[speaker] block_frames`. Only one such
+    block is kept in hand, so each is timed: one that is late fails its clip, whether or not the
+    sound system owns up to a gap.
+
     The sync channel is silent unless `sends_sync`. That takes a calibration of this very wiring,
     which the self-test stores only once it has found that the bird cannot hear the channel.
 
@@ -99,6 +122,9 @@ class PortAudioPlayer(Player):
         self._calibration = calibration
         self._ceiling_db_spl = ceiling_db_spl
         self._extra_latency_s = (calibration and calibration.latency_s) or 0.0
+        self._tested_frames = calibration.block_frames if calibration else None
+        self._runs_dry_s = NEVER
+        self._was_late = False
         self._playbacks: list[_Playback] = []
         self._lock = threading.Lock()
         self._bell = Bell()
@@ -179,6 +205,11 @@ class PortAudioPlayer(Player):
             raise SpeakerError(self.fault or "The speaker is closed.")
         return present_output(self._stream.name)
 
+    @property
+    def buffer_s(self) -> float:
+        """How much sound the open stream keeps in hand."""
+        return self._stream.latency_s if self._stream else 0.0
+
     def fileno(self) -> int:
         return self._waker.fileno()
 
@@ -214,8 +245,11 @@ class PortAudioPlayer(Player):
         if self.fault or not self._stream:
             return Failed(clip, self.fault or "The speaker is closed.")
         if playback.dropped_out:
+            frames = self._tested_frames or self._wiring.block_frames
             return Failed(
-                clip, "The sound dropped out. If it recurs, raise [speaker] block_frames."
+                clip,
+                f"The sound dropped out. If it recurs, set [speaker] block_frames above {frames}, "
+                "and run: oscine rig selftest DIR --only speaker",
             )
         if offset_s > now_s:
             return None
@@ -231,13 +265,20 @@ class PortAudioPlayer(Player):
         """Runs in PortAudio's thread."""
         self._filled_s = time.monotonic()
         underruns = self._stream.underruns if self._stream else 0
-        gap, self._underruns = underruns != self._underruns, underruns
+        gap, self._underruns = underruns != self._underruns or self._was_late, underruns
         with self._lock:
             for playback in self._playbacks:
                 if not playback.settled and not self.fault:
                     self._advance(playback, block, onset_s + self._extra_latency_s, gap)
                 if not playback.settled:  # The next clip waits for this one's ramp.
                     break
+        if self._tested_frames and (stream := self._stream):
+            self._time_block(len(block) / stream.rate, onset_s)
+
+    def _time_block(self, block_s: float, onset_s: float) -> None:
+        self._was_late = time.monotonic() > self._runs_dry_s
+        # A sound system has at least one block in hand, though some say that they have none.
+        self._runs_dry_s = max(onset_s, self._filled_s + block_s) + block_s
 
     def _advance(
         self, playback: _Playback, block: NDArray[np.float32], onset_s: float, gap: bool
@@ -287,7 +328,8 @@ class PortAudioPlayer(Player):
                 self._fill,
                 device=device,
                 rate=rate,
-                block_frames=self._wiring.block_frames,
+                block_frames=self._tested_frames or self._wiring.block_frames,
+                latency="block" if self._tested_frames else "low",
                 priority=AUDIO_PRIORITY,
                 channels=self._wiring.sync_channel or (2 if self._wiring.stereo else None),
             )
@@ -298,6 +340,7 @@ class PortAudioPlayer(Player):
                 )
             if self._watch_mixer:
                 self.notice = self._guard.hold(stream.name) or self.notice
+            self._runs_dry_s = NEVER
             stream.start()
         except SpeakerError:
             self._close_stream()

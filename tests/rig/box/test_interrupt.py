@@ -6,11 +6,12 @@ from benchmarks.box_setup import write_folder
 from oscine.audio import write_sound
 from rig import read_trials
 from rig.box.box import operate
-from rig.box.live import Live, ShiftedClock, next_working_hour, open_player, tuned_for_latency
+from rig.box.live import Live, ShiftedClock, next_working_hour, open_player
 from rig.experiment.setup import load_setup
 from rig.hardware.panel.simulated import SimulatedPanel
 from rig.hardware.selftest.loopback import Recorder
 from rig.hardware.sound.base import RAMP_S
+from rig.hardware.sound.portaudio import tuned_for_latency
 from tests.rig.hardware.test_player_contract import jack_speaker
 
 LEVEL, LISTENED_BLOCKS, WANTED = 0.25, 8, 9

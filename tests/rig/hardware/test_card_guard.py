@@ -14,6 +14,7 @@ import pytest
 from oscine.files import plain
 from rig.hardware.clock import RealClock
 from rig.hardware.panel.wiring import load_wiring
+from rig.hardware.selftest.block import Block
 from rig.hardware.selftest.guide import run_selftest
 from rig.hardware.sound import card_guard, cards
 from rig.hardware.sound.base import Ended, Failed, Started
@@ -279,7 +280,8 @@ def test_the_self_test_binds_the_levels_that_the_meter_heard(machine, monkeypatc
     monkeypatch.setattr(
         "rig.hardware.selftest.speaker.play_through", lambda player, *_: player.read()
     )
+    monkeypatch.setattr("rig.hardware.selftest.guide.find_block", lambda *_: Block(64, 0.002))
     machine.start().close()
-    [finding] = run_selftest(machine.panel, Tuner(machine, question), ["speaker"])
+    *_, finding = run_selftest(machine.panel, Tuner(machine, question), ["speaker"])
     with machine.start() as player:
         assert finding.ok == (player.fault is None) == ok and player.notice is None
