@@ -1,15 +1,11 @@
 """A hub and a box in network namespaces of their own, joined by a switch that can fail."""
 
-import ctypes
 import json
-import os
 import re
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 import httpx
 import pytest
@@ -18,6 +14,7 @@ from benchmarks.box_setup import write_folder
 from rig import read_events, read_trials
 from rig.hub.backup.copies import copy_folder
 from rig.records.export import back_up
+from tests.network import Network
 from tests.rig.hub.conftest import BIRD, BRISK, ids, until
 from tests.rig.hub.test_backup import put_back
 
@@ -34,49 +31,10 @@ with running(BirdBox, pathlib.Path(sys.argv[1])):
 """
 
 
-class Network:
-    """Three new namespaces, none of which has a way out."""
-
-    def __init__(self, held):
-        self._held = held
-        self._names = {role: f"oscine-{role}-{os.getpid()}" for role in (*ADDRESSES, "switch")}
-        for name in self._names.values():
-            subprocess.run(["ip", "netns", "add", name], check=True)
-            held.callback(subprocess.run, ["ip", "netns", "delete", name], check=True)
-        self._ip("switch", "link add wire up type bridge")
-        for role, address in ADDRESSES.items():
-            peer = f"peer name eth0 netns {self._names[role]}"
-            self._ip("switch", f"link add to-{role} up master wire type veth {peer}")
-            self._ip(role, f"address add {address}/24 dev eth0")
-            self._ip(role, "link set eth0 up")
-            self._ip(role, "link set lo up")
-        self.at_hub = held.enter_context(ThreadPoolExecutor(1, initializer=self._enter_hub))
-
-    def cut(self):
-        """Packets vanish, and neither end loses its carrier."""
-        self._ip("switch", "link set to-box nomaster")
-
-    def mend(self):
-        self._ip("switch", "link set to-box master wire")
-
-    def start(self, role, *command, **options):
-        inside = ["ip", "netns", "exec", self._names[role], *command]
-        process = self._held.enter_context(subprocess.Popen(inside, text=True, **options))
-        self._held.callback(process.kill)
-        return process
-
-    def _ip(self, role, command):
-        subprocess.run(["ip", "-n", self._names[role], *command.split()], check=True)
-
-    def _enter_hub(self):
-        with Path("/run/netns", self._names["hub"]).open() as namespace:
-            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
-
-
 @pytest.fixture
 def network():
     with ExitStack() as held:
-        yield Network(held)
+        yield Network(held, ADDRESSES)
 
 
 def test_nothing_is_lost_or_doubled_over_partitions_crashes_and_a_restore(network, tmp_path):
@@ -101,7 +59,7 @@ def test_nothing_is_lost_or_doubled_over_partitions_crashes_and_a_restore(networ
         options = {"params": {"bird": BIRD}, "headers": {"x-oscine": "1"}, "json": body or None}
         options |= {"auth": auth, "trust_env": False, "verify": False, "timeout": 60}
         method = "POST" if body else "GET"
-        return network.at_hub.submit(httpx.request, method, f"{url}/api/{path}", **options).result()
+        return network.call("hub", httpx.request, method, f"{url}/api/{path}", **options)
 
     def card():
         return ask("overview").json()["cards"][0]
@@ -117,13 +75,13 @@ def test_nothing_is_lost_or_doubled_over_partitions_crashes_and_a_restore(networ
     until(lambda: ids(copy))
     backup = back_up(folder, tmp_path / "old.sqlite")
 
-    network.cut()
+    network.cut("box")
     cut_s = time.monotonic()
     assert "did not answer" in ask("command", kind="pause").json()["error"]
     until(lambda: card()["mode"] == "quiet")
     made = after_more_trials()
     assert len(ids(copy)) < len(made) and time.monotonic() - cut_s > 9
-    network.mend()
+    network.mend("box")
     until(lambda: ids(copy)[: len(made)] == made and card()["mode"] == "trials")
     assert "pause" not in read_events(folder)["kind"] and not card()["alerts"]
 
@@ -133,14 +91,14 @@ def test_nothing_is_lost_or_doubled_over_partitions_crashes_and_a_restore(networ
     hub, url = start_hub()
     until(lambda: ids(copy)[: len(made)] == made)
 
-    network.cut()
+    network.cut("box")
     box.kill()
     box.wait()
     put_back(backup, folder)
     shared, box = len(ids(folder)), start_box()
     after_more_trials()
     first = ids(copy)
-    network.mend()
+    network.mend("box")
     until(lambda: "rewound" in json.dumps(card()["alerts"]))
     assert ask("command", kind="note", text="mended").is_success
     box.communicate()
