@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 
 from analysis.identity import CallSettings
-from analysis.perceptual import JigsawSettings, SpectrogramSettings, TuningSettings
-from analysis.perceptual.settings import from_file
 from analysis.texture import StimulusSettings
 from oscine.settings import load_settings
 from stream import Model
@@ -18,13 +16,6 @@ from tests.stream.training.birds import Bird
 PAGE = PAGES["methods.md"].read_text()
 COMMANDS_OF_HEADING = {
     "Chapter 1": ["stream train", "stream evaluate"],
-    "Chapter 2": [
-        "analysis segment",
-        "analysis apd train",
-        "analysis apd shifts",
-        "analysis apd tune",
-        "analysis morph",
-    ],
     "Chapter 3": ["analysis segment", "analysis singers", "analysis synthesize"],
     "Calls": ["analysis calls"],
 }
@@ -43,21 +34,6 @@ def test_every_option_belongs_to_a_command_of_its_chapter(run_oscine):
         helps = "".join(run_oscine(*command.split(), "--help").out for command in commands)
         named, offered = (set(re.findall(r"--\w[\w-]*", text)) for text in (part(heading), helps))
         assert named and named <= offered, heading
-
-
-def test_settings_for_the_perceptual_distance_change_their_sections():
-    defaults = {
-        "spectrogram": SpectrogramSettings(),
-        "jigsaw": JigsawSettings(),
-        "tuning": TuningSettings(),
-    }
-    rows = [row for row in part("Chapter 2").splitlines() if settings_in(row)]
-    assert rows
-    for row in rows:
-        (section,) = re.findall(r"`\[(\w+)\]`", row)
-        for setting in settings_in(row):
-            Path("paper.toml").write_text(f"[{section}]\n{setting}\n")
-            assert from_file(defaults[section], "paper.toml", section) != defaults[section], setting
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from analysis.perceptual import APD
+import analysis.perceptual
+from analysis.perceptual import APD, JigsawSettings, SpectrogramSettings, TuningSettings
+from analysis.perceptual.settings import from_file
 from oscine.audio import read_sound, write_sound
 from oscine.settings import toml_text
 from oscine.synthetic import Singer
@@ -89,3 +92,18 @@ def test_the_page_on_morphs(follow, syllables, run_oscine):
     ]
     assert curves.numbers("midpoint") == pytest.approx(np.add(planted, 0.5), abs=1.5)
     assert len(planted) == 4 and APD("tuned/tuned-AB-CD.apd").about["tuning"]["birds"] == ["bird1"]
+
+
+def test_the_settings_that_follow_the_thesis_change_their_sections():
+    defaults = {
+        "spectrogram": SpectrogramSettings(),
+        "jigsaw": JigsawSettings(),
+        "tuning": TuningSettings(),
+    }
+    points = [point for point in analysis.perceptual.__doc__.split("\n- ") if " = " in point]
+    assert points
+    for point in points:
+        (section,) = re.findall(r"`\[(\w+)\]`", point)
+        for setting in re.findall(r"`(\w+ = [^`]+)`", point):
+            Path("paper.toml").write_text(f"[{section}]\n{setting}\n")
+            assert from_file(defaults[section], "paper.toml", section) != defaults[section], setting

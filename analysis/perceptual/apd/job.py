@@ -1,4 +1,12 @@
-"""From recordings to a distance, and from sounds to the distances among them."""
+"""From recordings to a distance, and from sounds to the distances among them.
+
+A sound may last up to 120 s, and its sample rate must be at least twice the top of the band.
+`distance` takes up to 10,000 sounds, and prints the distances of up to 1,000. `neighbours` takes
+up to 5,000 syllables of one bird. The torch loss does not check a sound's band.
+
+The default distance hears time more and more coarsely after a sound's onset. Once two whistles
+are a quarter apart in pitch, their distance grows only slowly.
+"""
 
 from functools import partial
 from pathlib import Path

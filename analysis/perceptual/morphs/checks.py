@@ -1,4 +1,17 @@
-"""Whether a continuum is fit to play, judged on its sounds as they are written."""
+"""Whether a continuum is fit to play, judged on its sounds as they are written.
+
+A continuum passes if all of these columns of `continua.csv` do.
+
+| Column | It passes if |
+|---|---|
+| `end_error_db` | Both ends are within 1.5 dB of the motifs, under a 5 ms window. |
+| `largest_step` | No step is over three times the median step. |
+| `noisiness_outside_db` | The middle lies between the ends in noisiness, within 1.5 dB. |
+| `level_range_db` | All its sounds have one level, within 0.5 dB. |
+| `span_db` | Its two motifs are not the same sound. |
+
+Between motifs that are almost the same recording, steps are tiny but uneven, so the check may fail.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass

@@ -1,4 +1,20 @@
-"""From motifs to a folder of morphs that a box can play."""
+"""From motifs to a folder of morphs that a box can play.
+
+Every sound is written at 48 kHz, with ramps of 1 ms and an RMS level of 0.03 of full scale. If a
+motif would come near clipping, all are turned down alike. Every file is as long as the longest
+motif, and shorter sounds end in silence. Eight motifs give the cohorts ABCD|EFGH, ABGH|CDEF and
+ABEF|CDGH, and any other number gives one cohort.
+
+- `AE/AE001.wav` and so on are the morphs. `morphs.csv` lists them, with `path`, `continuum`,
+  `position`, `from`, `to`, and the `share` of the way.
+- `motifs/` and `motifs.csv` have the motifs that birds train on, which are the ends' sounds.
+- `sources.csv` says where each motif came from, and how far it differs from your file.
+- `continua.csv` has the checks, and `morphs.json` the version, settings and inputs.
+- `cohort1/experiment.toml` has shaping, the motifs, a ramp to VR4, and then the staircase.
+
+An interrupted job resumes. Morphs are never overwritten once a bird's folder among them holds
+trials. Until then, `--overwrite` replaces the continua and keeps the birds' folders.
+"""
 
 from collections import deque
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,16 @@
-"""Does tuning bring the distance nearer to the birds, on continua that it was not tuned on?"""
+"""Does tuning bring the distance nearer to the birds, on continua that it was not tuned on?
+
+Each bird's cohort is read from how it divides the motifs, and curves with no boundary are left
+out and named. The distance is tuned on a bird's other continua, and predicts the boundary on the
+one that was held out. It must beat the untuned distance, the bird's mean boundary, and the middle
+of the continuum. `--layers all` has no safeguard for motifs that the birds did not hear.
+
+- `tuned-ABCD-EFGH.apd` and so on are the models of the cohorts.
+- `controls.csv` has the tuned distance's error over each control's, with its 95% interval.
+- `scores.csv` has each method's mean error in midpoint and in steepness.
+- `cohorts.csv` says how far two cohorts' boundaries lie apart, for the birds and their models.
+- `predictions.csv` has every held-out curve.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,17 @@
-"""Birds' answers to morphs, read from a box's records or a table."""
+"""Birds' answers to morphs, read from a box's records or a table.
+
+A table has the columns `continuum` and `position`, as in `morphs.csv`, and `response`, which is
+`left`, `right` or `none` (or 0 and 1). In place of `response`, it may give the share `p_right`,
+and the number of `trials` behind it. Rows with no continuum are passed over.
+
+These columns are optional.
+
+- `bird` names the listener. Without it, the file's name does.
+- `stage` and `visit` give each stage, and each return to it, a curve of its own. `tune` takes the
+  last one that has a boundary.
+- `day` lets the intervals allow for a curve that moves from day to day.
+- `kind` leaves out the rows that are neither `normal` nor empty, such as corrections and probes.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
