@@ -1,4 +1,8 @@
-"""Long columns of few values, in a form in which each value is looked at only once."""
+"""Long columns of few values, in a form in which each value is looked at only once.
+
+It uses NumPy and not polars, since a box reads trials too and would otherwise need a second
+reader.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Spectrograms, filter banks and their inversion, in NumPy alone. Arrays are (frequency, time)."""
+"""Spectrograms, filter banks and their inversion, in NumPy alone. Arrays are (frequency, time).
+
+librosa is only the tests' reference, since the live node must start quickly and a box has no
+numba.
+"""
 
 from functools import lru_cache
 from typing import Any

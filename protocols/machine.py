@@ -419,6 +419,7 @@ class TrialMachine:
         self._awaited.add(on.TrialSaved)
         self._course.judge_day()
         self._course.plan()  # The coming trial is part of the saved state.
+        # This comes after the feed or timeout, so that the record says whether food came.
         self._actions.append(do.Record(trial, self._course.snapshot()))
 
     def _light(self, lights: tuple[Port | Cue, ...], period_s: float | None = None) -> None:

@@ -1,4 +1,15 @@
-"""A decoder's model file: its weights, and all that is needed to run them."""
+"""A decoder's model file: its weights, and all that is needed to run them.
+
+It is a safetensors file of kind `decoder`, version 2. Its header holds the units, the mel settings
+and level, the lead, the layers, the window, the detector's settings, and each unit's rate in and
+outside bouts. It also records the Oscine version, options, seed, inputs and held-out error of the
+training.
+
+The weights are the arrays `lstmN.input`, `lstmN.recurrent` and `lstmN.bias`, with the gates in
+torch's order, and `head.weight` and `head.bias`. They take raw counts, and the output is clipped to
+the range 0 to 1. The arrays `activity.*` hold what the input is checked against. Version 1 lacks
+them, and still opens.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,15 @@
-"""Finished per-clip work on disk, so that a stopped job resumes and a repeated one is instant."""
+"""Finished per-clip work on disk, so that a stopped job resumes and a repeated one is instant.
+
+The environment variable `OSCINE_CACHE` names the folder, which is `~/.cache/oscine` by default.
+`OSCINE_CACHE_GB` limits its size, to 5 GB by default, and the results that were used longest ago
+are deleted first.
+
+A result is computed afresh when its sound file, a setting, Oscine's code or the version of a
+numerical library has changed. Each one has a checksum, and a damaged one is computed again.
+
+The sounds that a stopped `segment` had cut wait for it in a hidden folder inside `--out`. If two
+commands write to one `--out` at once, the earlier one's work is dropped.
+"""
 
 import hashlib
 import io

@@ -1,4 +1,11 @@
-"""Per-clip work on the user's own Dask workers, which see the same files under the same paths."""
+"""Per-clip work on the user's own Dask workers, which see the same files under the same paths.
+
+It needs Dask 2025.4 or newer. A command waits up to an hour for the first worker. Give each
+worker one thread, since it takes one clip at a time. The clips of a lost worker go to the
+others. Results equal those of your own cores, apart from rounding, and go into the cache on your
+own machine. The distances between all pairs in `calls`, the training of a single network and the
+writing of results also stay on your own machine.
+"""
 
 import io
 import logging
@@ -30,6 +37,8 @@ _LOG = logging.getLogger("distributed.client")
 _ONE_ITEM_AT_A_TIME = threading.Lock()
 
 
+# It uses Dask's own client and not joblib's backend, so that paths are made absolute on the way,
+# and a lost worker holds no data that cannot be sent again.
 class Cluster:
     def __init__(self, address: str) -> None:
         # It logs a traceback for each try to reach a lost scheduler, which `map` reports once.

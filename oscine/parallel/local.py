@@ -4,6 +4,9 @@ The caller's thread begins at once, and each other core has a helper thread that
 A helper joins in itself if the work is thread-safe and leaves the interpreter free. It feeds a
 worker process once that would save more than it costs, but takes no item until the worker is
 ready, so a wrong forecast holds nothing up.
+
+The work is timed because no guess at its cost would hold on every machine. Each item gets one
+numerical thread wherever it runs, so the results do not depend on how the work was shared out.
 """
 
 import sys

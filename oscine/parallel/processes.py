@@ -1,4 +1,9 @@
-"""Worker processes, which stay from one map to the next and never outlast their parent."""
+"""Worker processes, which stay from one map to the next and never outlast their parent.
+
+Each is a loky process of its own, since loky does not run a user's script again as Python's
+spawned workers do. They read the job from one temporary file and share its arrays. Each stores
+its own results, since one process that stored everything would hold up the cores.
+"""
 
 import gc
 import mmap

@@ -1,4 +1,10 @@
-"""Decoding any spectrogram from any neural matrix, such as calcium imaging."""
+"""Decoding any spectrogram from any neural matrix, such as calcium imaging.
+
+`cross_validate` makes contiguous folds, and scales inputs and targets by each fold's training
+rows. Inputs are also held to the range that they had there, so that a cell that wakes late
+cannot swamp the rest. For other models than the default LSTM and ridge regression, pass
+`models={name: recipe}` with recipes from `stream.training.recipe`.
+"""
 
 from collections.abc import Mapping
 from functools import partial

@@ -1,4 +1,23 @@
-"""What a study or a model's scores show, worked out from the controls and the intervals."""
+"""What a study or a model's scores show, worked out from the controls and the intervals.
+
+The default LSTM and ridge regression are each compared with the better of two controls, which are a
+network trained on shifted spikes and the song's mean spectrum. The finding gives the share of the
+control's error that the decoder removes. The first of these rules that fits decides the answer.
+
+1. It is undecided if there is only one bout.
+2. It is undecided if there are signs of decoding, but a unit follows the sound itself.
+3. It is undecided if there are signs of decoding, but `--epochs` stopped an LSTM before it removed
+   5% of the error.
+4. It is yes if one of the two decoders removes 5% or more, and its interval lies above 0.
+5. It is undecided if shifted spikes beat the mean spectrum by 5%, as they can if the song repeats
+   very evenly.
+6. It is no if no decoder removes 5%, and the intervals of both lie below that.
+7. Otherwise it is undecided.
+
+With `--model`, the finding is about that one model. It is yes if the model explains 5% or more of
+the song's variance and the interval lies above 0, and no if the interval lies below 5%. Otherwise
+it is undecided, as it always is for one bout, or for the recording that the model learnt from.
+"""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,15 @@
-"""`evaluate`: the whole decoding study, and its result."""
+"""`evaluate`: the whole decoding study, and its result. Its folder holds these files.
+
+- `report.html` has the finding, the equivalents of the thesis's Figures 1.2 and 1.3, and the
+  tables. Its sounds are made offline by Griffin-Lim.
+- `results.json` has the finding, every mean, interval and test, and what made them.
+- `motifs.csv` has each motif's times, bout, fold and scores. It can be passed as `--motifs`.
+- `summary.csv` has the means with their intervals, and `tests.csv` has the comparisons.
+- `correlation.csv` has the spectral correlation through the motif.
+- `leakage.csv` has each unit's scores in the tests for leaks.
+- `leads.csv` has a quick linear decoder's error at each lead.
+- `figures/` has each figure as an SVG, with its numbers.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property

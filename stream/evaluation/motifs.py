@@ -1,4 +1,9 @@
-"""Finding every rendition of a motif from one marked example."""
+"""Finding every rendition of a motif from one marked example.
+
+Renditions are found by time warping against the example, and then again against the mean of its ten
+best matches. Each quarter of a rendition must correlate with that template by `--match`, which
+rejects motifs that were broken off early.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

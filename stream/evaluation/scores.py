@@ -1,4 +1,19 @@
-"""How close decoded frames are to the song, and what to compare that with."""
+"""How close decoded frames are to the song, and what to compare that with.
+
+All scores are of frames that run from 0 to 1 over the 50 dB below the loudest motif.
+
+- RMSE (`rmse`) is the root mean square error of each motif's decoded frames.
+- RMSE as heard is the same after the live vocoder has made sound and it has been analysed again.
+- Spectral correlation (`spectral_correlation`) is Pearson's r across the bands of each frame.
+  Silent frames of the song are skipped, and silence that is decoded during song scores 0.
+- Own variability is the RMSE between two of the bird's motifs. They are aligned at onset and
+  compared over the shorter, and each motif has up to 100 partners.
+- Variability between birds is the same against the motifs in `--others`, with each bird scaled to
+  its own loudest band. This is the error of decoding the wrong bird. The thesis instead compares
+  the motifs of several birds among themselves.
+- False sound is the share of the bird's silence, at least 0.1 s from any sound, in which a band is
+  within 30 dB of the loudest song.
+"""
 
 from collections.abc import Sequence
 

@@ -20,7 +20,7 @@ class ScoreSettings(JobSettings):
     """
 
     example_s: tuple[float, float] | None = None
-    """In place of a table of motifs: the start and end of one, in seconds. The rest are found."""
+    """The start and end of one motif, in seconds. The rest are found, so no table is needed."""
     match: float = Field(default=DEFAULT_MATCH, gt=0, lt=1)
     """How well each quarter of a found motif must correlate with the example."""
 
@@ -35,16 +35,17 @@ class StudySettings(ScoreSettings):
     """
 
     others: Path | None = None
-    """Motifs of other birds, to measure variability between birds: a sub-folder for each."""
+    """A folder of other birds' motifs, to measure the variability between birds. It has a
+    sub-folder for each bird, and one motif in each file."""
     folds: int = Field(default=10, ge=2)
-    """Song-wise folds. Bouts are kept whole, so there are never more folds than bouts."""
+    """How many song-wise folds to make. Bouts are kept whole, so there is at most one for each."""
     parts: int = Field(default=30, ge=0)
-    """Part-wise parts; 0 leaves that scheme out."""
+    """How many parts to cut the motif into for part-wise training. 0 leaves that scheme out."""
     lead_bins: int | None = None
     """How far ahead every model predicts, in bins of 4.3 ms. By default it is found as `train`
     finds it, once for the default LSTM and once for the models that see ten bins."""
     epochs: PositiveInt | None = None
-    """Train no network for longer than this, for a quick first look."""
+    """Train no network for more than this many epochs, for a quick first look."""
     seed: NonNegativeInt = 0
     """Fixes the random choices, so that a run can be repeated."""
 

@@ -1,4 +1,11 @@
-"""The thesis's time warping, and its spectral shuffle of the warped motifs."""
+"""The thesis's time warping, and its spectral shuffle of the warped motifs.
+
+`warp` aligns each motif with the one of median length by the thesis's rule: each frame moves on
+by one or two, or stays, but not twice running. `ShuffleMask` gives each frame of that template
+its own random order of bands, and predictions are put back in order before they are scored. A
+shuffled motif is still a fixed function of time, which a large enough network can learn, so
+shifted spikes are the stronger control.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self

@@ -1,4 +1,14 @@
-"""The log-mel frames that a decoder predicts, on a scale fixed when it is trained."""
+"""The log-mel frames that a decoder predicts, on a scale fixed when it is trained.
+
+Bins and frames both last 4.27 ms by default. The thesis does not state its bin width, its window or
+its mel range. A frame's values run from 0 to 1 over 50 dB. The top is the loudest band of the
+training song, ignoring bouts that are more than 10 dB louder than the median one. Bands under 0.02
+are silent.
+
+The thesis scales each bird from its least power to its greatest. Oscine does not, because the least
+power depends on the room. So only the pattern of its errors can be compared with the thesis's, and
+not their size.
+"""
 
 from typing import Self
 

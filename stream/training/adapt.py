@@ -1,4 +1,10 @@
-"""`adapt`: carrying yesterday's model over to today's units, from a few motifs."""
+"""`adapt`: carrying yesterday's model over to today's units, from a few motifs.
+
+It keeps the weights of units whose names it knows, drops the lost units, and starts new ones at
+zero. Only the input weights change. The output layer is free while they learn, so that it takes
+up what is peculiar to these few renditions, and is then put back. Raw voltage gets new
+thresholds. The model's level is kept, unless the song is over 6 dB louder or softer.
+"""
 
 import numpy as np
 

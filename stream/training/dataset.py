@@ -1,7 +1,12 @@
-"""From files to a `Session`.
+"""What a decoder is trained on.
 
-Only the stretches around song, and a sample of the rest, are ever binned or analysed, so that a
-day of near silence costs little more than its song.
+Training takes every bout with 1.5 s on each side. It adds pieces of other sounds and of silence
+from all over the recording, each up to a quarter as much. The thesis trains on motifs alone, but a
+live decoder must also learn to stay quiet between songs. Where the bird is quiet, the target is
+silence and not the room's noise. Playback and gaps are left out, with 0.25 s on each side.
+
+Only these stretches are ever binned or analysed, so a day of near silence costs little more than
+its song. The number of bins times the number of units may be up to 500 million.
 """
 
 from collections.abc import Iterator

@@ -34,10 +34,10 @@ class TrainSettings(AdaptSettings):
     preset: Preset = "default"
     """`thesis` is the published LSTM; `default` is more accurate."""
     lead_bins: int | None = None
-    """How far ahead to predict, in bins of 4.3 ms; below 0, how far behind. By default it is
-    found from the training song. 5 cancels the live node's own delay."""
+    """How far ahead to predict, in bins of 4.3 ms, from -100 to 100. By default it is found from
+    the training song. 5 bins make up for the vocoder's delay."""
     epochs: PositiveInt | None = None
-    """Train for this long instead of the preset's."""
+    """Train for this many epochs instead of the preset's number."""
     layers: tuple[PositiveInt, ...] | None = None
     """The cells in each LSTM layer, instead of the preset's."""
     mel: MelScale = MelScale()

@@ -1,4 +1,10 @@
-"""A microphone's recording, read in pieces on the acquisition's clock, and the song in it."""
+"""A microphone's recording, read in pieces on the acquisition's clock, and the song in it.
+
+Sound is whatever stands 10 dB above the noise between 1 and 8 kHz, and within 40 dB of the
+loudest sound. Sounds less than 0.3 s apart belong together, and 0.2 s of sound makes a bout. A
+long noise in the cage can pass for a bout. The decoder then learns that the spikes do not
+predict it.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -2,6 +2,12 @@
 
 A decoder would then only be a microphone. Neurons fire ahead of the sound, and cannot follow the
 cycles of its waveform. A leak does one or both of the opposite.
+
+Two tests look for a leak in each unit, and each has a 1% chance of any false alarm. The first
+looks for spikes that favour one phase of the waveform within 3 ms. It needs the song on the
+spikes' own clock, or sync pulses. The second removes what all renditions share, and then looks
+for counts that follow a rendition's quick changes in loudness best with no lead. It is much the
+blunter, and a weak leak can pass both.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,15 @@
-"""The cross-validation schemes and controls. Each decodes every motif with a model blind to it."""
+"""The cross-validation schemes and controls. Each decodes every motif with a model blind to it.
+
+Song-wise folds keep bouts whole, because the motifs of one bout are alike. Only a lone bout is
+split. The thesis makes its folds of single motifs. To do the same, give each row of the motif table
+its own `bout`, and the intervals and tests are then by motif too. Part-wise folds leave the same
+part out of every motif.
+
+A fold's test frames take no part in its training, early stopping or scaling. Song-wise folds also
+skip the frames that share samples with them. Parts are too short for that guard, so it is left out
+there, as in the thesis. The times of the song, the time warping and the leads are worked out once
+from the whole recording.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

@@ -2,6 +2,17 @@
 
 In cross-validation the bouts are not independent either. Those of one fold share a fitted model,
 and each bout helps to train the models that the others are scored by.
+
+So every 95% interval is the wider of two t intervals, whose errors come from leaving out one
+group at a time. The first is over bouts. Its variance is doubled, which is Nadeau and Bengio's
+correction for overlapping training sets. The second is over folds, and is wide if there are only
+two or three. Bouts of unequal length count as fewer bouts, and a single bout gives no interval.
+
+The scores of one saved model need only the plain interval over bouts. The interval between birds
+holds for the motifs in `--others`, and says nothing about further birds.
+
+In `tests.csv`, `p_paired_by_bout` agrees with the interval. `p_t_test` is the thesis's two-sample
+test, which takes every motif as independent. Neither is corrected for the number of comparisons.
 """
 
 from typing import NamedTuple
