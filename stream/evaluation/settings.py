@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from oscine.settings import JobSettings
-from stream.training.recipe import DEFAULT, THESIS
+from stream.training.recipe import DEFAULT, QUICK_THESIS
 
 DEFAULT_MATCH = 0.65
 
@@ -52,4 +52,4 @@ class StudySettings(ScoreSettings):
     @property
     def cuts_short(self) -> bool:
         """Whether `epochs` may stop a network before its own recipe would."""
-        return self.epochs is not None and self.epochs < max(DEFAULT.epochs, THESIS.epochs)
+        return self.epochs is not None and self.epochs < max(DEFAULT.epochs, QUICK_THESIS.epochs)

@@ -13,10 +13,10 @@ _LEAST_MEMBER_CELLS = 48
 
 
 class Recipe(Settings):
-    """With `window_bins`, an example is one window and its last frame, and training stops early.
+    """With `window_bins`, an example is one window and its last frame.
 
-    Without, an example is a run of `run_bins` with a frame for each, and the learning rate falls
-    to zero over `epochs`.
+    Without, it is a run of `run_bins` with a frame for each. If `annealed`, the learning rate falls
+    to zero over `epochs`. With `patience`, training stops after that many epochs without gain.
     """
 
     kind: Literal["lstm", "feedforward", "ridge"] = "lstm"
@@ -27,6 +27,7 @@ class Recipe(Settings):
     epochs: PositiveInt = 16
     patience: PositiveInt | None = None
     learning_rate: float = Field(default=0.025, gt=0)
+    annealed: bool = True
     weight_decay: float = Field(default=0.1, ge=0)
     l2: float = Field(default=0, ge=0)
     dropout: float = Field(default=0.1, ge=0, lt=1)
@@ -56,6 +57,7 @@ THESIS = Recipe(
     epochs=100,
     patience=5,
     learning_rate=0.012,
+    annealed=False,
     weight_decay=0,
     l2=0.001,
     dropout=0.2,
@@ -64,5 +66,8 @@ THESIS = Recipe(
 AUTHORS = THESIS.changed(batch=10, learning_rate=0.001)
 FEEDFORWARD = THESIS.changed(kind="feedforward", learning_rate=0.001)
 RIDGE = THESIS.changed(kind="ridge")
+# A study fits these dozens of times. A falling rate reaches their errors in a third of the steps.
+QUICK_THESIS = THESIS.changed(batch=128, epochs=8, learning_rate=0.025, annealed=True)
+QUICK_FEEDFORWARD = FEEDFORWARD.changed(epochs=6, learning_rate=0.002, annealed=True)
 
 PRESETS: dict[Preset, Recipe] = {"default": DEFAULT, "thesis": THESIS}

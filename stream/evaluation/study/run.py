@@ -32,12 +32,12 @@ WITH_MEMORY, WITH_WINDOW = "for the default LSTM", "for the other models"
 
 _CONDITIONS: dict[str, tuple[Scheme, recipe.Recipe]] = {
     DEFAULT: ("song-wise", recipe.DEFAULT),
-    THESIS: ("song-wise", recipe.THESIS),
-    PART_WISE: ("part-wise", recipe.THESIS),
-    FEEDFORWARD: ("song-wise", recipe.FEEDFORWARD),
+    THESIS: ("song-wise", recipe.QUICK_THESIS),
+    PART_WISE: ("part-wise", recipe.QUICK_THESIS),
+    FEEDFORWARD: ("song-wise", recipe.QUICK_FEEDFORWARD),
     RIDGE: ("song-wise", recipe.RIDGE),
-    SHIFTED: ("shifted", recipe.THESIS),
-    SHUFFLED: ("shuffled", recipe.THESIS),
+    SHIFTED: ("shifted", recipe.QUICK_THESIS),
+    SHUFFLED: ("shuffled", recipe.QUICK_THESIS),
 }
 
 

@@ -16,6 +16,7 @@ _SILENCE_WEIGHT = 0.2  # How often a run of silence is drawn, against one of son
 _PAUSE_BINS = 40  # Silence this near to sound is part of the song.
 _AUDIBLE = 0.1
 _STEPS_IN_EPOCH = (12, 150)
+_LEAST_WINDOWS_IN_EPOCH = 4096
 
 
 class Data(NamedTuple):
@@ -50,13 +51,18 @@ def windows_before(
 
 
 class Windows:
-    """One window for each training frame, in random order."""
+    """One window for each training frame, in random order.
+
+    An annealed recipe cannot go on until it has learnt, so its epochs repeat a short recording.
+    """
 
     def __init__(self, data: Data, recipe: Recipe, bins: int) -> None:
         self._data, self._batch, self._bins = data, recipe.batch, bins
+        self._least_windows = _LEAST_WINDOWS_IN_EPOCH if recipe.annealed else 1
 
     def __call__(self, random: np.random.Generator) -> Iterator[Batch]:
         order = random.permutation(np.flatnonzero(self._data.training))
+        order = np.resize(order, max(len(order), self._least_windows))
         for rows in np.array_split(order, -(-len(order) // self._batch)):
             yield Batch(
                 windows_before(self._data.inputs, rows, self._bins),

@@ -119,7 +119,7 @@ def _fit_one(
         learning_rate=recipe.learning_rate,
         patience=recipe.patience,
         weight_decay=recipe.weight_decay,
-        cosine_decay=recipe.patience is None,
+        cosine_decay=recipe.annealed,
         max_gradient_norm=None if recipe.window_bins else _MAX_GRADIENT_NORM,
         seed=seed,
     )
@@ -171,7 +171,10 @@ def _build(data: Data, recipe: Recipe, start: Weights | None) -> Network:
     seen = data.inputs[data.training]
     # A bias could do what centring does, so the model is the same, but it learns sooner.
     network.centre = torch.from_numpy(seen.mean(axis=0))
-    network.head.bias.data = torch.from_numpy(data.targets[data.training].mean(axis=0) / GAIN)
+    frames = data.targets[data.training] / GAIN
+    network.head.bias.data = torch.from_numpy(frames.mean(axis=0))
+    if recipe.window_bins and recipe.kind == "lstm":
+        network.head.weight.data = _main_shapes(torch.from_numpy(frames), recipe.layers[-1])
     if recipe.window_bins is None:  # The thesis does not scale its counts.
         spread = seen.std(axis=0)
         usual = max(float(spread.mean()), 1e-6)
@@ -182,6 +185,15 @@ def _build(data: Data, recipe: Recipe, start: Weights | None) -> Network:
         for name, parameter in network.named_parameters():
             parameter.requires_grad_(not recipe.inputs_only or name.startswith(_FREE_WITH_INPUTS))
     return network
+
+
+def _main_shapes(frames: torch.Tensor, cells: int) -> torch.Tensor:
+    """(bands, cells): random mixtures of the frames' principal components, to start a head from."""
+    centred = frames - frames.mean(dim=0)
+    variances, shapes = torch.linalg.eigh(centred.T @ centred / len(frames))
+    main = (2 * shapes * variances.clamp(min=1e-4).sqrt())[:, -cells:]
+    mixed: torch.Tensor = main @ torch.linalg.qr(torch.randn(cells, main.shape[1])).Q.T
+    return mixed
 
 
 def _loss(network: Network, recipe: Recipe, batch: Batch) -> torch.Tensor:
