@@ -26,7 +26,8 @@ from stream.training.session import Session
 
 LEADS_BINS = np.arange(1 - MAX_LEAD_BINS, MAX_LEAD_BINS, 2)
 NEARLY_BEST, ABOUT_AS_GOOD = 0.97, 0.85  # Shares of the variance that the best lead explains.
-CLOSE_BY_BINS = 8
+SPARE_BINS = 2  # A network still gains from a little more than a linear decoder can use.
+CLOSE_BY_BINS = 10
 LEAST_GAIN = 0.02  # Of the song's variance.
 STANDARD_ERRORS = 3  # Over the folds. It is high because the best of many leads is tested.
 
@@ -64,7 +65,7 @@ class LeadCurve(NamedTuple):
             return DEFAULT_LEAD_BINS
         # Only this peak counts: song repeats itself, so there may be another a syllable away.
         nearly_best = np.cumprod(explained[best:] >= NEARLY_BEST * explained[best])
-        found = int(LEADS_BINS[best + nearly_best.sum() - 1])
+        found = int(max(LEADS_BINS[best + nearly_best.sum() - 1] - SPARE_BINS, LEADS_BINS[0]))
         is_close = abs(found - DEFAULT_LEAD_BINS) <= CLOSE_BY_BINS
         is_as_good = explained[_USUAL] >= ABOUT_AS_GOOD * explained[best]
         return DEFAULT_LEAD_BINS if is_close and is_as_good else found

@@ -22,8 +22,8 @@ class Recipe(Settings):
     kind: Literal["lstm", "feedforward", "ridge"] = "lstm"
     layers: tuple[PositiveInt, ...] = (96, 96)
     window_bins: int | None = Field(default=None, ge=2)
-    run_bins: int = Field(default=64, ge=16)
-    batch: PositiveInt = 16
+    run_bins: int = Field(default=96, ge=16)
+    batch: PositiveInt = 12
     epochs: PositiveInt = 16
     patience: PositiveInt | None = None
     learning_rate: float = Field(default=0.025, gt=0)
