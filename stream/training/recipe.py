@@ -30,11 +30,11 @@ class Recipe(Settings):
     annealed: bool = True
     weight_decay: float = Field(default=0.1, ge=0)
     l2: float = Field(default=0, ge=0)
-    dropout: float = Field(default=0.1, ge=0, lt=1)
+    dropout: float = Field(default=0, ge=0, lt=1)
     inputs_only: bool = False  # Change only the weights from the units to the first layer.
     # Changes to the input of runs, each drawn anew for every run.
     unit_dropout: float = Field(default=0.1, ge=0, lt=0.5)
-    bin_dropout: float = Field(default=0.1, ge=0, lt=1)
+    bin_dropout: float = Field(default=0.05, ge=0, lt=1)
     gain_spread: float = Field(default=0.1, ge=0)
     remix: float = Field(default=0.9, ge=0, le=1)
 
@@ -66,8 +66,8 @@ THESIS = Recipe(
 AUTHORS = THESIS.changed(batch=10, learning_rate=0.001)
 FEEDFORWARD = THESIS.changed(kind="feedforward", learning_rate=0.001)
 RIDGE = THESIS.changed(kind="ridge")
-# A study fits these dozens of times. A falling rate reaches their errors in a third of the steps.
-QUICK_THESIS = THESIS.changed(batch=128, epochs=8, learning_rate=0.025, annealed=True)
-QUICK_FEEDFORWARD = FEEDFORWARD.changed(epochs=6, learning_rate=0.002, annealed=True)
+# A study fits these dozens of times. A falling rate reaches their errors in a fifth of the epochs.
+QUICK_THESIS = THESIS.changed(batch=128, epochs=6, learning_rate=0.03, annealed=True)
+QUICK_FEEDFORWARD = FEEDFORWARD.changed(epochs=4, learning_rate=0.002, annealed=True)
 
 PRESETS: dict[Preset, Recipe] = {"default": DEFAULT, "thesis": THESIS}

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream.spans import Mask, widened
+from stream.spans import Mask
 from stream.stages.mel import Frames
 from stream.training.fitting.remix import CHUNK_BINS, TWINS, find_twins
 from stream.training.recipe import Recipe
 
 _SETTLING_BINS = 12  # A run starts with no memory, so its first frames count for less.
-_SILENCE_WEIGHT = 0.2  # How often a run of silence is drawn, against one of song.
-_PAUSE_BINS = 40  # Silence this near to sound is part of the song.
-_AUDIBLE = 0.1
-_STEPS_IN_EPOCH = (12, 150)
+_SILENCE_WEIGHT = 0.08  # How often a run is drawn from long silence, against one from full song.
+_SURROUNDING_BINS = 300  # On each side.
+_SHARE_IN_EPOCH = 2 / 3  # Of the song. Longer training learns the songs themselves by heart.
+_STEPS_IN_EPOCH = (20, 150)
 _LEAST_WINDOWS_IN_EPOCH = 4096
 
 
@@ -74,8 +74,8 @@ class Windows:
 class Runs:
     """Runs of consecutive bins, drawn mostly from song, with their units disturbed.
 
-    Soft song and the gaps in it are drawn as often as loud song. Otherwise the network would expect
-    too much sound, and make it wherever the spikes leave it in doubt.
+    What counts is how much song surrounds a run, and not how loud the run itself is. Otherwise the
+    network would expect too much sound, and make it wherever the spikes leave it in doubt.
     """
 
     def __init__(self, data: Data, recipe: Recipe) -> None:
@@ -83,10 +83,13 @@ class Runs:
         self._offsets = np.arange(min(recipe.run_bins, len(data.inputs)))
         self._settled = np.minimum(self._offsets / _SETTLING_BINS, 1).astype(np.float32) ** 2
         self._twins = find_twins(data.targets, data.training) if recipe.remix else None
-        song = widened((data.targets.max(axis=1) > _AUDIBLE) & data.training, _PAUSE_BINS)
-        appeal = np.where(song, 1, _SILENCE_WEIGHT) * data.training
+        so_far = np.cumsum(data.targets.mean(axis=1) * data.training, dtype=float)
+        padded = np.pad(so_far, _SURROUNDING_BINS, "edge")
+        around = padded[2 * _SURROUNDING_BINS :] - padded[: -2 * _SURROUNDING_BINS]
+        full = np.quantile(around[around > 0], 0.85) if around.any() else 1
+        appeal = (np.minimum(around / full, 1) + _SILENCE_WEIGHT) * data.training
         self._cumulative = np.convolve(appeal, np.ones(len(self._offsets)), "valid").cumsum()
-        steps = appeal.sum() / (recipe.batch * len(self._offsets))
+        steps = _SHARE_IN_EPOCH * appeal.sum() / (recipe.batch * len(self._offsets))
         self.steps = int(np.clip(steps, *_STEPS_IN_EPOCH))
 
     def __call__(self, random: np.random.Generator) -> Iterator[Batch]:

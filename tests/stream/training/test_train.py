@@ -256,10 +256,10 @@ def test_rotated_adam_is_not_slowed_by_correlated_inputs():
     assert distance_left(RotatedAdam) < distance_left(Adam) / 3
 
 
-def test_soft_song_is_drawn_as_often_as_loud_song():
-    targets = np.repeat(np.float32([0.2, 0.9, 0]), 20_000)[:, None]
-    rows = np.ones(60_000, bool)
-    runs = Runs(Data(targets, targets, rows, ~rows), DEFAULT.changed(remix=0))
-    levels = np.concatenate([batch.targets[:, 0, 0] for batch in runs(np.random.default_rng(0))])
+def test_soft_syllables_are_drawn_as_often_as_loud_ones_and_long_silence_less():
+    song = np.tile(np.repeat(np.float32([0.2, 0.9]), 150), 100)
+    targets, rows = np.append(song, 0 * song)[:, None], np.ones(60_000, bool)
+    runs = Runs(Data(targets, targets, rows, ~rows), DEFAULT.changed(remix=0, batch=100))
+    levels = np.concatenate([batch.targets[:, 48, 0] for batch in runs(np.random.default_rng(0))])
     silent, soft, loud = np.unique(levels, return_counts=True)[1]
-    assert soft == pytest.approx(loud, rel=0.2) and 0 < silent < soft / 3
+    assert soft == pytest.approx(loud, rel=0.15) and 0 < silent < soft / 3
