@@ -24,7 +24,7 @@ from stream.training.recipe import AUTHORS, DEFAULT, THESIS
 from stream.training.splits import away_from, held_out_tenth
 from stream.training.train import train_on
 
-RACE_EPOCHS = (4, 8)
+RACE_EPOCHS = (3, 6)
 
 
 def session_of(part):

@@ -53,7 +53,9 @@ def main() -> None:
     found, detector = crossings(read_spikes(options.train / "spikes"), DetectorSettings(), usual)
     with tempfile.TemporaryDirectory() as folder:
         song, motifs = options.train / "song.flac", options.train / "motifs.csv"
-        model = train(Inputs(spikes=write_phy(folder, found), song=song, motifs=motifs)).model
+        model = train(
+            Inputs(spikes=write_phy(folder, found), song=song, motifs=motifs), {"lead_bins": 5}
+        ).model
     settings, sound = model.settings, read_sound(options.test / "song.flac")
     sung = settings.mel.analyse(resample(sound.samples, sound.rate, settings.mel.rate))
     sung = sung[1 + settings.lead_bins :]

@@ -32,11 +32,22 @@ class Recipe(Settings):
     l2: float = Field(default=0, ge=0)
     dropout: float = Field(default=0, ge=0, lt=1)
     inputs_only: bool = False  # Change only the weights from the units to the first layer.
+    evenly: bool = False  # Draw runs from all sounds alike, and not mostly from full song.
     # Changes to the input of runs, each drawn anew for every run.
     unit_dropout: float = Field(default=0.1, ge=0, lt=0.5)
     bin_dropout: float = Field(default=0.05, ge=0, lt=1)
     gain_spread: float = Field(default=0.1, ge=0)
     remix: float = Field(default=0.9, ge=0, le=1)
+
+    def finishing(self) -> "Recipe":
+        """For the last of the training, which evens out a network's leaning towards full song."""
+        return self.changed(
+            epochs=-(-self.epochs // 2),
+            learning_rate=self.learning_rate / 2,
+            evenly=True,
+            dropout=max(self.dropout, 0.1),
+            bin_dropout=max(self.bin_dropout, 0.1),
+        )
 
     def members(self) -> list[tuple[int, ...]]:
         """The layers of each network that is trained. The model is their mean.

@@ -100,11 +100,8 @@ def train_on(
         linear = fit_network(data._replace(training=song, validation=song & False), RIDGE).network
         raise OscineError(_why_poor(scores, scores_of(linear), adapting=start is not None))
     if not stops_early:
-        finish = recipe.changed(
-            epochs=-(-recipe.epochs // 5), learning_rate=recipe.learning_rate / 4
-        )
         everything = data._replace(training=np.ones_like(training))
-        fitted = _fit_lstm(everything, finish, seed + 1, fitted.members)
+        fitted = _fit_lstm(everything, recipe.finishing(), seed + 1, fitted.members)
     settings = session.settings.changed(
         mel=mel, layers=recipe.layers, window_bins=recipe.window_bins, rates_hz=session.rates_hz()
     )

@@ -125,7 +125,7 @@ def test_evaluation(follow, bird, run_oscine, monkeypatch):
     np.testing.assert_allclose(motifs.numbers("onset_s"), bird.song.motifs_s[:, 0], atol=0.03)
     assert motifs.numbers("rmse: ridge").mean() == pytest.approx(rmse["ridge"])
     page = Path("morning-report/report.html").read_text()
-    assert page.count("<img") == 7 and page.count("<audio") == 10
+    assert page.count("<img") == 8 and page.count("<audio") == 10
 
 
 class Bench:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream.spans import Mask
+from stream.spans import Mask, widened
 from stream.stages.mel import Frames
 from stream.training.fitting.remix import CHUNK_BINS, TWINS, find_twins
 from stream.training.recipe import Recipe
@@ -14,6 +14,8 @@ from stream.training.recipe import Recipe
 _SETTLING_BINS = 12  # A run starts with no memory, so its first frames count for less.
 _SILENCE_WEIGHT = 0.08  # How often a run is drawn from long silence, against one from full song.
 _SURROUNDING_BINS = 300  # On each side.
+_PAUSE_BINS = 40  # Silence this near to sound is part of the song.
+_AUDIBLE = 0.1
 _SHARE_IN_EPOCH = 2 / 3  # Of the song. Longer training learns the songs themselves by heart.
 _STEPS_IN_EPOCH = (20, 150)
 _LEAST_WINDOWS_IN_EPOCH = 4096
@@ -72,22 +74,15 @@ class Windows:
 
 
 class Runs:
-    """Runs of consecutive bins, drawn mostly from song, with their units disturbed.
-
-    What counts is how much song surrounds a run, and not how loud the run itself is. Otherwise the
-    network would expect too much sound, and make it wherever the spikes leave it in doubt.
-    """
+    """Runs of consecutive bins, drawn mostly from song, with their units disturbed."""
 
     def __init__(self, data: Data, recipe: Recipe) -> None:
         self._data, self._recipe = data, recipe
         self._offsets = np.arange(min(recipe.run_bins, len(data.inputs)))
         self._settled = np.minimum(self._offsets / _SETTLING_BINS, 1).astype(np.float32) ** 2
         self._twins = find_twins(data.targets, data.training) if recipe.remix else None
-        so_far = np.cumsum(data.targets.mean(axis=1) * data.training, dtype=float)
-        padded = np.pad(so_far, _SURROUNDING_BINS, "edge")
-        around = padded[2 * _SURROUNDING_BINS :] - padded[: -2 * _SURROUNDING_BINS]
-        full = np.quantile(around[around > 0], 0.85) if around.any() else 1
-        appeal = (np.minimum(around / full, 1) + _SILENCE_WEIGHT) * data.training
+        wanted = _in_song(data) if recipe.evenly else _in_full_song(data)
+        appeal = (wanted + _SILENCE_WEIGHT) * data.training
         self._cumulative = np.convolve(appeal, np.ones(len(self._offsets)), "valid").cumsum()
         steps = _SHARE_IN_EPOCH * appeal.sum() / (recipe.batch * len(self._offsets))
         self.steps = int(np.clip(steps, *_STEPS_IN_EPOCH))
@@ -125,3 +120,21 @@ class Runs:
         drift = random.lognormal(0, recipe.gain_spread, shape)
         kept = random.random((*runs, shape[2]), np.float32) >= recipe.bin_dropout
         return np.asarray(alive * drift / (1 - recipe.bin_dropout), np.float32) * kept
+
+
+def _in_full_song(data: Data) -> NDArray[np.floating]:
+    """From 0 to 1, how much song surrounds each row. That is where there is most to learn.
+
+    A row's own loudness must not count, or the network would make sound wherever it is in doubt.
+    """
+    so_far = np.cumsum(data.targets.mean(axis=1) * data.training, dtype=float)
+    padded = np.pad(so_far, _SURROUNDING_BINS, "edge")
+    around = padded[2 * _SURROUNDING_BINS :] - padded[: -2 * _SURROUNDING_BINS]
+    full = np.quantile(around[around > 0], 0.85) if around.any() else 1
+    return np.asarray(np.minimum(around / full, 1))
+
+
+def _in_song(data: Data) -> NDArray[np.floating]:
+    """1 for every sound and the pauses in it, however soft or short."""
+    audible = (data.targets.max(axis=1) > _AUDIBLE) & data.training
+    return widened(audible, _PAUSE_BINS).astype(float)
