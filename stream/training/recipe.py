@@ -8,6 +8,8 @@ from oscine.settings import Settings
 
 Preset = Literal["default", "thesis"]
 
+WEAK_BELOW = 0.4
+
 _MEMBERS = 2
 _LEAST_MEMBER_CELLS = 48
 
@@ -39,14 +41,25 @@ class Recipe(Settings):
     gain_spread: float = Field(default=0.1, ge=0)
     remix: float = Field(default=0.9, ge=0, le=1)
 
+    def suited_to(self, explained: float) -> "Recipe":
+        """For spikes from which a linear decoder explains this share of the song's variance.
+
+        Where they say little, a network fills in the rest from what it knows of the training songs.
+        That misleads it on any other song, so it is held back from the start.
+        """
+        is_weak = explained < WEAK_BELOW and not self.window_bins
+        return self._cautious() if is_weak else self
+
     def finishing(self) -> "Recipe":
-        """For the last of the training, which evens out a network's leaning towards full song."""
+        """For the last of the training, which evens out any leaning towards full song."""
+        share = 4 if self.evenly else 2
+        return self._cautious().changed(
+            epochs=-(-self.epochs // share), learning_rate=self.learning_rate / share
+        )
+
+    def _cautious(self) -> "Recipe":
         return self.changed(
-            epochs=-(-self.epochs // 2),
-            learning_rate=self.learning_rate / 2,
-            evenly=True,
-            dropout=max(self.dropout, 0.1),
-            bin_dropout=max(self.bin_dropout, 0.1),
+            evenly=True, dropout=max(self.dropout, 0.15), bin_dropout=max(self.bin_dropout, 0.08)
         )
 
     def members(self) -> list[tuple[int, ...]]:

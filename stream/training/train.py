@@ -53,11 +53,11 @@ def train(
     given = options.lead_bins
     mel, recipe = MelSettings(**dict(options.mel)), options.recipe()
     session = load_session(inputs, mel, DEFAULT_LEAD_BINS if given is None else given, detector)
-    search = None
+    _, training = _split(session, options.seed)
+    curve, search = error_against_lead(session, training, recipe.window_bins), None
     if given is None:
-        _, training = _split(session, options.seed)
-        curve = error_against_lead(session, training, recipe.window_bins)
         session, search = at_lead(session, curve.lead_bins), curve.summary()
+    recipe = recipe.suited_to(curve.explained.max())
     trained = train_on(session, recipe, options.seed, keep_poor=options.keep_poor)
     made_by = provenance([options, inputs], inputs.paths(), options.seed)
     trained.model.provenance.update(made_by, lead_search=search)

@@ -77,7 +77,7 @@ def run_study(inputs: Inputs, settings: StudySettings) -> Study:
     warped_rows = warp_all(true, session.motifs)
     design = make_design(session, mel, warped_rows, settings.folds, settings.parts, settings.seed)
     design = replace(design, window_lead_bins=leads[WITH_WINDOW])
-    decoded, shuffled = _cross_validate(design, settings)
+    decoded, shuffled = _cross_validate(design, settings, curves[WITH_MEMORY].explained.max())
     decoded |= _without_spikes(design, true)
     leakage = check_leakage(session, warped_rows)
     return Study(design, true, decoded, shuffled, others, leakage, curves, leads)
@@ -98,8 +98,10 @@ def _session_with_motifs(inputs: Inputs, settings: StudySettings) -> Session:
     return session
 
 
-def _cross_validate(design: Design, settings: StudySettings) -> tuple[dict[str, Frames], Frames]:
-    jobs, power = _jobs(settings, design.fold_count), design.session.power
+def _cross_validate(
+    design: Design, settings: StudySettings, explained: float
+) -> tuple[dict[str, Frames], Frames]:
+    jobs, power = _jobs(settings, design.fold_count, explained), design.session.power
     results = parallel_map(
         partial(decode_fold, design),
         [fold for _, fold in jobs],
@@ -146,12 +148,14 @@ def read_other_birds(folder: Path | None, mel: MelSettings, channel: int = 0) ->
     return others
 
 
-def _jobs(settings: StudySettings, folds: int) -> list[tuple[str, Fold]]:
+def _jobs(settings: StudySettings, folds: int, explained: float) -> list[tuple[str, Fold]]:
     jobs = []
     for name, (scheme, model) in _CONDITIONS.items():
         capped = model.changed(epochs=min(settings.epochs or model.epochs, model.epochs))
         count = settings.parts if scheme == "part-wise" else folds
-        jobs += [(name, Fold(scheme, capped, number)) for number in range(count)]
+        jobs += [
+            (name, Fold(scheme, capped.suited_to(explained), number)) for number in range(count)
+        ]
     return jobs
 
 

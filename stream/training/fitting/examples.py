@@ -12,7 +12,7 @@ from stream.training.fitting.remix import CHUNK_BINS, TWINS, find_twins
 from stream.training.recipe import Recipe
 
 _SETTLING_BINS = 12  # A run starts with no memory, so its first frames count for less.
-_SILENCE_WEIGHT = 0.08  # How often a run is drawn from long silence, against one from full song.
+_SILENCE_WEIGHT = 0.1  # How often a run is drawn from long silence, against one from full song.
 _SURROUNDING_BINS = 300  # On each side.
 _PAUSE_BINS = 40  # Silence this near to sound is part of the song.
 _AUDIBLE = 0.1
