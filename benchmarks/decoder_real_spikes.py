@@ -75,7 +75,7 @@ def heard_live(model, spikes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--training-songs", type=int, default=10)
+    parser.add_argument("--training-songs", type=int, default=11)
     parser.add_argument("--last-song", type=int, default=SONGS)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--live", action="store_true")

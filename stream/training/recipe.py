@@ -35,6 +35,7 @@ class Recipe(Settings):
     dropout: float = Field(default=0, ge=0, lt=1)
     inputs_only: bool = False  # Change only the weights from the units to the first layer.
     evenly: bool = False  # Draw runs from all sounds alike, and not mostly from full song.
+    hedged: bool = False  # Aim at frames that are a little softer, and blurred across bands.
     # Changes to the input of runs, each drawn anew for every run.
     unit_dropout: float = Field(default=0.1, ge=0, lt=0.5)
     bin_dropout: float = Field(default=0.05, ge=0, lt=1)
@@ -45,10 +46,11 @@ class Recipe(Settings):
         """For spikes from which a linear decoder explains this share of the song's variance.
 
         Where they say little, a network fills in the rest from what it knows of the training songs.
-        That misleads it on any other song, so it is held back from the start.
+        That misleads it on any other song, so it is held back from the start, and not asked for
+        detail that the spikes cannot give.
         """
         is_weak = explained < WEAK_BELOW and not self.window_bins
-        return self._cautious() if is_weak else self
+        return self._cautious().changed(hedged=True) if is_weak else self
 
     def finishing(self) -> "Recipe":
         """For the last of the training, which evens out any leaning towards full song."""

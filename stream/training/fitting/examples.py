@@ -135,6 +135,6 @@ def _in_full_song(data: Data) -> NDArray[np.floating]:
 
 
 def _in_song(data: Data) -> NDArray[np.floating]:
-    """1 for every sound and the pauses in it, however soft or short."""
+    """1 for every sound and the pauses in it, however soft or short, and a little for the rest."""
     audible = (data.targets.max(axis=1) > _AUDIBLE) & data.training
-    return widened(audible, _PAUSE_BINS).astype(float)
+    return np.where(widened(audible, _PAUSE_BINS), 1, _SILENCE_WEIGHT)

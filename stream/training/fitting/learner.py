@@ -26,6 +26,7 @@ from stream.training.recipe import Recipe
 # The authors' targets are log10 power over 5 decades, and their L2 penalty is sized for those.
 GAIN = 1 / 5
 _MAX_GRADIENT_NORM = 0.3
+_HEDGE_LEVEL, _HEDGE_BLUR = 0.94, 1 / 32  # The blur is an SD, as a share of all the bands.
 _WINDOWS_AT_ONCE = 2048
 _HISTORY_BINS = 256
 _FREE_WITH_INPUTS = ("layers.0.weight_ih", "layers.0.bias_ih", "head")
@@ -47,6 +48,8 @@ def fit_network(
     data = data._replace(targets=data.targets * (data.training | data.validation)[:, None])
     if recipe.kind == "ridge":
         return Fitted(ridge_network(data, recipe.window_bins or 1), History())
+    if recipe.hedged:
+        data = data._replace(targets=_hedged(data.targets))
     source = Windows(data, recipe, recipe.window_bins) if recipe.window_bins else Runs(data, recipe)
     with seeded(seed), _small_network_settings():
         shapes = [_layers_of(start) for start in starts] or recipe.members()
@@ -154,6 +157,12 @@ def predict(network: Network, inputs: NDArray[np.float32], rows: Mask) -> Frames
             for start, stop in runs_of(rows)
         ]
     return torch.cat(pieces).clamp(0, 1).cpu().numpy()
+
+
+def _hedged(frames: Frames) -> Frames:
+    places = np.linspace(0, 1, frames.shape[1], dtype=np.float32)
+    blur = np.exp(-0.5 * ((places[:, None] - places) / _HEDGE_BLUR) ** 2)
+    return np.asarray(frames @ (_HEDGE_LEVEL * blur / blur.sum(axis=0)))
 
 
 def _layers_of(weights: Weights) -> tuple[int, ...]:

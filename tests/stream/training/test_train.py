@@ -263,3 +263,15 @@ def test_soft_syllables_are_drawn_as_often_as_loud_ones_and_long_silence_less():
     levels = np.concatenate([batch.targets[:, 48, 0] for batch in runs(np.random.default_rng(0))])
     silent, soft, loud = np.unique(levels, return_counts=True)[1]
     assert soft == pytest.approx(loud, rel=0.15) and 0 < silent < soft / 3
+
+
+def test_only_spikes_that_say_little_are_not_asked_for_fine_detail():
+    data = arrays()
+    comb = data._replace(targets=np.tile(np.float32([0.3, 0.7]), (600, 32)))
+
+    def ripple(explained):
+        recipe = DEFAULT.changed(layers=(8,), epochs=2).suited_to(explained)
+        frames = predict(fit_network(comb, recipe).network, data.inputs, data.training)
+        return np.abs(np.diff(frames.mean(axis=0))).mean()
+
+    assert ripple(0.6) == pytest.approx(0.4, abs=0.03) and ripple(0.2) < 0.03
