@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from oscine.parallel import use_workers
 from stream import StudySettings, evaluate
 from stream.evaluation.study.leakage import check_leakage
 from stream.evaluation.study.schemes import Fold, decode_fold, make_design
@@ -40,9 +41,11 @@ def test_spikes_that_carry_nothing_decode_nothing(bird, tmp_path, run_oscine):
         assert results["rmse"][name]["mean"] > 0.98 * best_constant
 
 
-def test_good_spikes_are_undecided_while_undertrained_and_then_yes(tmp_path):
+def test_good_spikes_are_undecided_while_undertrained_and_then_yes(tmp_path, monkeypatch):
     inputs = Bird.singing(bouts=4, units=12).save(tmp_path)
-    hasty = evaluate(inputs, StudySettings(parts=0, epochs=1))
+    with monkeypatch.context() as patch, use_workers(jobs=1):  # A whole epoch would be enough.
+        patch.setattr("stream.training.fitting.examples._STEPS_IN_EPOCH", (1, 1))
+        hasty = evaluate(inputs, StudySettings(parts=0, epochs=1))
     assert hasty.finding.answer == "undecided" and "without `epochs`" in hasty.finding.text
     motifs = hasty.table("motifs")
     assert motifs.groupby("bout")["fold"].unique().map(len).tolist() == [1, 1, 1, 1]
