@@ -24,7 +24,10 @@ from oscine.tables import read_table
 def accuracies(calls):
     """Of the default method, and of the paper's spectrograms under Manhattan distance."""
     way = validations(calls.individuals, calls.groups)[0]
-    similarities = held_out_similarities(calls.features, calls.individuals, way.folds, way.scored)
+    rows, sizes, _ = calls.views
+    similarities = held_out_similarities(
+        rows, calls.individuals, way.folds, way.scored, view_sizes=sizes
+    )
     images = [represent(call.samples, calls.rate) for call in calls.calls]
     gaps = distances(images, "manhattan", calls.settings.max_shift(calls.rate))
     return [
