@@ -16,7 +16,14 @@ def test_calls(follow):
     write_calls(Path("new-calls"), (call for call in made if call.day == "day3"))
     rows = [[file, *file.parts[1:3]] for file in sorted(Path("calls").rglob("*.wav"))]
     write_rows("calls.csv", ["path", "individual", "day"], rows)
+    vectors = [
+        [file, 0, 3, ",".join(map(str, np.eye(3)[int(bird[-1]) - 1]))] for file, bird, _ in rows
+    ]
+    write_rows("embeddings.csv", ["file_path", "start", "end", "embedding"], vectors)
     names = follow("calls.md")
+    own = json.loads(Path("results-own", "summary.json").read_text())["own_features"]
+    assert own["controls"][0]["balanced_accuracy"] == 1
+    assert len(list(Path("results-own", "disguised").iterdir())) == 18
     first, by_day = (
         json.loads(Path(folder, "summary.json").read_text())
         for folder in ("results", "results-by-day")

@@ -38,12 +38,12 @@ _GAP_COST, _TIGHT_GAP_COST = 0.7, 0.3  # What a quiet frame costs, where a loud 
 def find_call(clip: Floats, rate: int, settings: CallSettings) -> tuple[int, int]:
     """The call's first sample, and the one after its last."""
     # Digital silence would pass for the quietest noise.
-    first, last = np.flatnonzero(clip != clip[0])[0], np.flatnonzero(clip != clip[-1])[-1]
-    first, last = int(first) * (first > 2), len(clip) if last >= len(clip) - 3 else int(last) + 1
+    changes = np.flatnonzero(np.diff(clip))
+    first = int(changes[0]) + 1 if changes[0] > 1 else 0
+    last = int(changes[-1]) + 1 if changes[-1] < len(clip) - 3 else len(clip)
     hop = max(round(_HOP_S * settings.scale * rate), 1)
-    if last - first < 2 * _HOPS_A_FRAME * hop:
-        start = max(min(first, last - 1) - hop, 0)
-        return start, max(last, first + 1) + hop if last + hop < len(clip) else len(clip)
+    if last - first < 2 * _HOPS_A_FRAME * hop or not np.ptp(clip[first:last]):  # A bare click.
+        return max(first - hop, 0), min(last + hop, len(clip))
     power = _power(clip[first:last], hop, rate, settings.band_hz(rate))
     found = _above_background(power)
     level, is_clear = found or (power.sum(axis=1), np.ones(len(power), bool))

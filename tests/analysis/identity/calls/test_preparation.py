@@ -62,9 +62,10 @@ def test_a_clip_with_no_usable_call_is_named(clip, message):
 
 
 @pytest.mark.parametrize("rate", [8000, 44_100, 192_000])
-@pytest.mark.parametrize("kind", ["shorter than a frame", "pure tone", "click"])
+@pytest.mark.parametrize("kind", ["shorter than a frame", "pure tone", "click", "square pulse"])
 def test_awkward_calls_give_finite_numbers(kind, rate):
     clips = {"shorter than a frame": tone(0.006, rate=rate), "pure tone": tone(0.1, 3000, rate)}
+    clips["square pulse"] = np.pad(np.ones(rate // 20), rate // 20)
     call = prepare(clips.get(kind, np.pad([1.0], rate // 20)), rate)
     features = call_features(call)
     assert features.shape == (sum(VIEW_SIZES),) and np.isfinite(features).all()
