@@ -1,6 +1,7 @@
 """Speed of the call analysis against scipy, metric-learn and plain NumPy, on random data.
 
-python -m benchmarks.identity [distances] [adft] [lmnn] [lmnn-wide] [paper-size] [study] [large-study]
+python -m benchmarks.identity [distances] [adft] [lmnn] [lmnn-wide] [paper-size]
+                              [study] [large-study]
 
 The default is the first three. In lmnn-wide, metric-learn takes several minutes. The last two run
 `calls --skip-paper` on 5,000 and 50,000 synthetic calls, with all cores and an empty cache.

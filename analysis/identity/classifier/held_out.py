@@ -1,6 +1,7 @@
 """The default method on calls that it has not seen, and the controls that keep it honest."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -82,14 +83,14 @@ def shuffled_scores(calls: CallSet, seed: int = 0, views: Views | None = None) -
 def weigh_calls(calls: CallSet, way: Validation, predicted: Names, seed: int = 0) -> Evidence:
     """The names `predicted` under `way`, beside the controls for recording conditions."""
     job = partial(_describe_in_disguise, _disguise_of(calls), calls.settings)
+    order, seeded = np.random.default_rng(seed).permutation(len(calls.calls)), _seeded(calls, seed)
+    items = (seeded[row] for row in order)
     # They are made sooner than they could be stored.
-    found = parallel_results(
-        job, _seeded(calls, seed), description="Disguising calls", cached=False
-    )
-    features = np.empty_like(calls.features)
-    for row, each in enumerate(found):
-        features[row] = each["features"]
-    disguised = _control_names(Views.of(features, VIEW_SIZES), calls.individuals, way)
+    with closing(
+        parallel_results(job, items, description="Disguising calls", cached=False)
+    ) as found:
+        views = Views.as_they_come((each["features"] for each in found), order, VIEW_SIZES)
+    disguised = _control_names(views, calls.individuals, way)
     controls = calls.spectra["floor"], calls.calls.lengths_s, calls.spectra
     return weigh(calls.design, predicted, disguised, *controls)
 
@@ -120,8 +121,8 @@ def _disguise_of(calls: CallSet) -> Disguise:
     return Disguise.of(calls.spectra, calls.design, calls.rate, calls.settings.band_hz(calls.rate))
 
 
-def _seeded(calls: CallSet, seed: int) -> Iterator[tuple[Calls, list[int]]]:
-    return ((calls.calls[row : row + 1], [seed, row]) for row in range(len(calls.calls)))
+def _seeded(calls: CallSet, seed: int) -> list[tuple[Calls, list[int]]]:
+    return [(calls.calls[row : row + 1], [seed, row]) for row in range(len(calls.calls))]
 
 
 def _sounds_in_disguise(calls: CallSet, seed: int) -> Iterator[Sound]:

@@ -4,13 +4,14 @@ Past 500 calls each view is cut down to its principal axes, 400 in all, so that 
 time. The axes come from a sample of all calls. They know no names, so they cannot give one away.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from analysis.identity.arrays import Floats
+from analysis.identity.arrays import Floats, Indices
 
 WHOLE_UP_TO_CALLS = 500
 _AXES = 400
@@ -33,6 +34,15 @@ class Views(NamedTuple):
         kept = shortened_sizes(sizes)
         axes = linalg.block_diag(*map(_principal_axes, views, kept))
         return cls(features @ axes, kept, axes)
+
+    @classmethod
+    def as_they_come(cls, rows: Iterator[Floats], order: Indices, sizes: Sequence[int]) -> "Views":
+        """`of`, for rows that come in a random `order` and are never all held at full length."""
+        first = cls.of(np.array(list(islice(rows, _SAMPLE_CALLS))), sizes)
+        blocks = [first.rows]
+        while block := list(islice(rows, _SAMPLE_CALLS)):
+            blocks.append(np.array(block) if first.axes is None else np.array(block) @ first.axes)
+        return first._replace(rows=np.concatenate(blocks)[np.argsort(order)])
 
 
 def shortened_sizes(sizes: Sequence[int]) -> list[int]:

@@ -18,6 +18,7 @@ from analysis.identity import (
 )
 from analysis.identity.calls import duplicates, loading
 from analysis.identity.classifier import held_out
+from analysis.identity.classifier.views import Views
 from analysis.identity.paper import comparison
 from analysis.identity.synthetic import RATE, synthetic_calls, write_calls
 from oscine.errors import OscineError
@@ -164,3 +165,12 @@ def test_copies_are_found_among_more_calls_than_are_compared_one_by_one(monkeypa
     clips += [0.3 * clips[row][7 * row :] for row in copied]
     names, days = ([*each, *np.take(each, copied)] for each in (names, days))
     assert collect_calls(clips, RATE, names, days).call_of_input[30:].tolist() == copied
+
+
+def test_rows_that_are_shortened_as_they_come_keep_their_places():
+    rng = np.random.default_rng(0)
+    features = (rng.normal(size=(3200, 5)) @ rng.normal(size=(5, 420))).astype(np.float32)
+    order = rng.permutation(len(features))
+    views = Views.as_they_come(iter(features[order]), order, [420])
+    assert views.rows.shape == (3200, 400)
+    np.testing.assert_allclose(views.rows @ views.axes.T, features, atol=1e-3)
