@@ -1,9 +1,12 @@
-"""Finds the smallest block of sound that the card and the computer keep up with.
+"""The self-test finds the smallest block of sound that the card and the computer keep up with.
 
 A smaller block starts a sound sooner after a peck, and leaves less time to supply the next one.
 Each size from 32 frames up plays silence for 20 s through the box's own player, while every core
 is kept busy and another thread resamples, computes and writes to the disk. A size holds if no sound
 drops out and no block is late. As a margin, a size is chosen only if half of it held as well.
+
+The size is stored in the calibration. `block_frames` under `[speaker]` fixes it and skips the
+search. A calibration with a measured latency keeps its size, unless `--loopback` is given again.
 """
 
 import json
