@@ -1,6 +1,10 @@
-"""Time each feature through the command and the library, beside its peer or baseline.
+"""Print the tables of speeds in docs/figures.md. Run it with nothing else running.
 
-Prints the tables of docs/performance.md, which gives the method. Run it with nothing else running.
+First come the jobs that have a target, then each feature through the command and the library, and
+then the start-up. A command is timed in a new process with an empty cache, and its memory includes
+its workers'. The library's time is that of a script's second call, with the cache emptied. Code
+that compiles once after an install is compiled beforehand, the peer's too. A ratio is the peer's
+time over Oscine's: cold against the command, and warm against the library.
 """
 
 import argparse
@@ -9,30 +13,46 @@ import sys
 import tempfile
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.features.bench import OSCINE, prepared, run_in, warm_up
-from benchmarks.markdown import print_table
+from benchmarks.features.bench import OSCINE, prepared, run_in
+from benchmarks.markdown import cell_text, print_table
+from benchmarks.targets import TARGETS, target_rows
 
-AREAS = ["rig", "stream", "texture", "identity", "perceptual"]
-SMALL, LARGE = 1, 10
+AREAS = ["rig", "stream", "texture", "identity", "perceptual", "real"]
+
+
+class Timing(NamedTuple):
+    command_s: float
+    library_s: float
+    peak_mb: float | None
+    cold_ratio: float | None
+    warm_ratio: float | None
+
+
+def timing(bench, feature, first):
+    if first and feature.peer:
+        bench.calls_s("peer", calls=1)
+    script_s, library_s = bench.calls_s("library")
+    command = bench.command() if feature.command else None
+    cold_s, ratios = command.seconds if command else script_s, [None, None]
+    if feature.peer:
+        peer_cold_s, peer_warm_s = bench.calls_s("peer")
+        ratios = [peer_cold_s / cold_s, peer_warm_s / library_s]
+    return Timing(cold_s, library_s, command and command.peak_mb, *ratios)
 
 
 def feature_rows(chosen, scales):
-    by_command, by_library = ["Command", "Again", "MB"], ["Library, cold", "warm"]
-    by_peer = ["Peer, cold", "warm", "Ratio, cold", "warm"]
-    yield ["Feature", "Input", *by_command, *by_library, *by_peer]
+    """A cell has a figure for each size: the small input, and then one ten times as large."""
+    yield ["Feature", "Largest input", "Command (s)", "Library (s)", "MB", "Ratio, cold", "warm"]
     for area, feature in chosen:
-        warm_up(area, feature)
-        for scale in scales or (SMALL, LARGE):
+        timings = []
+        for scale in scales or feature.scales:
             with prepared(area, feature, scale) as bench:
-                library_s = bench.calls_s("library")
-                peer_s = bench.calls_s("peer") if feature.peer else ["", ""]
-                cold_s, by_command = library_s[0], ["", "", ""]
-                if feature.command:
-                    cold, again = bench.command(), bench.command(keep_cache=True)
-                    cold_s, by_command = cold.seconds, [cold.seconds, again.seconds, cold.peak_mb]
-            ratios = [peer_s[0] / cold_s, peer_s[1] / library_s[1]] if feature.peer else peer_s
-            yield [feature.name, bench.inputs, *by_command, *library_s, *peer_s, *ratios]
+                timings.append(timing(bench, feature, first=not timings))
+        columns = zip(*timings, strict=True)
+        cells = ["/".join(map(cell_text, filter(None, column))) for column in columns]
+        yield [feature.name, bench.inputs, *cells]
 
 
 def start_up_rows():
@@ -49,22 +69,23 @@ def start_up_rows():
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help="only these features, or start-up")
+    parser.add_argument("names", nargs="*", help="targets, features, start-up, or single rows")
     parser.add_argument("--scale", type=int, action="append", help="in place of 1 and 10")
     options = parser.parse_args()
-    features = [
-        (area, feature)
+    features = {
+        feature.name: (area, feature)
         for area in AREAS
         for feature in import_module(f"benchmarks.features.{area}").FEATURES
-    ]
-    known = {"start-up", *(feature.name for _, feature in features)}
-    if unknown := set(options.names) - known:
-        parser.error(f"no feature {sorted(unknown)}; choose from {sorted(known)}")
-    wanted = set(options.names) or known
-    chosen = [(area, feature) for area, feature in features if feature.name in wanted]
-    if chosen:
+    }
+    groups = {"targets": TARGETS, "features": features, "start-up": ["start-up"]}
+    wanted = {row for name in options.names or groups for row in groups.get(name, [name])}
+    if unknown := wanted - (known := {row for rows in groups.values() for row in rows}):
+        parser.error(f"no row {sorted(unknown)}; choose from {sorted(known)}")
+    if targets := [name for name in TARGETS if name in wanted]:
+        print_table(target_rows(targets))
+    if chosen := [row for name, row in features.items() if name in wanted]:
         print_table(feature_rows(chosen, options.scale))
-        peers = [[feature.name, feature.peer_name] for _, feature in chosen]
+        peers = [[feature.name, feature.peer_name] for _, feature in chosen if feature.peer]
         print_table([["Feature", "Peer or baseline"], *peers])
     if "start-up" in wanted:
         print_table(start_up_rows())

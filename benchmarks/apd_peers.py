@@ -1,6 +1,5 @@
 """The plain scripts that a lab would write around the same models, for benchmarks.features."""
 
-import tomllib
 from functools import cache
 from pathlib import Path
 
@@ -117,29 +116,6 @@ def neighbours():
         print((labels[distances.argmin(axis=1)] == labels).mean())
 
 
-def morph(one_in):
-    import librosa
-
-    steps = tomllib.loads(Path("settings.toml").read_text())["morph"]["steps"]
-    sounds = [librosa.load(path, sr=RATE)[0] for path in sorted(Path("motifs").iterdir())]
-    powers = [np.abs(librosa.stft(sound, n_fft=512)) ** 2 + 1e-12 for sound in sounds]
-    bins, ranks = np.arange(257), np.linspace(0, 1, 2048)
-    Path("out").mkdir()
-    for start, end in np.ndindex(2, 2):
-        pair = powers[start], powers[2 + end]
-        path = librosa.sequence.dtw(*(each.sum(axis=0)[None] ** 0.25 for each in pair))[1][::-1]
-        frames = [each.T[rows] for each, rows in zip(pair, path.T, strict=True)]
-        places = [[np.interp(ranks, f.cumsum() / f.sum(), bins) for f in each] for each in frames]
-        for step, share in enumerate(np.linspace(0, 1, steps)[::one_in]):
-            parts = [1 - share, share]
-            rows = np.searchsorted(path @ parts, np.arange(pair[0].shape[1] - 1))
-            moved = np.rint(np.tensordot(parts, places, 1)[rows]).astype(int)
-            power = np.array([np.bincount(each, minlength=257) for each in moved]).T
-            power = power * (parts @ np.sum(frames, axis=2))[rows]
-            sound = librosa.griffinlim(np.sqrt(power))
-            soundfile.write(f"out/{start}{end}{step}.wav", 0.03 * sound / sound.std(), RATE)
-
-
 def listen():
     from analysis.perceptual.morphs.listener import Listener, acoustic_features
 
@@ -151,74 +127,3 @@ def listen():
     table.assign(p_right=Listener(motifs[:4], motifs[4:]).p_right(features(table))).to_csv(
         "out.csv"
     )
-
-
-def logistic(x, lower, upper, steepness, midpoint):
-    return lower + (upper - lower) * (0.5 + 0.5 * np.tanh(steepness * (x - midpoint) / 2))
-
-
-def fit_curve(x, shares):
-    from scipy.optimize import minimize
-
-    def cost(parameters):
-        p = logistic(x, *parameters)
-        return -(shares * np.log(p) + (1 - shares) * np.log(1 - p)).sum()
-
-    bounds = [(1e-4, 0.5), (0.5, 1 - 1e-4), (-5, 5), (x.min(), x.max())]
-    return minimize(cost, [0.01, 0.99, 0.2, x.mean()], bounds=bounds).x
-
-
-def fit(refits):
-    random, found = np.random.default_rng(0), {}
-    for key, own in pd.read_csv("trials.csv").groupby(["continuum", "bird"]):
-        x, right = own.position.to_numpy(), own.response.to_numpy()
-        drawn = [
-            fit_curve(x[rows], right[rows]) for rows in random.choice(len(x), (refits, len(x)))
-        ]
-        found[key] = [*fit_curve(x, right), *np.std(drawn, axis=0)]
-    table, x = pd.DataFrame(found).T, np.arange(1, 129)
-    table.to_csv("out.csv")
-
-    def draw(figure):
-        for panel, (_, own) in zip(figure.subplots(4, 4).flat, table.groupby(level=0), strict=True):
-            panel.plot(x, logistic(x[:, None], *own.to_numpy().T[:4]))
-
-    save_plot(draw)
-
-
-def tune():
-    from scipy.spatial.distance import cdist
-    from sklearn.kernel_ridge import KernelRidge
-    from statsmodels.formula.api import mixedlm
-
-    embed, vectors, untuned, rows = network(), {}, {}, []
-
-    def curve(points, metric):
-        start, end = cdist(points[[0, -1]], points, metric)
-        return start / (start + end)
-
-    for name, own in pd.read_csv("morphs/morphs.csv").groupby("continuum"):
-        images, x = [image(f"morphs/{path}") for path in own.path], own.position.to_numpy()
-        vectors[name] = embed(images)
-        untuned[name] = {m: curve(pixels(images), m) for m in ("euclidean", "sqeuclidean")}
-        untuned[name]["naive"] = curve(vectors[name], "cosine")
-    for _, trials in pd.read_csv("trials.csv").groupby("bird"):
-        truth = {
-            name: fit_curve(x, own.p_right.to_numpy())[3]
-            for name, own in trials.groupby("continuum")
-        }
-        for held in truth:
-            kept = [name for name in truth if name != held]
-            targets = np.concatenate([np.tanh((x - truth[name]) / 32) for name in kept])
-            ridge = KernelRidge(0.1, kernel="rbf").fit(
-                np.concatenate([vectors[n] for n in kept]), targets
-            )
-            output = logistic(ridge.predict(vectors[held]), 0, 1, 6, 0)
-            tuned = curve(np.column_stack([vectors[held], output]), "cosine")
-            for method, shares in (untuned[held] | {"tuned": tuned, "output": output}).items():
-                rows.append((held, method, abs(fit_curve(x, shares)[3] - truth[held])))
-    errors = pd.DataFrame(rows, columns=["continuum", "method", "error"])
-    mixedlm("error ~ method", errors, groups="continuum").fit(method="powell").params.to_csv(
-        "out.csv"
-    )
-    save_plot(lambda figure: errors.boxplot("error", "method", ax=figure.gca()))

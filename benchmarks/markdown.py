@@ -1,4 +1,4 @@
-"""Tables in the form that docs/performance.md has them, printed as their rows come."""
+"""Tables in the form that docs/figures.md has them, printed as their rows come."""
 
 
 def print_table(rows):

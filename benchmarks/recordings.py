@@ -3,4 +3,6 @@
 import os
 from pathlib import Path
 
-DATA = Path(os.environ.get("OSCINE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+DATA = Path(
+    os.environ.get("OSCINE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")
+).resolve()

@@ -16,8 +16,8 @@ ROOT = Path(__file__).parents[2]
 OSCINE = [sys.executable, "-m", "oscine"]
 
 
-def run_in(folder, command):
-    environment = {**os.environ, "OSCINE_CACHE": str(folder / CACHE), "PYTHONPATH": str(ROOT)}
+def run_in(folder, command, code=ROOT):
+    environment = {**os.environ, "OSCINE_CACHE": str(folder / CACHE), "PYTHONPATH": str(code)}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     os.sync()  # The last run's files must not be written in this one's time.
     environment["BENCHMARK_START_S"] = str(time.time())
@@ -34,8 +34,8 @@ class Bench:
         clear_results(self._folder)
         return self._step(step, calls)
 
-    def command(self, keep_cache=False):
-        clear_results(self._folder, keep_cache)
+    def command(self):
+        clear_results(self._folder)
         return run_in(self._folder, [*OSCINE, *shlex.split(self._feature.command)])
 
     def _step(self, step, number):
@@ -48,10 +48,3 @@ class Bench:
 def prepared(area, feature, scale):
     with tempfile.TemporaryDirectory() as folder:
         yield Bench(Path(folder), area, feature, scale)
-
-
-def warm_up(area, feature):
-    """Compile what is compiled once after an install, which is no part of a job."""
-    with prepared(area, feature, 1) as bench:
-        for step in ("library", "peer") if feature.peer else ("library",):
-            bench.calls_s(step, calls=1)

@@ -1,4 +1,4 @@
-"""One row of the performance table. Each module beside this one lists its rows as FEATURES."""
+"""One row of the table of speeds. Each module beside this one lists its rows as FEATURES."""
 
 import shutil
 from collections.abc import Callable
@@ -25,9 +25,10 @@ class Feature:
     # A real tool, or a baseline that does the same work with the same settings, if there is one.
     peer_name: str = ""
     peer: Callable[[], object] | None = None
+    scales: tuple[int, ...] = (1, 10)
 
 
-def clear_results(folder: Path, keep_cache: bool = False) -> None:
+def clear_results(folder: Path) -> None:
     """Delete what a run left in `folder`."""
-    for path in [*folder.glob("out"), *folder.glob("out.*")] + [folder / CACHE] * (not keep_cache):
+    for path in [*folder.glob("out"), *folder.glob("out.*"), folder / CACHE]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Calls and behaviour, beside the scripts that a lab would write with librosa and pandas."""
+"""Calls, and behaviour beside the script that a lab would write with pandas."""
 
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,6 @@ from benchmarks.features.feature import Feature
 BIRDS, DAYS = 8, 4
 NEW_CALLS = 240
 TRIALS = 100_000
-BANDS, STEPS = 32, 8  # Few enough for LDA to be refitted for every call.
 
 
 def prepare_calls(scale):
@@ -18,17 +17,21 @@ def prepare_calls(scale):
     return f"{BIRDS * DAYS * scale} synthetic calls of {BIRDS} birds, with --skip-paper"
 
 
-def prepare_identifiers(scale):
+def prepare_features(scale):
     import numpy as np
+
+    described, paths = prepare_calls(scale), sorted(map(str, Path("calls").rglob("*.wav")))
+    np.savez("own.npz", path=paths, embeddings=np.random.default_rng(0).random((len(paths), 1024)))
+    return f"{described} and 1,024 features"
+
+
+def prepare_identifiers(scale):
 
     from analysis.identity import Identifier, load_calls
     from analysis.identity.synthetic import synthetic_calls, write_calls
 
     prepare_calls(4)
     Identifier.train(load_calls("calls")).save("birds.safetensors")
-    paths = sorted(Path("calls").rglob("*.wav"))
-    model = new_lda().fit([mel_steps(path) for path in paths], [path.parts[1] for path in paths])
-    np.savez("lda.npz", weights=model.coef_, offsets=model.intercept_, birds=model.classes_)
     write_calls(Path("new"), synthetic_calls(BIRDS, scale, NEW_CALLS // BIRDS, seed=8))
     return f"{NEW_CALLS * scale:,} synthetic calls"
 
@@ -51,10 +54,10 @@ def prepare_own_room(scale):
     return f"the same {scale} x {TRIALS:,} trials in Oscine's records"
 
 
-def calls():
+def calls(**settings):
     from analysis.identity import StudySettings, analyse_calls
 
-    analyse_calls("calls", StudySettings(paper=False)).save("out")
+    analyse_calls("calls", StudySettings(paper=False, **settings)).save("out")
 
 
 def identify():
@@ -69,52 +72,6 @@ def behavior(report=False, room="room"):
     result = analysis.behavior.analyse_behavior(room)
     if report:
         analysis.behavior.write_behavior(result, "out")
-
-
-def mel_steps(path):
-    import librosa
-    import numpy as np
-
-    samples, rate = librosa.load(path, sr=None)
-    call, _ = librosa.effects.trim(samples, top_db=25, frame_length=256, hop_length=64)
-    mel = librosa.feature.melspectrogram(y=call, sr=rate, n_fft=512, hop_length=64, n_mels=BANDS)
-    steps = np.array_split(librosa.power_to_db(mel, ref=np.max), STEPS, axis=1)
-    return np.concatenate([step.mean(axis=1) for step in steps])
-
-
-def new_lda():
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-
-    return LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5)
-
-
-def calls_by_lda():
-    """Other days and leave-one-out, with no controls, sheets of cuts or identifier."""
-    import numpy as np
-    import pandas as pd
-    from sklearn.metrics import ConfusionMatrixDisplay
-    from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
-
-    paths = sorted(Path("calls").rglob("*.wav"))
-    features = np.array([mel_steps(path) for path in paths])
-    table = pd.DataFrame({"path": paths, "bird": [path.parts[1] for path in paths]})
-    for name, groups in (("days", [str(path.parent) for path in paths]), ("singly", table.index)):
-        table[name] = cross_val_predict(
-            new_lda(), features, table.bird, groups=groups, cv=LeaveOneGroupOut()
-        )
-    table.to_csv("out.csv")
-    ConfusionMatrixDisplay.from_predictions(table.bird, table.days).figure_.savefig("out.png")
-
-
-def identify_by_lda():
-    import numpy as np
-    from scipy.special import softmax
-
-    paths, model = sorted(Path("new").rglob("*.wav")), np.load("lda.npz")
-    features = np.array([mel_steps(path) for path in paths])
-    shares = softmax(features @ model["weights"].T + model["offsets"], axis=1)
-    rows = zip(paths, model["birds"][shares.argmax(axis=1)], shares.max(axis=1), strict=True)
-    Path("out.csv").write_text("".join(f"{path},{bird},{share}\n" for path, bird, share in rows))
 
 
 def behavior_by_pandas(report=False):
@@ -154,13 +111,15 @@ def score_by(done, groups):
 
 
 FEATURES = [
+    Feature("calls", prepare_calls, "analysis calls calls --out out --skip-paper", calls),
     Feature(
-        "calls", prepare_calls, "analysis calls calls --out out --skip-paper", calls,
-        "librosa and scikit-learn's LDA on the same folds, with no controls", calls_by_lda,
+        "calls-features", prepare_features,
+        "analysis calls calls --out out --skip-paper --features own.npz",
+        partial(calls, features="own.npz"),
     ),
     Feature(
         "identify", prepare_identifiers, "analysis identify birds.safetensors new --out out.csv",
-        identify, "librosa and a stored LDA", identify_by_lda,
+        identify,
     ),
     Feature(
         "behavior", prepare_room, "analysis behavior room", behavior,

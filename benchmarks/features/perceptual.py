@@ -104,6 +104,24 @@ def prepare_trials(scale):
     return f"{16 * scale} curves of 500 simulated trials"
 
 
+def prepare_ratings(scale):
+    from itertools import combinations
+
+    from oscine.audio import write_sound
+    from oscine.synthetic import Singer
+    from oscine.tables import write_rows
+
+    rows = []
+    for study in range(2 * scale):
+        singer, pitches = Singer(60 + study, syllable_count=12, rate=RATE), {}
+        for number, syllable in enumerate(singer.syllables):
+            write_sound(path := f"sounds/{study}-{number}.wav", syllable.render(RATE), RATE)
+            pitches[path] = syllable.start_hz
+        rows += [(study, a, b, abs(pitches[a] - pitches[b])) for a, b in combinations(pitches, 2)]
+    write_rows("ratings.csv", ["study", "first", "second", "dissimilarity"], rows)
+    return f"{len(rows):,} simulated ratings"
+
+
 def library(function, *arguments):
     return getattr(import_module("analysis.perceptual"), function)(*arguments)
 
@@ -172,9 +190,6 @@ FEATURES = [
         prepare_motifs,
         "analysis morph motifs --settings settings.toml --out out",
         morph,
-        "librosa's time warping, NumPy's transport of each frame, and librosa's Griffin-Lim on 1 "
-        "morph in 4, with no checks",
-        partial(peer, "morph", 4),
     ),
     Feature(
         "apd listen",
@@ -189,16 +204,17 @@ FEATURES = [
         prepare_trials,
         "analysis apd fit trials.csv --out out",
         partial(library, "fit_curves", ["trials.csv"], "out"),
-        "pandas, SciPy's likelihood fit with 5 bootstrap refits, and a plot",
-        partial(peer, "fit", 5),
     ),
     Feature(
         "apd tune",
         prepare_listeners,
         "analysis apd tune trials.csv --morphs morphs --model model --out out",
         partial(library, "tune_model", ["trials.csv"], "morphs", "model", "out"),
-        "librosa, the same model, scikit-learn's kernel ridge with no inner validation, "
-        "SciPy's fits and statsmodels",
-        partial(peer, "tune"),
+    ),
+    Feature(
+        "apd tune-ratings",
+        prepare_ratings,
+        "analysis apd tune ratings.csv --out out",
+        lambda: library("tune_on_likeness", "ratings.csv").save("out"),
     ),
 ]

@@ -1,4 +1,4 @@
-"""A box's commands. No other tool does these jobs, so each has a plain script beside it."""
+"""A box's commands. Where a plain script can do the same work, it is timed too."""
 
 import csv
 import hashlib
@@ -42,7 +42,6 @@ def prepare_simulation(scale):
 
     # The command's words are fixed, so the days are too, and the small job's bird stops early.
     write_folder(Path("B1"), simulated_bird={"quits_after": DAYS * TRIALS_A_DAY * scale})
-    Path("trials.txt").write_text(str(DAYS * TRIALS_A_DAY * scale))
     return f"{DAYS * TRIALS_A_DAY * scale:,} trials in {10 * DAYS} days"
 
 
@@ -55,12 +54,21 @@ def prepare_records(scale):
     return f"{TRIALS * scale:,} trials: a simulated day, repeated"
 
 
+def prepare_days(scale):
+    from benchmarks.box_setup import write_folder
+    from rig import simulate
+
+    subject = {"species": "Sturnus vulgaris", "sex": "F", "hatched": date(2024, 5, 1)}
+    simulate(write_folder(Path("B1"), subject=subject), days=scale)
+    return f"{scale} simulated days"
+
+
 def prepare_pyoperant(scale, folder="old", bird="B1", seed=0):
     from rig.pyoperant.trial_file import HEADER
 
     rng, now = random.Random(seed), datetime(2020, 1, 1, 9, 0, 0, 1)
     Path(folder).mkdir(parents=True)
-    for _ in range(TRIALS * scale // 5000):
+    for _ in range(int(TRIALS * scale) // 5000):
         with Path(folder, f"{bird}_trialdata_{now:%Y%m%d%H%M%S}.csv").open("w", newline="") as file:
             rows = csv.writer(file)
             rows.writerow(HEADER)
@@ -116,6 +124,18 @@ def read_trials():
     read_trials("B1")
 
 
+def export_nwb():
+    from rig import export_nwb
+
+    export_nwb("B1", "out")
+
+
+def care_sheet():
+    from rig import care_sheet
+
+    care_sheet("B1").save("out")
+
+
 def hash_plainly():
     paths = sorted(Path("songs").glob("*/*.wav"))
     hashes = {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
@@ -131,41 +151,6 @@ def decode_plainly():
     for path in Path("songs").glob("*/*.wav"):
         samples, _ = soundfile.read(path)
         assert np.isfinite(samples).all() and np.abs(samples).max() <= 1
-
-
-def simulate_plainly():
-    """A lab's own box loop, with the waits taken out. It has no hopper, lights or welfare."""
-    from rig.records.store import TRIAL_COLUMNS
-
-    rng, skill, now_s = random.Random(1), 0.5, 1.74e9
-    files = [*Path("B1").glob("*/*.wav")]
-    sounds = [(file, hashlib.sha256(file.read_bytes()).hexdigest()) for file in files]
-    blank = dict.fromkeys(TRIAL_COLUMNS, 0) | {"bird": "B1", "stage": "two_choice"}
-    with closing(sqlite3.connect("out.sqlite")) as records:
-        records.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-        records.execute(f"CREATE TABLE trials {tuple(blank)}")
-        for trial in range(int(Path("trials.txt").read_text())):
-            (file, sha256), rt_s = rng.choice(sounds), rng.lognormvariate(-0.7, 0.4)
-            skill += 0.01 * (0.95 - skill)
-            now_s += rng.expovariate(1 / 30)
-            side, correct = file.parent.name, rng.random() < skill
-            response = side if correct else {"left": "right", "right": "left"}[side]
-            row = blank | {
-                "trial": trial, "time": now_s, "day": str(date.fromtimestamp(now_s)),
-                "stimulus": str(file), "stimulus_sha256": sha256, "class": side, "answer": side,
-                "response": response, "correct": correct, "rt_s": rt_s, "reward": correct,
-                "pecks": json.dumps([(0, "centre"), (rt_s, response)]),
-            }  # fmt: skip
-            records.execute(
-                f"INSERT INTO trials VALUES (?{', ?' * (len(row) - 1)})", [*row.values()]
-            )
-            records.commit()
-
-
-def status_by_sql():
-    today = "SELECT count(*), avg(correct), sum(fed_s) FROM trials WHERE day = "
-    with closing(sqlite3.connect("B1/records.sqlite")) as records:
-        records.execute(today + "(SELECT max(day) FROM trials)").fetchall()
 
 
 def import_by_pandas():
@@ -234,23 +219,18 @@ def export_by_pandas():
 
 
 FEATURES = [
-    Feature(
-        "init", prepare_stimuli, "rig init out --stimuli songs", init,
-        "a script that only hashes each file", hash_plainly,
-    ),
+    Feature("init", prepare_stimuli, "rig init out --stimuli songs", init),
     Feature(
         "check", prepare_stimuli, "rig check B1", check,
         "a script that hashes and decodes each file", decode_plainly,
     ),
     Feature(
         "simulate", prepare_simulation, f"rig simulate B1 --days {10 * DAYS} --seed 1 --out out",
-        simulate, "a loop with no box that draws as many trials, in the same columns, and commits "
-        "each one to disk (`simulate` commits 500 at a time)", simulate_plainly,
+        simulate,
     ),
-    Feature(
-        "status", prepare_records, "rig status B1", status,
-        "one SQL query for the last day", status_by_sql,
-    ),
+    Feature("status", prepare_records, "rig status B1", status),
+    Feature("care-sheet", prepare_days, "rig care-sheet B1 --out out", care_sheet),
+    Feature("export-nwb", prepare_days, "rig export B1 --format nwb --out out", export_nwb),
     Feature(
         "import", prepare_pyoperant, "rig import old out", import_trials,
         "pandas, from the CSVs to a durable table of the same columns, with a hash of each row",

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.features.feature import Feature
 
 UNITS, CHANNELS, RATE = 64, 64, 30_000
-TRAINING_EPOCHS, ADAPTING_EPOCHS, STUDY_EPOCHS = 6, 15, 2
+STUDY_EPOCHS = 2
 SESSION = "--spikes phy --song song.wav --motifs motifs.csv"
 
 
@@ -62,17 +62,44 @@ def sorted_spikes(scale):
     return f"{30 * scale} s of {UNITS} units, never silent"
 
 
-def raw_voltage(scale):
+def write_open_ephys(voltage, names):
+    from tests.stream.sources.open_ephys_files import write_recording
+
+    write_recording(Path("raw"), voltage, names)
+    return names
+
+
+def write_spikeglx(voltage, _):
+    from tests.stream.sources.spikeglx_files import write_probe
+
+    write_probe(Path("raw", "run_g0"), voltage)
+    return [f"AP{channel}" for channel in range(CHANNELS)]
+
+
+def falcon_files(scale):
+    from tests.stream.sources.falcon_files import write_falcon
+
+    write_falcon(Path("b1/held-in-calib_ses-20210626.nwb"), 8 * scale, UNITS)
+    write_falcon(Path("b1/held-out-calib_ses-20210630.nwb"), 3 * scale, UNITS, seed=1)
+    return f"{11 * scale} simulated trials in FALCON's layout"
+
+
+def falcon():
+    from stream import score_falcon
+
+    score_falcon("b1").save("out")
+
+
+def raw_voltage(scale, write=write_open_ephys):
     import numpy as np
 
     from stream.settings import DetectorSettings
     from stream.simulated_voltage import SimulatedArray
     from stream.stages.detector import calibrate
-    from tests.stream.sources.open_ephys_files import write_recording
 
     array = SimulatedArray(random_spikes(3, CHANNELS))
     voltage, names = array.voltage(0, 3 * RATE)[:, :CHANNELS], array.channels[:CHANNELS]
-    write_recording(Path("raw"), np.tile(voltage, (3 * scale, 1)), names)
+    names = write(np.tile(voltage, (3 * scale, 1)), names)
     detector = calibrate(voltage, names, RATE, DetectorSettings())
     untrained_model(detector.channels, detector=detector.model_dump(mode="json"))
     return f"{9 * scale} s of {CHANNELS} channels, never silent"
@@ -82,7 +109,7 @@ def train():
     from stream.training.settings import TrainSettings
     from stream.training.train import train
 
-    options = TrainSettings(epochs=TRAINING_EPOCHS)
+    options = TrainSettings(keep_poor=True)
     train("phy", "song.wav", "motifs.csv", options).model.save("out.model")
 
 
@@ -110,19 +137,15 @@ def evaluate():
 FEATURES = [
     Feature(
         "decoder-train",
-        lambda scale: f"{session(3 * scale)}, {TRAINING_EPOCHS} epochs",
-        f"stream train {SESSION} --epochs {TRAINING_EPOCHS} --out out.model",
+        lambda scale: session(3 * scale),
+        f"stream train {SESSION} --keep-poor --out out.model",
         train,
-        "a librosa and torch script with the same LSTM and epochs, but no remixing",
-        lambda: peers().train(TRAINING_EPOCHS),
     ),
     Feature(
         "decoder-adapt",
         lambda scale: f"{session_and_model(2 * scale)}, from random weights",
         f"stream adapt bird.model {SESSION} --keep-poor --out out.model",
         adapt,
-        "that script, training afresh for as many epochs",
-        lambda: peers().train(ADAPTING_EPOCHS),
     ),
     Feature(
         "decode",
@@ -141,11 +164,16 @@ FEATURES = [
         lambda: peers().decode(peers().crossing_counts()),
     ),
     Feature(
+        "decode-spikeglx",
+        lambda scale: raw_voltage(scale, write_spikeglx),
+        "stream decode bird.model --spikes raw --out out.wav",
+        lambda: decode("raw"),
+    ),
+    Feature("falcon", falcon_files, "stream falcon b1 --out out", falcon),
+    Feature(
         "decoder-evaluate",
-        lambda scale: f"{session(2 * scale)}, 21 folds of {STUDY_EPOCHS} epochs",
+        lambda scale: f"{session(2 * scale)}, 3 folds of {STUDY_EPOCHS} epochs",
         f"stream evaluate {SESSION} --folds 3 --parts 3 --epochs {STUDY_EPOCHS} --out out",
         evaluate,
-        "a torch and scikit-learn script of the same folds, with one figure and no tests",
-        lambda: peers().evaluate(folds=3, parts=3, epochs=STUDY_EPOCHS),
     ),
 ]
