@@ -1,4 +1,4 @@
-"""The plain scripts that a lab would write for the `stream` rows of the performance table.
+"""The plain scripts that a lab would write for the `stream` rows of the table of speeds.
 
 They read the files that `benchmarks.features.stream` prepares, with librosa, torch and SciPy.
 """
@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-RATE, HOP, LEAD_BINS, WINDOW_BINS, RUN_BINS = 30_000, 128, 5, 10, 64
+RATE, HOP, LEAD_BINS = 30_000, 128, 5
 MEL = {"sr": RATE, "n_fft": 512, "fmin": 300, "fmax": 12_000}
 
 
