@@ -1,4 +1,20 @@
-"""The clips that a table's rows stand for: whole files, stretches, or sounds cut out already."""
+"""The clips that a table's rows stand for: whole files, stretches, or sounds cut out already.
+
+A table names stretches with `onset_s` and `offset_s`, or with names such as `start` and `end`. The
+times are in seconds, or in milliseconds if the names end in `_ms`.
+
+- Times that lie inside the file give that stretch.
+- A file is taken to be cut already, and is read whole, if the times span exactly its length. The
+  same holds if the file is listed once, the times start after its end, and they span its length to
+  within 0.5 s. The table's other files that are as near to their spans are then read whole too.
+- If the times are empty, or are times of day such as `08:00`, the file is read whole. An empty row
+  among stretches of longer recordings is refused.
+- Times are refused if they fit the file in no such way, lack an offset, count samples, or are whole
+  numbers with no unit.
+
+A column `channel` gives a row its own channel. It counts from 0, or from 1 in a selection table of
+Raven or warbleR.
+"""
 
 import re
 from collections import Counter

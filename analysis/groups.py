@@ -1,4 +1,18 @@
-"""The one rule for which clips are held out together. One day is one group, however it is typed."""
+"""The one rule for which clips are held out together. One day is one group, however it is typed.
+
+The groups come from the first of these columns that divides some individual's sounds. Times of day
+and letter case are ignored.
+
+1. `day`, `date` or `session`.
+2. `group` or `subfolder`. They come last if they divide a recording, as folders of call types do.
+   Of several levels of sub-folders, the highest that divides an individual's sounds is used.
+3. `source_recording`, which is the column `recording` of the table that `segment` was given.
+4. `recording`, which in the tables of `segment` is the file that a sound was cut from.
+
+With no such column each file is a group, and its stretches stay together. The sounds that `segment`
+cut keep their days and recordings, also when you name one of its sub-folders or list them in a
+table of your own.
+"""
 
 import re
 from collections import defaultdict

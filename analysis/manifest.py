@@ -1,6 +1,14 @@
 """The tables that lie in a folder of sounds. One that is there is used, or refused.
 
 Passing over a table of days would let one day's sounds into both training and test.
+
+A table whose name starts with `manifest` describes the sounds of its folder, and each bird's
+sub-folder may have its own. Without one, any table at the top of the folder that lists its files
+with a `day`, `date` or `session` gives those columns.
+
+The table is refused if it gives one file two days, or if it names files that are not there while
+other sounds have no row. To work without it, move it out of the folder. Only `calls` cuts sounds at
+a manifest's times. The other analyses just carry them along.
 """
 
 from collections.abc import Collection, Iterator, Sequence

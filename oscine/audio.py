@@ -1,4 +1,9 @@
-"""Sound files. Empty, cut-off and non-finite files are refused; channels are never averaged."""
+"""Sound files. Empty, cut-off and non-finite files are refused; channels are never averaged.
+
+WAV (also RF64 and W64), FLAC, AIFF, Ogg and MP3 are read at their own rate and bit depth. Hidden
+files such as `.DS_Store` and `._song.wav` are passed over. A file name in Latin-1, as old archives
+have, is shown with its proper letters. Only a box refuses such a name.
+"""
 
 import io
 import os

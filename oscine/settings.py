@@ -1,4 +1,8 @@
-"""Settings that people type: TOML checked against a model, with unknown keys refused."""
+"""Settings that people type: TOML checked against a model, with unknown keys refused.
+
+A file may have at most 5 MB. Its keys may be in any letter case. A path with backslashes needs
+'single quotes'.
+"""
 
 import inspect
 import re

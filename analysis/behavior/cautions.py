@@ -1,4 +1,9 @@
-"""What a reader should know of a bird before trusting its numbers."""
+"""What a reader should know of a bird before trusting its numbers.
+
+A side bias is reported over all trials, or else for the last day or for one stage. It is also
+reported for each probe condition. Answers within 1 ms of the sound's end mean a blocked beam, and
+are reported when they pass 0.5% of the answers.
+"""
 
 import math
 from collections.abc import Iterator

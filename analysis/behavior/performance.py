@@ -1,4 +1,29 @@
-"""One bird's performance: overall, as it learns, by condition, and in time taken."""
+"""One bird's performance: overall, as it learns, by condition, and in time taken.
+
+A hundred trials on eight sounds are not a hundred pieces of evidence about other sounds, even if
+twelve birds heard them. Each interval therefore allows for the units that its trials share.
+
+- **Normal trials** count days. The training sounds are the task itself, so they are taken as given.
+  The test against chance is Fisher's, since each trial's side is drawn at random.
+- **One bird's probes** count sounds and days. The test is a t-test with both sides weighted
+  equally, or Fisher's where that is stricter.
+- **Probes across birds** count birds, sounds and days. The test is a t-test of the scaled accuracy,
+  which must also pass with both sides weighted equally. `p_t_test_of_birds` is the plain t-test,
+  which ignores the sounds.
+- **Psychometric curves** count days.
+- **One day, one block and a baseline** count trials, and have Fisher's test.
+
+The variance of an estimate is that of its trials or birds, plus the covariance of trials that share
+a sound, plus that of trials that share a day. Each is corrected for the unit's own weight in the
+estimate, and fewer units give fewer degrees of freedom. An accuracy then gets Wilson's interval, on
+the number of independent trials that its own trials are worth. Two birds heard the same sound if
+its hash is the same or, in pyoperant's records, its file name.
+
+A single day, or a single sound on a side, cannot be compared with another. The result then holds
+for that day or those sounds only, and the columns `days` and `stimuli` give the counts. With two or
+three days, or four sounds, that differ much, the intervals are somewhat too narrow. Tests are not
+corrected for the number of conditions.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache

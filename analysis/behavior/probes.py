@@ -1,4 +1,19 @@
-"""Probes across birds, where birds, sounds and days are crossed units."""
+"""Probes across birds, where birds, sounds and days are crossed units.
+
+As in Figure 3.6 of Chen (2022), probe accuracy is scaled so that 0 is chance and 1 is the bird's
+accuracy on its training sounds. It can pass 1 or fall below 0. Chance is a half, or a third with
+three choices. That holds for a biased bird only if the ports are asked for equally, as they are in
+a box's probes.
+
+Birds go on learning, so unlike in the thesis each condition has its own baseline. This is the
+normal trials between its first and last probe, on the days that had such probes, in the same visit
+to the stage. If those are fewer than 100, the nearest others of those days are added. The interval
+holds the uncertainty of both accuracies.
+
+Across birds each bird counts once, and three or more get an interval and a test against 0. A bird
+whose baseline is not clearly above chance is left out there, and named. A bird with a side bias
+stays in, and is marked. Real and simulated birds are never pooled.
+"""
 
 import math
 from collections import defaultdict

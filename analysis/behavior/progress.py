@@ -1,4 +1,21 @@
-"""Whether a bird has learned, how it does now, and whether it still works."""
+"""Whether a bird has learned, how it does now, and whether it still works.
+
+Learning is judged on blocks of 300 scored trials within a stage. The classes of sound weigh the
+same, so a side bias cannot raise the score.
+
+- **Yes** means that the lower end of the interval was above 60% in a run of blocks that lasted into
+  another day, or to the end of a stage. The finding gives the day on which the first of them ended,
+  and says if the bird has lost ground since.
+- **No** means that this never happened, and that the last block is clearly below 60%.
+- **Undecided** means that the trials are too few, or that the bird is near 60%.
+
+With three choices the bar is 47%, which lies as far along the way from chance to perfect. For
+several birds, the answer is yes if most have learned, and no if at least half have not.
+
+A bird has stopped working if it did under a quarter of its usual trials on two or more days in a
+row. The usual number is the median of the seven working days before, and must be at least 50. Days
+with no trials are passed over, since they may be days of rest.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,32 @@
-"""The four-parameter logistic, fitted by likelihood, with profile-likelihood intervals."""
+"""The four-parameter logistic, fitted by likelihood, with profile-likelihood intervals.
+
+P(x) = lower + (upper - lower) / (1 + exp(-steepness (x - midpoint)))
+
+`lower`, `upper`, `steepness` and `midpoint` are A, K, B and M in Chen (2022). The midpoint lies
+halfway between the asymptotes, where P need not be 0.5. The slope there is B (K - A) / 4.
+
+Responses are pooled by stimulus value. Damped Fisher scoring from four starts maximises the
+binomial likelihood, with no prior. The intervals can be asymmetric, and those of the asymptotes
+stay between 0 and 1.
+
+The data fix no boundary in three cases:
+
+- There are fewer than four different stimulus values, or five for proportions without counts.
+- The curve is no better than a flat line, by a likelihood-ratio test at p = 0.001.
+- The midpoint's interval reaches an end of the tested range.
+
+Where a step fits to within a deviance of 1, the likelihood has no useful top. The estimate is then
+the gentlest curve that fits as well, and the interval of the steepness runs to infinity.
+
+Given `days`, each interval is widened by how much the days disagree, with the degrees of freedom
+that so many days give. The fit is that of the average curve, which is a little flatter than any one
+day's. Without `days`, trials are taken to be independent.
+
+Proportions without `trials` all weigh the same, and their intervals come from their scatter about
+the curve (quasi-likelihood, with an F threshold). Fewer than 14 proportions say little about their
+own scatter. Where it narrows the result, the scatter of 10 trials a point then fills in for the
+intervals, and that of 20 for the test against a flat line.
+"""
 
 import math
 from dataclasses import dataclass

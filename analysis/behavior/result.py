@@ -1,4 +1,49 @@
-"""What the analysis of behaviour gives."""
+"""What the analysis of behaviour gives, and the tables that it is saved as.
+
+Stages are kept apart. So is a second visit to a stage, which is named as in `test (visit 2)`. Only
+the totals of `birds.csv`, `days.csv` and `activity.csv` span stages. A table with no rows is not
+written. `summary.json` holds the finding, birds, warnings, settings and inputs.
+
+| File | It has one row for each |
+|---|---|
+| `birds.csv` | bird. `learned` and the `now_` columns hold its finding. |
+| `learning.csv` | block of scored trials |
+| `days.csv` | day with normal trials |
+| `activity.csv` | day of the calendar, with its trials of every kind |
+| `conditions.csv` | stage, probe set and condition |
+| `criterion.csv` | bird and stage, with its `trials_to_criterion` or the reason for none |
+| `groups.csv` | stage and group |
+| `group_learning.csv` | block of each stage and group |
+| `probes.csv` | stage, probe set and condition, across birds |
+| `probe_stimuli.csv` | probe sound, with the share of right or go answers to it |
+| `reaction_times.csv` | stage, kind of trial and result, with quartiles |
+| `designs.csv` | measure of a design, for one stage and one class, level, set or day |
+| `curves.csv` | stage, probe set and continuum, with its psychometric fit |
+
+The measures are those of the box and the hub. Corrections, remedial trials and shaping never count.
+Trials whose position is empty, `NA`, `NaN` or `None` are in no curve.
+
+| Column | Meaning |
+|---|---|
+| `..._low`, `..._high` | The ends of a 95% interval |
+| `trials` | The trials of that kind |
+| `scored` | Those that were answered and have a correct side |
+| `ignored_share` | The share with no response |
+| `accuracy`, `chance` | The share correct, and a half or, with three choices, a third |
+| `p_chance` | The two-sided test that answers follow the sound. It needs trials of both sides. |
+| `p_fisher` | Fisher's exact test of the same, which takes all trials to be independent |
+| `p_binomial` | The exact test against 0.5, which a biased bird can pass without listening |
+| `d_prime`, `criterion` | d' and c. A negative criterion leans to the right. |
+| `right_share` | The share of answers to the right |
+| `side_bias`, `side_biased` | That share with both sides weighted equally, and if it is a bias |
+| `towards` | What those columns count: `right`, or `go` in a go/no-go task |
+| `first_...` | The same measures on the first hearing of each sound, unless the bird ignored it |
+| `baseline_accuracy`, `scaled` | The accuracy that probes are scaled by, and the result |
+| `timed_from` | Whether reaction times count from the sound's end or from its onset |
+
+Three choices have no d', side bias or `p_fisher`. Where a bird has reaction times of both kinds,
+`median_rt_s` is of the kind that came later.
+"""
 
 import math
 from collections.abc import Callable, Iterable

@@ -1,4 +1,22 @@
-"""What a study of calls gives."""
+"""What a study of calls gives, and the files that it is saved as.
+
+| File | Contents |
+|---|---|
+| `report.html` | The finding, scores, confusions, controls, and the paper's Figures 1 to 5 |
+| `cuts.html` | Every clip with its cut, or of over 1,500 the 480 of most unusual length |
+| `predictions.csv` | A row for each input |
+| `controls.csv` | The balanced accuracy of the calls and of each control |
+| `summary.json` | The finding and all numbers, with the version, settings, seed and inputs |
+| `comparison.csv` | The paper's 28 conditions |
+| `maps.npz` | `tsne`, `importance`, `shuffled_importance` and `variance` |
+| `identifier.safetensors` | What `identify` needs |
+
+`predictions.csv` has `path`, `individual`, `predicted`, `group`, `validation`,
+`predicted_leave_one_out`, `onset_s`, `offset_s` and `copy_of`. `predicted` is the default method's
+answer with the call's group held out. The times are those of the cut, from the start of the clip. A
+stretch's `path` ends in `@` and its onset. A clip that could not be used has no prediction, and its
+`validation` is `left out`. Each name in `maps.npz` ends in `_sound` or `_residual`.
+"""
 
 from collections.abc import Callable
 from dataclasses import asdict

@@ -1,4 +1,22 @@
-"""Which calls are held out together, and how the answers are scored."""
+"""Which calls are held out together, and how the answers are scored.
+
+One group of one individual is held out at a time, and is named from all the other calls.
+Leave-one-out is shown beside that. As a check, the names are also dealt at random among whole
+groups five times, which should bring the balanced accuracy down to chance.
+
+- With no groups, or one for each individual, there is only leave-one-out. It is labelled
+  *within-recording only*.
+- An individual with a single group is scored apart, by leave-one-out. It stays in as a rival for
+  the others. An individual with one call is a rival too, and is never scored.
+- Groups that mostly hold one call are close to leave-one-out. The finding does not count them as
+  groups, unless they are days or equipment.
+- The same recording counts once, at any gain or margin. Copies that went through lossy compression
+  are not noticed.
+- Mixed sample rates all go to the lowest, since bandwidth would give a bird away.
+
+A validation has at most 100 fits, or 30 with over 500 calls. Beyond that, several groups are held
+out at once.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -2,6 +2,16 @@
 
 Clips of one day succeed or fail together, so the unit is one group (a day or recording) of one
 bird. The birds count as given: an interval speaks of new groups of these same birds.
+
+Unequal units count for less, by Kish's formula. Each bird's first unit is not counted, and a day
+that several birds share counts for two units at most. Without groups, each bird is one unit.
+
+The interval is Clopper and Pearson's, extended to units that are partly right. It comes from a beta
+curve with the mean and variance of a Bayesian bootstrap. That has one more unit, which is all wrong
+for the lower end and all right for the upper. The variance is the larger of that between units and
+that between shared days. It is doubled, since each held-out unit also trains the others. The
+p-value against chance is the share of the lower end's curve that lies under one in the number of
+scored birds.
 """
 
 from typing import NamedTuple

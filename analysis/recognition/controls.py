@@ -1,4 +1,16 @@
-"""Naming birds from what is not their voice, with the same groups held out as for the voice."""
+"""Naming birds from what is not their voice, with the same groups held out as for the voice.
+
+- **Noise floor alone** is the spectrum of each clip's quietest moments. In a tight clip this holds
+  some of the voice, so it is often above chance. Birds are named from 36 bands of it by linear
+  discriminants, in ten folds of whole groups.
+- **Length alone** is the length of the sound.
+- **Echo alone**, in `calls` only, is the better of two tests. One has linear discriminants on the
+  level in six steps around the call's end. The other correlates the fine ripple of the spectrum, in
+  1,200 rows, with each bird's mean ripple.
+- **Cage alone**, and the like, is a column with `cage`, `box`, `chamber`, `room`, `mic`,
+  `microphone` or `recorder` in its name. A `day`, `date` or `session` that is not held out counts
+  too. It is shown if it beats chance.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import partial

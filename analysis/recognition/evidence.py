@@ -1,4 +1,21 @@
-"""A study's accuracy beside its controls, and the one rule that makes a finding of them."""
+"""A study's accuracy beside its controls, and the one rule that makes a finding of them.
+
+An accuracy's *lead* is how far it lies above chance. The answer is **yes** if all of these hold:
+
+1. At least two birds have a second day or recording to hold out. If the days differ, no day gives
+   sounds for both training and testing.
+2. The interval of the balanced accuracy lies above chance, and above what a cage or other such
+   column gives alone.
+3. Neither the noise floor nor the length reaches four fifths of the sounds' lead. Where most clips
+   have no moment 10 dB below their mean level, the floor is the sound itself and does not count.
+4. In disguise, the sounds beat chance (p < 0.05) and keep three quarters of their lead on a log
+   scale. For four birds that were named without a fault, that is 71%.
+5. In `calls`, the disguised sounds also keep four fifths of the lead that the echo has alone.
+
+It is **no** if the interval reaches down to chance, and stays under a quarter of the way from
+chance to 100%. Otherwise it is **undecided**. Real voices stay undecided if they differ in length
+as clearly as in sound, or only in their overall spectrum, as microphones do.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

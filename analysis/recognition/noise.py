@@ -1,6 +1,18 @@
 """What a recording adds to a clip, its noise floor, colouring and echo, and a disguise for them.
 
 No margins are needed: the floor is read in the quietest moments of the clip itself.
+
+At each frequency, the floor is the lower of two levels. One is the mean of the quietest tenth of
+frames, and the other is the level that the 20th percentile implies.
+
+The classifier both learns from disguised sounds and is tested on them. The disguise has three
+steps:
+
+1. Each clip's smoothed spectrum is brought to the mean of all, by 20 dB at most.
+2. A random echo is added, as strong as the sound.
+3. Noise is added 6 dB above the loudest bird's floor at each frequency, and varies by 3 dB from
+   clip to clip. To cover noise that comes and goes, it is never more than 20 dB below the clip's
+   level. That limit is 10 dB where `singers` studies sounds of 0.3 s or more.
 """
 
 from collections.abc import Mapping, Sequence

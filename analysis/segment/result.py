@@ -1,4 +1,24 @@
-"""What segmenting found: three corpora, their tables, and the folder that they are saved as."""
+"""What segmenting found: three corpora, their tables, and the folder that they are saved as.
+
+| Entry | Contents |
+|---|---|
+| `report.html` | The page on which you check the cuts |
+| `syllables.csv`, `syllables/` | Each syllable, from onset to offset |
+| `bouts.csv`, `bouts/` | Each bout, from its first onset to its last offset |
+| `clips.csv`, `clips/` | Stretches of exactly `clip_s` seconds, each within one bout |
+| `left_out.csv` | Each sound that is no syllable, and why |
+| `recordings.csv` | Each recording's counts, certainty, band and threshold |
+| `annotations/` | The cuts as files for Raven, Audacity and Praat |
+| `segments.json` | The totals, failed files, settings and inputs |
+
+A sound is left out as `short` if it is shorter than a syllable, as a click is. It is `stray` if it
+stands alone or in a pair beside song, and `faint` if it is far softer than the song. It is
+`other_band` if it lies above or below the band that was cut. A file of steady noise has no
+syllables, which is no error.
+
+Chen (2022) cut song at the valleys of its envelope. Oscine finds syllables by a threshold and cuts
+clips between them, so that one step gives syllables, bouts and clips.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

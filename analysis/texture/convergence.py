@@ -1,4 +1,25 @@
-"""How long an excerpt must be for its texture to stand for the rest of the bout."""
+"""How long an excerpt must be for its texture to stand for the rest of the bout.
+
+One excerpt starts at the beginning of a bout and one at its end, and both grow until they meet. At
+each length, the cosine similarity of each statistic between the two is measured under the flat
+window. The **stable length** is the shortest from which every statistic's mean curve stays at 0.81
+or more, with each moment of M counted alone. Two excerpts reach 0.81 when each is 90% like the
+bout's lasting texture, which is the level of Chen (2022).
+
+If a curve ends below that, the stable length is not reached. Either the sound keeps changing, as a
+sweep does, or the bouts are too short to show it. `stable_lengths_s` tells which statistics did
+settle. Steady noise has no correlations between bands, so C0, C1 and C2 are left out for a sound
+whose C0 has an RMS under 0.2.
+
+The thesis compares an excerpt with the whole bout that holds it, at a level of 0.9. Those curves
+always end at 1, so every sound has such a length, and longer bouts give a longer one. The thesis
+also takes the first length at which the level is reached, though a curve can dip again.
+
+In `singers`, excerpts grow by two median syllables, or by one for the thesis's definition. A
+stretch has 80 such steps, or as many as fit in 0.8 of a typical bout. Excerpts over 1.28 s take
+their envelopes from the whole stretch, except for 240 ms at each end, which are measured afresh.
+That keeps similarities within 0.01 of the exact ones.
+"""
 
 from dataclasses import dataclass
 

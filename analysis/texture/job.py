@@ -1,4 +1,9 @@
-"""Measuring the texture of a whole corpus."""
+"""Measuring the texture of a whole corpus.
+
+`textures.npz` has each attribute of `Texture` with one row for each sound, and also `path`,
+`window`, `duration_s` and `version`. `textures.csv` has the input's columns and M. `textures.html`
+explains the names, and `textures.json` records the settings and inputs.
+"""
 
 import zipfile
 import zlib

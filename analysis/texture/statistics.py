@@ -1,4 +1,29 @@
-"""McDermott & Simoncelli's sound-texture statistics: M, C0, P, C1 and C2."""
+"""McDermott & Simoncelli's sound-texture statistics: M, C0, P, C1 and C2.
+
+A sound of 20 ms to 10 minutes is resampled to 20 kHz, cut to a multiple of 100 samples, and scaled
+to an RMS of 0.01. It is measured whole, while the authors' toolbox takes at most 7 s. It passes
+through 32 half-cosine filters, equally spaced in ERB from 20 Hz to 10 kHz. Each band's Hilbert
+envelope is raised to the power 0.3, and resampled to 400 Hz. Filtering is circular.
+`tests/analysis/texture/oracle.py` states every formula in plain NumPy.
+
+- **M** is the mean, the SD over the mean, the skew and the kurtosis of each envelope. A Gaussian's
+  kurtosis is 3.
+- **C0** is the correlations between envelopes.
+- **P** is the share of an envelope's variance in 20 filters with a Q of 2, from 0.5 to 200 Hz.
+- **C1** is the correlations between envelopes, within octaves from 3.125 to 100 Hz.
+- **C2** is the real and imaginary correlation of an octave, with its phase doubled, and the next
+  octave up.
+
+The `flat` window weighs all parts of a sound alike. The `tapered` window is the toolbox's for a
+target, and does not exist under 0.5 s. For a sound of S whole seconds, it has raised-cosine ends
+that each take 1 / (S + 1) of the sound. Only the numerator of a correlation is tapered, so values
+can exceed 1. The two windows give different values, and `feature_matrix` refuses a mixture.
+
+In a sound of up to 1.33 s, the slowest modulation filters may hold no DFT bin. `vector` and
+`feature_matrix` leave out any entry that one of the sounds lacks. Of a correlation matrix they keep
+the part above the diagonal. At 110 ms, 12 filters of P, 5 octaves of C1 and 4 pairs of C2 remain,
+and these describe the cut as well as the sound.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache

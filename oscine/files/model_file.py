@@ -1,4 +1,9 @@
-"""Stored models: arrays in a safetensors file, with a kind, a version, settings and a checksum."""
+"""Stored models: arrays in a safetensors file, with a kind, a version, settings and a checksum.
+
+Opening one runs no code. A model that does not fit its SHA-256 checksum is refused, and so is a
+format that this Oscine does not know. The models of Oscine 0.1.0 have no checksum, and count as
+damaged only if a disk block's worth of them is zeros.
+"""
 
 import hashlib
 import json

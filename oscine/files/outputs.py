@@ -2,6 +2,10 @@
 
 `--overwrite` replaces what the same kind of command wrote, and nothing else: never an input, a
 recording, a bird's records, a backup or a user's own file.
+
+An input is recognised through links and other spellings too. A backup is replaced only by records
+that hold all that it holds. Where the output is a single file, such as a sound or a table, the
+command knows its own kind of file by the content, and replaces it even if you have edited it.
 """
 
 import os

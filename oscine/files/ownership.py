@@ -1,4 +1,16 @@
-"""Which files in a folder of results are Oscine's own, and which a user has added or changed."""
+"""Which files in a folder of results are Oscine's own, and which a user has added or changed.
+
+A hidden file in each such folder, such as `.written-segments.json`, lists what was written, with
+checksums. In a folder without one, Oscine goes by the folder's tables and the files' dates, and
+keeps what is in doubt.
+
+With `--overwrite`, a file that you added stays where it is. It is renamed `NAME.kept-1` if a result
+needs its name, and so is a result that you changed. If a sub-folder of yours has the name of a
+result, the command stops.
+
+The files of a folder are swapped together, so its record never stands beside the files of another
+run. That holds also when the disk fills up.
+"""
 
 import csv
 import json

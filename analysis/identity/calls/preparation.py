@@ -1,4 +1,9 @@
-"""Find the call in a clip, cut it at its onset and offset, and set its level."""
+"""Find the call in a clip, cut it at its onset and offset, and set its level.
+
+A clip may last from 5 ms (less for bats) to 30 s, and the call in it up to 5 s. Onsets and offsets
+that the user gave are the cut, unless `recut` is set. Each call is scaled to an RMS of 1, because
+distance from the microphone is no identity.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -2,6 +2,12 @@
 
 A confidence is the product of two probabilities: that the caller is known at all, which grows
 with the best similarity, and that the most similar individual is the right one among those.
+
+The trials for this are the held-out groups, and each individual left out whole as a stranger. A
+trial stranger is compared with one individual fewer than a real stranger will be, and so looks less
+familiar. With n individuals, its similarities are therefore moved 1/n of the way to those of known
+calls. A call is `unknown` if its similarity lies below the midpoint of the two kinds of trial. With
+few individuals or days, the trials are only a rough guide to how many strangers will be refused.
 """
 
 from dataclasses import dataclass, field

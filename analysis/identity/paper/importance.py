@@ -1,7 +1,17 @@
 """Where in the call identity is written: a value for each pixel of the spectrogram.
 
-The spectrograms are aligned at their first frame and padded with zeros. Beyond `MAX_CALLS` a
-random sample is used, and beyond `MAX_VALUES` the latest frames are left out.
+- **Importance** is the paper's Figure 5. It is the rank of the norm of each pixel's column in the
+  map that LMNN learns.
+- **Importance with shuffled names** shows what LMNN weights whoever calls, which is mostly what is
+  loud and varies. Only what this map lacks is evidence of identity. The report gives the share of
+  the top 5% of pixels that both maps have, and warns above one half.
+- **Variance between individuals** is the share of each pixel's variance that the names explain
+  (adjusted R²). It is near 0 for names at random, however loud the pixel.
+
+No call is held out, so the maps describe these calls and their rooms. The spectrograms are aligned
+at their first frame and padded with zeros, so late pixels show who calls longest. Beyond 1,200
+calls a random sample is used, and beyond 80 million values the latest frames are left out. Each of
+four fits then needs up to 2 GB, and `--jobs` limits how many run at once.
 """
 
 from collections.abc import Sequence

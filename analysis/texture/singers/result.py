@@ -1,4 +1,15 @@
-"""What the study of singers found."""
+"""What the study of singers found, and the files that it is saved as.
+
+| File | Contents |
+|---|---|
+| `report.html` | The finding, the controls, and plots like the thesis's Figures 3.2 to 3.4 |
+| `scores.csv` | Each feature's accuracies and intervals, and the agreement of its clusters |
+| `controls.csv` | The accuracy of all components, beside each control |
+| `confusions.csv` | How often each singer is named as each other one |
+| `predictions.csv` | Each sound's fold, prediction and place on the map |
+| `convergence.csv` | The mean curves behind the stable length |
+| `singers.json` | The summary that `--json` prints |
+"""
 
 from collections.abc import Iterator
 from dataclasses import field

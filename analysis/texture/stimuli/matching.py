@@ -1,4 +1,18 @@
-"""Making sounds alike in level, bandwidth, background and ramps, so that these are no cue."""
+"""Making sounds alike in level, bandwidth, background and ramps, so that these are no cue.
+
+The thesis played its stimuli as they were recorded. Here all have one length, level and ramp, at 20
+kHz and 24 bits. Song is limited to one band, which is narrowed if the lowest sample rate needs it.
+Each recording's own background is gated out between syllables. Fresh pink noise then masks what
+remains within them. It lies 6 dB above the noisier singer's background, and between 40 and 10 dB
+below the song.
+
+Synthetic sounds and the noise control take their background from their parents. Outside the song's
+band, synthetic sounds also get the parent's power in every 100 Hz. They reach 30 dB with their
+ramps on.
+
+Echo and the microphone's response are not matched. Nor are peaks, and those of a synthetic sound
+can lie 10 dB above the song's.
+"""
 
 from dataclasses import dataclass
 

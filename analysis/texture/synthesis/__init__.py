@@ -1,4 +1,25 @@
-"""Noise that has chosen components of a sound's texture."""
+"""Noise that has chosen components of a sound's texture.
+
+Gaussian noise is shaped until every imposed class of statistics is within 30 dB of the original's.
+A class's score is the target's power over the error's, measured on the very samples that are
+returned. Each of M's four moments is a class. Bands 30 dB or more below the strongest are imposed
+with less weight, and are not scored. C0 counts between bands that are 1, 2, 3, 5, 8, 11, 16 and 21
+apart, and C1 between those that are 1 and 2 apart.
+
+The eight sets of Chen (2022) are M, P, MC0, MP, MC0P, MC0PC1, MC0PC2 and MC0PC1C2. As in
+McDermott's toolbox, each band's variance is imposed too, so even a P sound has the original's
+spectrum unless `spectrum` is false. Unlike the toolbox, Oscine shapes all bands at once. It also
+measures both sounds under the flat window, because a tapered target can hold correlations above 1.
+
+The input may last up to 60 s. The command lowers a sound that would clip, and records that as
+`gain_db` in `synthetic.csv`, which also has the score of every class. It writes no sound that
+misses 30 dB, and its finding is then "no".
+
+Sounds under 1 s have hardly more freedom than there are statistics. With all components, a motif
+takes longer, matches less well in its unscored bands, and may resemble the original. A single
+syllable usually misses with C2. At 110 ms all components are about 1,300 numbers, and the envelopes
+have 1,408. A pure tone misses too.
+"""
 
 from dataclasses import dataclass
 from functools import partial
