@@ -12,7 +12,7 @@ _COMMANDS = {
     "synthesize": ("texture", "Make noise that has a sound's texture."),
     "singers": ("texture", "Cluster and classify singers by texture."),
     "stimuli": ("texture", "Make the stimulus sets and experiment for a singer study."),
-    "calls": ("identity", "Find who is calling, and where in the call that is written."),
+    "calls": ("identity", "Find how well birds can be told apart by their calls."),
     "identify": ("identity", "Label new calls with a saved identifier."),
     "apd": ("perceptual", "Use and tune the auditory perceptual distance."),
     "morph": ("perceptual", "Make morph continua and their staircase experiments."),

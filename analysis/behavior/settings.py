@@ -27,7 +27,8 @@ class BehaviorSettings(JobSettings):
     block_trials: int = Field(100, ge=10)
     """Trials in each point of a learning curve."""
     last_days: int | None = Field(None, ge=1)
-    """The days of each stage on which a learned design is measured. By default, its later half."""
+    """How many days at the end of each stage are used to measure its design. By default the later
+    half of the stage is used."""
     group_by: str = "cohort"
     """What divides the birds into groups: cohort, or any field of their subject, such as sex."""
     criterion_accuracy: float = Field(0.8, gt=0.5, le=1)

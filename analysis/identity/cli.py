@@ -19,7 +19,7 @@ def calls(
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> int:
-    """Find who is calling, and where in the call that is written.
+    """Find how well birds can be told apart by their calls, and save an identifier.
 
     Parameters
     ----------
@@ -56,7 +56,7 @@ def identify(
         A sound file, a folder of them, or a table with `path`. Each file, or each stretch that
         the table names, holds one call.
     out
-        A CSV file for the labels. What made them is written beside it.
+        A CSV file for the labels. A record of the settings and inputs is written beside it.
     """
     from analysis.corpus import read_corpus
     from analysis.identity.classifier.identifier import identifier_file

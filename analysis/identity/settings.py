@@ -15,8 +15,9 @@ USABLE_SHARE_OF_RATE = 0.45  # Above it, converters and resamplers roll off.
 
 
 class CallSettings(JobSettings):
-    """How a call is cut and described. The first five serve every method, the rest the paper's.
+    """How a call is cut and described.
 
+    The first five settings serve every method. The others serve only the paper's study.
     A study finds the band and time scale from its calls, and keeps them in `calls.settings`.
     A function of one call takes those that are not set to be a finch's: 250 Hz to 12 kHz, and 1.
 
@@ -36,16 +37,16 @@ class CallSettings(JobSettings):
     cut_db: float = Field(25, ge=6, le=120)
     """How far below its peak a call starts and ends, unless it meets noise or echo first."""
     recut: bool = False
-    """Find each call within the onset and offset that were given, as if they held margins."""
+    """Find each call between its onset and offset. Use this if your times include background."""
 
     frame: int = Field(1024, ge=64, le=8192, multiple_of=4)
-    """Samples in a frame of a spectrogram."""
+    """The number of samples in each frame of a spectrogram."""
     shift_s: float = Field(0.02, ge=0, le=0.5)
     """The largest shift, either way, by which two calls are aligned."""
     neighbours: int = Field(3, ge=1, le=50)
-    """Nearest calls, for the vote and for LMNN."""
+    """How many of the nearest calls vote on a name. LMNN uses as many."""
     log_floor_db: float = Field(-40, ge=-160, le=0)
-    """Where logs level off, against the call's RMS."""
+    """The level below which log magnitudes flatten out, in dB relative to the call's RMS."""
     lpc_order: int = Field(10, ge=1, le=30)
     """The order of linear prediction."""
     pitch_low_hz: float = Field(80, ge=20)
@@ -106,7 +107,7 @@ class LabelSettings(JobSettings):
     """
 
     channel: int = Field(0, ge=0)
-    """The channel to use of files with several, counted from 0."""
+    """Which channel to use if a file has several, counted from 0."""
 
 
 class StudySettings(OwnFeatureSettings, CallSettings, LabelSettings):
@@ -119,8 +120,8 @@ class StudySettings(OwnFeatureSettings, CallSettings, LabelSettings):
     """
 
     group_by: str | None = None
-    """The column with each call's day or recording, or `none`. By default the first of day, date,
-    session, group, a second level of sub-folders and recording that divides someone's calls."""
+    """The column whose groups are held out whole, such as a day or a cage, or `none` to leave out
+    single calls. By default it is the day or sub-folder, or else the recording."""
     group_pattern: str | None = None
     """A regular expression that finds the day or recording in each file name."""
     paper: bool = True

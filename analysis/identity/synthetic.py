@@ -55,9 +55,32 @@ class Room:
 def synthetic_calls(
     individuals: int = 6, days: int = 3, calls: int = 4, kind: CallType = STACK, seed: int = 0
 ) -> Iterator[SyntheticCall]:
-    """`calls` a day of each individual. Pitch contour, timbre, loudness contour and length are
-    the individual's own, and vary from call to call. Each day shifts pitch and length a little,
-    and has a room of its own."""
+    """Invent some birds, and give their calls on several days.
+
+    Each bird has its own pitch contour, timbre, loudness contour and length, which vary from call
+    to call. Each day shifts pitch and length a little, and has a room of its own.
+
+    Parameters
+    ----------
+    individuals, days : int
+        How many birds there are, and on how many days each one calls.
+    calls : int
+        The calls of each bird on each day.
+    kind : CallType
+        The range of pitch, the number of harmonics and the length. By default a harmonic stack.
+    seed : int
+        Fixes the birds and their calls.
+
+    Yields
+    ------
+    SyntheticCall
+        Its `samples`, of shape (n,) at 32 kHz, its `individual` and its `day`.
+
+    Examples
+    --------
+    >>> len(list(synthetic_calls(individuals=2, days=3, calls=4)))
+    24
+    """
     rng = np.random.default_rng(seed)
     for bird in range(individuals):
         log_pitch = np.log(rng.uniform(*kind.pitch_range_hz)) + rng.normal(0, 0.04, _KNOTS)
@@ -82,7 +105,7 @@ def synthetic_corpus(individuals: int = 3, days: int = 2, calls: int = 2) -> Cor
 
 
 def write_calls(folder: Path, calls: Iterator[SyntheticCall]) -> None:
-    """Lay the calls out as folder/individual/day/number.wav."""
+    """Save what `synthetic_calls` gives as `folder/individual/day/number.wav`."""
     for number, call in enumerate(calls):
         write_sound(folder / call.individual / call.day / f"{number:04}.wav", call.samples, RATE)
 

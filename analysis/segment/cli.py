@@ -26,13 +26,13 @@ def segment(
         A folder with one sub-folder for each individual, a table with `path` and `individual`,
         or one recording.
     out
-        The folder for the sounds and tables. The texture commands take it as their INPUT.
+        The folder for the sounds and tables. The other analyses take it as their INPUT.
     annotations
         Use syllables marked in Raven, Audacity, Praat, BirdNET, warbleR, evsonganaly or a table:
         one file, a folder of files named after the recordings, or the `out` of an earlier run
         whose annotations you have corrected.
     tier
-        The tier to use of TextGrids with several.
+        The tier that holds the syllables, if a TextGrid has several.
     """
     from analysis.segment import Segments, find_segments
 

@@ -19,12 +19,12 @@ class SegmentSettings(JobSettings):
     """
 
     channel: int = Field(0, ge=0)
-    """The channel to use of files with several, counted from 0."""
+    """Which channel to use if a file has several, counted from 0."""
     low_hz: float | None = Field(None, gt=0)
-    """The bottom of the band in which sounds are looked for. By default 500 Hz, or that of the
-    recordings' own band if their sounds lie elsewhere or are faint."""
+    """The lowest frequency at which to look for sounds. By default it is 500 Hz, but it is found
+    from the recordings if their sounds lie elsewhere or are faint."""
     high_hz: float | None = Field(None, gt=0)
-    """The top of that band. By default 10 kHz, or that of the recordings' own band."""
+    """The highest such frequency. By default it is 10 kHz, or is found in the same way."""
     threshold_db: float | None = None
     """A fixed threshold, in dB of full scale, in place of the one found from each recording."""
     min_gap_s: float | None = Field(None, ge=0)
@@ -33,12 +33,13 @@ class SegmentSettings(JobSettings):
     min_syllable_s: float | None = Field(None, gt=0)
     """Shorter sounds are left out. By default 20 ms, and less for ultrasound and pulses."""
     bout_gap_s: float = Field(0.5, gt=0)
-    """A pause this long ends a bout."""
+    """A pause of this many seconds ends a bout."""
     min_bout_syllables: int | None = Field(None, gt=0)
-    """Smaller groups of sounds beside song are left out as calls or cage noise. 1 keeps them. By
-    default 3 beside quick song like a finch's that holds most of the sound, and otherwise 1."""
+    """The fewest syllables in a bout. Smaller groups are left out as calls or cage noise, so give 1
+    to keep them. By default it is 3 if most of the sound is quick song like a finch's, and
+    otherwise 1."""
     clip_s: float = Field(4.4, gt=0)
-    """The length of the clips that are cut from bouts."""
+    """The length in seconds of the clips that are cut from bouts."""
     margin_s: float = Field(0.0, ge=0, le=5)
     """Keep up to this much background on each side of a syllable, for the background control of
     `calls`. A margin stops short of the next sound. Other analyses use the syllable alone."""

@@ -22,7 +22,7 @@ class TextureSettings(JobSettings):
     window: Literal["tapered", "flat"] | None = None
     """One window for all the sounds. By default tapered, or flat if any is under 0.5 s."""
     channel: int = Field(0, ge=0)
-    """The channel to use of files with several, counted from 0."""
+    """Which channel to use if a file has several, counted from 0."""
 
 
 class NoiseSettings(JobSettings):
@@ -31,7 +31,7 @@ class NoiseSettings(JobSettings):
     components: tuple[str, ...] = ("MC0PC1C2",)
     """One or more sets of M, C0, P, C1 and C2, such as MC0P, or `thesis` for its eight."""
     spectrum: bool = True
-    """Impose each band's variance on the synthetic sounds as well."""
+    """Give the synthetic sounds the original's spectrum, by imposing each band's variance."""
     seed: int = Field(0, ge=0)
     """Fixes the random choices, so that a run can be repeated."""
 
@@ -59,4 +59,4 @@ class SynthesisSettings(NoiseSettings):
     """The work after which a sound is given up. Song needs about 100. By default 1300, and up
     to 5200 for sounds under 3 s."""
     channel: int = Field(0, ge=0)
-    """The channel to use of files with several, counted from 0."""
+    """Which channel to use if a file has several, counted from 0."""

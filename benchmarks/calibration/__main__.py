@@ -1,4 +1,4 @@
-"""Prints the table of docs/findings.md. Exits with 1 if a row misses its limit."""
+"""Prints every case behind the table in docs/figures.md. Exits with 1 if a row misses its limit."""
 
 import argparse
 

@@ -20,7 +20,7 @@ Input = Annotated[Path, Parameter(name="INPUT")]
 Overwrite = Annotated[bool, Parameter(help="Replace what this command wrote earlier.")]
 Json = Annotated[bool, Parameter(help="Print the result as one JSON document.")]
 Channel = Annotated[
-    int, Parameter(help="The channel to use of files with several, counted from 0.")
+    int, Parameter(help="Which channel to use if a file has several, counted from 0.")
 ]
 SettingsFile = Annotated[Path | None, Parameter(help="A TOML file of further settings.")]
 

@@ -32,7 +32,19 @@ def as_columns(
 
 
 def write_table(path: PathLike, columns: Mapping[str, Iterable[Any]]) -> None:
-    """Write equally long columns as CSV, whole or not at all. None and NaN are empty cells."""
+    """Write a CSV file, whole or not at all.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file to write. One that is there is replaced.
+    columns : dict
+        Each column's values, by its name. All must be equally long. None and NaN are empty cells.
+
+    Examples
+    --------
+    >>> write_table("motifs.csv", {"onset_s": [1.0, 2.5], "offset_s": [1.6, 3.1]})
+    """
     with _started(path, list(columns)) as file:
         # Joined here, since `csv` looks at every letter of every cell.
         lines = map(",".join, zip(*map(_fields, columns.values()), strict=True))

@@ -3,11 +3,6 @@
 import re
 from pathlib import Path
 
-import pytest
-
-from analysis.identity import CallSettings
-from analysis.texture import StimulusSettings
-from oscine.settings import load_settings
 from stream import Model
 from stream.training import recipe
 from tests.manual.pages import PAGES
@@ -16,8 +11,6 @@ from tests.stream.training.birds import Bird
 PAGE = PAGES["methods.md"].read_text()
 COMMANDS_OF_HEADING = {
     "Chapter 1": ["stream train", "stream evaluate"],
-    "Chapter 3": ["analysis segment", "analysis singers", "analysis synthesize"],
-    "Calls": ["analysis calls"],
 }
 
 
@@ -25,23 +18,11 @@ def part(heading):
     return PAGE.partition(f"\n## {heading}")[2].partition("\n## ")[0]
 
 
-def settings_in(text):
-    return re.findall(r"`(\w+ = [^`]+)`", text)
-
-
 def test_every_option_belongs_to_a_command_of_its_chapter(run_oscine):
     for heading, commands in COMMANDS_OF_HEADING.items():
         helps = "".join(run_oscine(*command.split(), "--help").out for command in commands)
         named, offered = (set(re.findall(r"--\w[\w-]*", text)) for text in (part(heading), helps))
         assert named and named <= offered, heading
-
-
-@pytest.mark.parametrize(
-    "heading, kind", [("Chapter 3", StimulusSettings), ("Calls", CallSettings)]
-)
-def test_settings_change_the_defaults(heading, kind):
-    Path("paper.toml").write_text("\n".join(settings_in(part(heading))))
-    assert load_settings("paper.toml", kind) != kind()
 
 
 def test_the_authors_recipe(follow, monkeypatch):

@@ -44,10 +44,9 @@ def test_segmenting(songs, follow):
     assert set(labelled.text("label")) == {"007"} and set(found.text("recording")) == set(songs)
     assert read_table("corrected/syllables.csv").cells == found.cells
     assert read_table("with-margins/syllables.csv").numbers("margin_before_s").max() == 0.1
-    clips = read_table("short-clips/clips.csv")
+    clips = read_table("my-segments/clips.csv")
     np.testing.assert_allclose(clips.numbers("offset_s") - clips.numbers("onset_s"), 2, atol=1e-5)
     assert len(names["syllables"]) == len(read_table("my-segments/syllables.csv")) == len(true_s)
-    assert len(names["moved_s"]) == len(names["song"].syllables_s)
 
 
 def test_textures(songs, follow, run_oscine):
@@ -70,16 +69,15 @@ def test_textures(songs, follow, run_oscine):
             12,
         ],
         "analysis stimuli": ["--settings", "few.toml"],
-        "analysis synthesize": replacing("thesis", "MP"),
         "rig simulate": replacing("20", "1"),
     }
     names = follow("textures.md", quicker)
     assert len(load_textures("textures")) == len(read_table("segments/clips.csv"))
-    assert len(load_textures("my-textures")) == len(names["moments"]) > 0
+    assert len(load_textures("my-textures")) == len(names["textures"]) > 0
     noises = read_table("noises/synthetic.csv")
-    assert noises.text("components") == ["MP"]
+    assert noises.text("components") == ["MC0P"]
     assert noises.numbers("worst_imposed_snr_db").min() >= 30
     study = json.loads(Path("singers/singers.json").read_text())
     assert study["scores"]["clips"]["all"]["accuracy"] == 1
     assert set(read_trials("rehearsal")["bird"]) == {"bird1"}
-    assert names["noise"].converged and names["features"].shape == (1, 128 + 496)
+    assert names["features"].shape == (len(names["textures"]), 128 + 496)

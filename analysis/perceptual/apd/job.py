@@ -146,7 +146,7 @@ def train_distance(
     spectrogram
         How the model sees sound.
     channel
-        The channel to use of files with several, counted from 0.
+        Which channel to use if a file has several, counted from 0.
     checkpoint
         A file for the state after each epoch, from which an interrupted call resumes.
 
@@ -299,7 +299,7 @@ def compare_sounds(
     model
         An `APD`, or its file. Without one, the default distance.
     channel
-        The channel to use of files with several, counted from 0.
+        Which channel to use if a file has several, counted from 0.
     to_print
         Refuse at once more than the 1,000 sounds whose distances `print` and `summary` show.
 

@@ -207,7 +207,7 @@ def study_shifts(
     compare, imagenet
         The files of other models, and of VGG19's ImageNet weights, to set beside it.
     channel
-        The channel to use of files with several, counted from 0.
+        Which channel to use if a file has several, counted from 0.
 
     Examples
     --------

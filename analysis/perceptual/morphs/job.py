@@ -250,7 +250,7 @@ def morph_motifs(
     model
         With `spacing="apd"`: the distance in which steps are even, in place of the default APD.
     channel
-        The channel to use of files with several, counted from 0.
+        Which channel to use if a file has several, counted from 0.
     checkpoints
         A folder in which the autoencoder saves every epoch, so that an interrupted call resumes.
 

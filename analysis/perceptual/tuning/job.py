@@ -166,7 +166,7 @@ def tune_distance(
     pool_stages
         Join a bird's trials from all stages. Otherwise its last stage with a boundary is used.
     channel
-        The channel to use of files with several, counted from 0.
+        Which channel to use if a file has several, counted from 0.
     checkpoints
         A folder in which long trainings save every epoch, so that an interrupted call resumes.
 

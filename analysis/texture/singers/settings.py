@@ -26,9 +26,10 @@ class SingerSettings(OwnFeatureSettings):
     per_singer: int = Field(500, ge=2)
     """The most syllables, and the most clips, to draw from each singer."""
     stable_length: Definition = "separate"
-    """Compare `separate` excerpts of a bout, or as in the `thesis` an excerpt with its bout."""
+    """How the stable length is found. `separate` compares two excerpts of a bout, and `thesis`
+    compares an excerpt with its whole bout."""
     convergence_bouts: int = Field(100, ge=0)
-    """The most stretches of each singer's bouts for the stable length."""
+    """The most stretches of each singer's song from which to find the stable length."""
     convergence_steps: int = Field(80, ge=2)
     """The most excerpts to measure in each stretch."""
     clustering: bool = True
@@ -38,7 +39,7 @@ class SingerSettings(OwnFeatureSettings):
     max_epochs: int = Field(500, gt=0)
     """The most passes of a classifier over its training sounds."""
     channel: int = Field(0, ge=0)
-    """The channel to use of files with several, counted from 0."""
+    """Which channel to use if a file has several, counted from 0."""
     seed: int = Field(0, ge=0)
     """Fixes the random choices, so that a run can be repeated."""
 

@@ -23,7 +23,7 @@ class StimulusSettings(NoiseSettings):
     probes: int = Field(20, gt=0)
     """The most novel clips of each singer. Each is also shuffled."""
     parents: int = Field(5, gt=0)
-    """Shuffled clips that get a synthetic sound for each set of components, and a noise."""
+    """How many of each singer's shuffled clips are made into synthetic sounds and a noise."""
     share_recordings: bool = False
     """If recordings are too few to hold out, take probes from those that give training clips."""
     level_db: float = Field(-36.0, le=-10)
@@ -33,8 +33,9 @@ class StimulusSettings(NoiseSettings):
     high_hz: float = Field(9000.0, ge=1000, le=9000)
     """The top of that band."""
     background_db: float | None = Field(None, ge=-60, le=0)
-    """The common background against the song. By default just enough to mask the recordings'."""
+    """The level of the noise that is added to every sound, in dB relative to the song. By default
+    it is just enough to mask the recordings' own background."""
     ramp_s: float = Field(0.005, ge=0, le=0.1)
     """The length of the fade at each end."""
     segment: SegmentSettings = SegmentSettings()
-    """For recordings that are not segmented yet."""
+    """How to cut recordings that are not segmented yet."""

@@ -49,7 +49,7 @@ def tune_on_likeness(
     settings
         Only `seed` counts here. It deals the sounds into folds.
     channel
-        The channel to use of files with several, counted from 0.
+        Which channel to use if a file has several, counted from 0.
 
     Examples
     --------
