@@ -73,11 +73,11 @@ def test_textures(songs, follow, run_oscine):
     }
     names = follow("textures.md", quicker)
     assert len(load_textures("textures")) == len(read_table("segments/clips.csv"))
-    assert len(load_textures("my-textures")) == len(names["textures"]) > 0
+    assert len(load_textures("my-textures")) == len(names["segments"].clips) > 0
     noises = read_table("noises/synthetic.csv")
     assert noises.text("components") == ["MC0P"]
     assert noises.numbers("worst_imposed_snr_db").min() >= 30
     study = json.loads(Path("singers/singers.json").read_text())
     assert study["scores"]["clips"]["all"]["accuracy"] == 1
     assert set(read_trials("rehearsal")["bird"]) == {"bird1"}
-    assert names["features"].shape == (len(names["textures"]), 128 + 496)
+    assert names["features"].shape == (len(names["segments"].clips), 128 + 496)
