@@ -1,4 +1,4 @@
-"""One bird's performance: overall, as it learns, by condition, and in time taken.
+"""A bird's performance is measured overall, as it learns, by condition, and in time taken.
 
 A hundred trials on eight sounds are not a hundred pieces of evidence about other sounds, even if
 twelve birds heard them. Each interval therefore allows for the units that its trials share.

@@ -15,7 +15,8 @@ class OwnFeatureSettings(JobSettings):
     """Your own features, such as BirdNET's or Perch's embeddings, to test beside Oscine's: a table
     with each sound's path, a folder of BirdNET's or NumPy's files, or a .npz or .npy file."""
     disguised_features: Path | None = None
-    """The same features of the sounds in `disguised`, which a run with `features` writes."""
+    """Your features of the disguised sounds. A first run with your own features saves those sounds
+    among its results, in a folder named 'disguised'."""
 
     @field_validator("features", "disguised_features")
     @classmethod

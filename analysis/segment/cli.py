@@ -28,9 +28,9 @@ def segment(
     out
         The folder for the sounds and tables. The other analyses take it as their INPUT.
     annotations
-        Use syllables marked in Raven, Audacity, Praat, BirdNET, warbleR, evsonganaly or a table:
-        one file, a folder of files named after the recordings, or the `out` of an earlier run
-        whose annotations you have corrected.
+        Use syllables marked in Raven, Audacity, Praat, BirdNET, warbleR, evsonganaly or a table.
+        Give one file, a folder of files named after the recordings, or the results of an earlier
+        run whose annotations you have corrected.
     tier
         The tier that holds the syllables, if a TextGrid has several.
     """

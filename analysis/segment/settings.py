@@ -41,8 +41,8 @@ class SegmentSettings(JobSettings):
     clip_s: float = Field(4.4, gt=0)
     """The length in seconds of the clips that are cut from bouts."""
     margin_s: float = Field(0.0, ge=0, le=5)
-    """Keep up to this much background on each side of a syllable, for the background control of
-    `calls`. A margin stops short of the next sound. Other analyses use the syllable alone."""
+    """Keep up to this many seconds of background on each side of a syllable, for the controls of
+    the `calls` command. A margin stops short of the next sound, and other analyses ignore it."""
     report: bool = True
     """Write the report, which takes a second or two."""
 

@@ -31,7 +31,7 @@ class NoiseSettings(JobSettings):
     components: tuple[str, ...] = ("MC0PC1C2",)
     """One or more sets of M, C0, P, C1 and C2, such as MC0P, or `thesis` for its eight."""
     spectrum: bool = True
-    """Give the synthetic sounds the original's spectrum, by imposing each band's variance."""
+    """Give the synthetic sounds the original's spectrum, which is each band's variance."""
     seed: int = Field(0, ge=0)
     """Fixes the random choices, so that a run can be repeated."""
 
