@@ -8,6 +8,10 @@ stretches of song that it has not seen. The greatest lead that is nearly as good
 taken: that is the least delay live, and a network learns best from spikes that it has only just
 seen. But the usual lead is kept if the gain over it is small or could be chance, or if it lies
 close by and is about as good, since waiting a little longer always helps a little.
+
+The lead counts from the end of a bin to the centre of its frame. The thesis predicts the frame
+of the newest bin, which is `--lead-bins 0`. Whatever the lead, the sound from `decode` lines up
+with the recording.
 """
 
 from functools import reduce

@@ -1,4 +1,24 @@
-"""What to train and how: the presets."""
+"""What to train and how: the presets.
+
+The `default` preset is larger than the thesis's network, and has a lower error. It has two LSTM
+layers of 96 cells, made of two networks of half that width whose outputs are averaged. It carries
+its state on from bin to bin, and learns from runs of 96 bins that are drawn mostly from song.
+Remixing, dropped units and bins, and random gains guard it against overfitting. It trains for 16
+epochs at a falling learning rate, and then for up to 8 more on everything. An epoch takes at most
+150 batches, so its time stops growing at about twenty minutes of song. If the spikes say little
+about the song, it aims at a smoother and slightly softer spectrogram, since fine detail would only
+be remembered from the training songs.
+
+The `thesis` preset is the network of the thesis's Figure 1.1A. It has layers of 30 and 20 cells, a
+dropout of 0.2, and an L2 penalty of 0.001 on each LSTM's input weights. The loss is in log10 power,
+for which that penalty was sized. Each frame is predicted from the last 10 bins. It learns from all
+the windows of song and half as many of the rest, and stops when the held-out tenth has not improved
+for 5 epochs.
+
+The thesis states no batch size or learning rate. The preset uses 256 and 0.012, which is far
+quicker than the authors' batches of 10, for a little more error. `AUTHORS` has their values. The
+thesis names both Adam and RMSprop, and Oscine has no RMSprop.
+"""
 
 from typing import Literal
 

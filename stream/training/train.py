@@ -1,4 +1,20 @@
-"""`train`: from a recording to a model, and its error on song that it had not learnt from."""
+"""`train`: from a recording to a model, and its error on song that it had not learnt from.
+
+About a tenth of the song is held out and scored. It is made of whole bouts, so with few bouts it is
+more than a tenth. The error is that of motifs if they are given, and otherwise that of whole bouts.
+The scores have 95% intervals if two or more bouts were held out. The default preset then trains
+briefly on everything, so the printed error is that of the model just before. The `thesis` preset
+uses that tenth to decide when to stop.
+
+A model that explains under 5% of the held-out variance is refused, also by `adapt`. A lone bout of
+under 10 s is too little to judge by, so its model is saved and said to be unchecked. If the same
+songs were played many times, the held-out tenth repeats songs that were trained on. Score new songs
+with `evaluate --model`.
+
+A seed fixes the result on a given machine. The default preset trains on two cores, or on a GPU if
+there is one, which has not been tested. Oscine does not sort spikes as the thesis does, but takes a
+sorter's output or threshold crossings.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -1,6 +1,7 @@
 """The decoder's pages, followed on a simulated bird. Every address is swapped for a free one."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -25,6 +26,7 @@ from stream.live.network.units import read_unit_map
 from stream.live.replay import blocks_of, replay
 from stream.simulated import simulate_hvc
 from stream.simulated_voltage import SimulatedArray
+from stream.training import recipe
 from tests.conftest import ROOT
 from tests.manual import pages
 from tests.stream.live.helpers import model_of, wait_until
@@ -78,14 +80,27 @@ def raw_stream(song, noise_seed, first):
     return list(Plugin().voltage_blocks(voltage, [*array.channels, "ADC1"], first))
 
 
-def test_training(follow, bird):
+def test_training(follow, bird, monkeypatch):
+    monkeypatch.setattr(recipe, "AUTHORS", recipe.AUTHORS.changed(epochs=3))
     record(Path("morning"), bird).close()
     record(Path("today"), Bird.singing(bouts=3, units=12, noise_seed=1)).close()
-    names = follow("decoder.md", {"stream train": SMALL})
+    names = follow("decoder.md", {"stream train": SMALL, "--settings wide.toml": ["--epochs", 4]})
     assert names["frames"].shape == (100, 64) and (names["frames"][0] == names["frame"]).all()
     made = {name: Model.load(f"{name}.model").provenance for name in ("bird", "today")}
     assert all(record["held_out"]["explained_variance"] > 0.3 for record in made.values())
     assert len(made["today"]["units"]["kept"]) == 12
+    wide, authors = Model.load("wide.model").settings, Model.load("authors.model")
+    assert wide.layers == (128, 128) and wide.mel.high_hz == 10_000
+    assert authors.provenance["recipe"]["batch"] == 10 and len(authors.provenance["inputs"]) == 3
+    assert authors.settings.layers == (30, 20) and authors.settings.lead_bins == 0
+
+
+def test_the_thesis_options(bird, run_oscine):
+    (options,) = re.findall(r"`(--preset .+?)`", pages.PAGES["decoder.md"].read_text())
+    brief = "--spikes phy --song song.flac --epochs 1 --keep-poor --out m.model"
+    run_oscine(*split(f"stream train {brief} {options}"))
+    settings = Model.load("m.model").settings
+    assert (settings.layers, settings.window_bins, settings.lead_bins) == ((30, 20), 10, 0)
 
 
 def test_evaluation(follow, bird, run_oscine, monkeypatch):

@@ -1,4 +1,25 @@
-"""The whole decoding study: every model under every scheme, scored motif by motif."""
+"""The whole decoding study: every model under every scheme, scored motif by motif.
+
+- The default LSTM is the `default` preset.
+- The thesis LSTM is the `thesis` preset's network. It is trained both song-wise and part-wise.
+- The feed-forward network (the thesis's Figure 1.1B) has one ReLU layer that is half as wide as 10
+  bins of input, with a dropout of 0.2 and an L2 penalty of 0.001.
+- Ridge regression sees 10 standardised bins. Its penalty is chosen by five contiguous folds of its
+  own training rows.
+- The mean motif and the mean spectrum use no spikes, and are made from the other folds' motifs. The
+  mean motif is placed at the true onset.
+- Shuffled bands is the thesis LSTM, trained on warped and shuffled motifs. Unshuffled bands is the
+  thesis LSTM's own output under the same warping.
+- Shifted spikes is the thesis LSTM, with the spikes rotated by a quarter to three quarters of the
+  session.
+
+The default LSTM learns from all the time in its training folds. The others learn from motifs alone,
+as in the thesis, and the networks among them keep a tenth of those to decide when to stop. To save
+time, the thesis LSTM trains for at most 6 epochs, in batches of 128, at a rate that falls from
+0.03. The feed-forward network trains for at most 4, in batches of 256, from 0.002.
+
+The lead is found once for the default LSTM, and once for the models that see ten bins.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
