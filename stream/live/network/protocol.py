@@ -9,7 +9,7 @@ own.
 
 ```sh
 oscine stream live bird.model --no-speaker --source rates \
-    --connect tcp://127.0.0.1:6000 --publish tcp://127.0.0.1:6100
+--connect tcp://127.0.0.1:6000 --publish tcp://127.0.0.1:6100
 python examples/send_rates.py bird.model tcp://127.0.0.1:6000
 python examples/watch_mel.py tcp://127.0.0.1:6100
 python examples/watch_status.py tcp://127.0.0.1:6100
