@@ -11,7 +11,8 @@ from protocols.trial import Trial
 Purpose: TypeAlias = Literal["start", "follow", "choose", "go", "wait", "prefer"]
 
 
-@dataclass(frozen=True, slots=True)
+# None is frozen, which would make each three times as slow to build.
+@dataclass(slots=True)
 class Prepare:
     """Load a trial's sounds. The box answers with one `SoundReady` or `SoundFailed`."""
 
@@ -19,7 +20,7 @@ class Prepare:
     others: tuple[Stimulus, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Play:
     """Play a prepared sound. `SoundStarted` follows, and then `SoundEnded` or `SoundFailed`.
 
@@ -32,7 +33,7 @@ class Play:
     times: int = 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Repeat:
     """Play a prepared sound every `period_s`, as a background. None ends it."""
 
@@ -40,17 +41,17 @@ class Repeat:
     period_s: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class CutSound:
     """Fade the trial's sound out. Its `SoundEnded` then says where it really ended."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StopSound:
     """Cut the sound short. No answer is expected."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Light:
     """Switch a port's light or a cue. With `period_s` it blinks, lit first, until told again."""
 
@@ -59,28 +60,28 @@ class Light:
     period_s: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Timeout:
     """Begin or end a timeout. When it ends, the house light goes back to its schedule."""
 
     on: bool
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Feed:
     """Raise the hopper. The box answers with `FeedEnded` or `FeedFailed`."""
 
     duration_s: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SetTimer:
     """Ask for `TimerFired` at `at_s`. There is one timer: this replaces it, and None clears it."""
 
     at_s: float | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Await:
     """It is the bird's turn. A real box need do nothing; a simulated bird acts on it."""
 
@@ -92,7 +93,7 @@ class Await:
     novel: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Record:
     """Store the trial and the study's state in one transaction, then send `TrialSaved`."""
 
@@ -100,14 +101,14 @@ class Record:
     state: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SaveState:
     """Store a state that changed between trials. No answer is expected."""
 
     state: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Note:
     """Something to keep with the records, such as a change of stage."""
 
@@ -115,7 +116,7 @@ class Note:
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Alert:
     """Something that the lab must be told."""
 
@@ -123,7 +124,7 @@ class Alert:
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Rest:
     """No trials will run: keep the lights on schedule and give free food by day."""
 

@@ -69,7 +69,7 @@ class Score:
 
     def last(self, trials: int) -> Counts:
         letters = self.recent[-trials:] if trials else ""
-        return Counts(*(letters.count(letter) for letter in "LlRr"))
+        return Counts(*map(letters.count, "LlRr"))
 
     def last_by_side(self, trials: int) -> Sides:
         return self.by_side(Counter(self.recent[-trials:] if trials else ""))

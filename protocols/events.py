@@ -10,7 +10,8 @@ from typing import TypeAlias
 from protocols.stimulus import Port
 
 
-@dataclass(frozen=True, slots=True)
+# None is frozen, which would make each three times as slow to build.
+@dataclass(slots=True)
 class Peck:
     """A beam was newly broken. A beam that stays blocked is not a peck."""
 
@@ -18,21 +19,21 @@ class Peck:
     port: Port
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TimerFired:
     """The time given in the last `SetTimer` has come."""
 
     time_s: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SoundReady:
     """The stimulus of the last `Prepare` is in memory."""
 
     time_s: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SoundStarted:
     """The stimulus begins at `onset_s`, which may lie a moment ahead."""
 
@@ -40,7 +41,7 @@ class SoundStarted:
     onset_s: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SoundEnded:
     """The stimulus played without a gap, from `onset_s` to its end or a `CutSound`."""
 
@@ -49,7 +50,7 @@ class SoundEnded:
     offset_s: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SoundFailed:
     """The stimulus could not be prepared or played, or it dropped out."""
 
@@ -57,14 +58,14 @@ class SoundFailed:
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class FeedEnded:
     """The food was offered for the time asked, and the hopper is down again."""
 
     time_s: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class FeedFailed:
     """The bird could not reach the food."""
 
@@ -72,14 +73,14 @@ class FeedFailed:
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TrialSaved:
     """The last `Record` is safely stored."""
 
     time_s: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Suspended:
     """Trials must stop: for night, a pause, free food, a fault or shutdown."""
 
@@ -87,14 +88,14 @@ class Suspended:
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Resumed:
     """Trials may run. A study starts out suspended, so this is also its first event."""
 
     time_s: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class NewDay:
     """The box's day, as an ISO date. It comes at each start and each dawn, in any state."""
 

@@ -85,7 +85,9 @@ class TrialMachine:
                 self._pecks.append(TrialPeck(event.time_s, event.port, self.phase))
             self._handler(event)
         actions, self._actions = self._actions, []
-        return [*actions, *self._course.take_messages()]
+        if self._course.messages:
+            actions += self._course.take_messages()
+        return actions
 
     def _begin_day(self, event: on.NewDay) -> None:
         """A trial under way ends by yesterday's plan. One that has not begun is planned again."""
@@ -106,7 +108,8 @@ class TrialMachine:
             return
         self._plan = plan
         self._enter("between", self._in_between, now_s, now_s + max(wait_s, plan.delay_s))
-        self._awaited = self._awaited - {on.SoundReady} | {on.TimerFired}
+        self._awaited.discard(on.SoundReady)
+        self._awaited.add(on.TimerFired)
         if sounds := plan.sounds:
             self._awaited.add(on.SoundReady)
             self._actions.append(do.Prepare(sounds[0], sounds[1:]))
@@ -358,7 +361,7 @@ class TrialMachine:
             self._finish(now_s)
 
     def _in_feeding(self, event: Event) -> None:
-        if isinstance(event, on.FeedEnded | on.FeedFailed):
+        if isinstance(event, (on.FeedEnded, on.FeedFailed)):
             self._trial.fed_s = self._feed_s() if isinstance(event, on.FeedEnded) else 0.0
             self._finish(event.time_s)
 
@@ -402,19 +405,25 @@ class TrialMachine:
         keep: tuple[Port | Cue, ...] = (),
     ) -> None:
         """Every change of state passes here, so no light, timeout or timer is left behind."""
-        self._actions += [do.Light(light, False) for light in self._lit if light not in keep]
+        lit, self._lit = self._lit, ()
+        for light in lit:
+            if light in keep:
+                self._lit += (light,)
+            else:
+                self._actions.append(do.Light(light, False))
         if self.phase == "timeout":
             self._actions.append(do.Timeout(False))
         if timer_s is not None or self._timer_s is not None:
             self._actions.append(do.SetTimer(timer_s))
         self.phase, self._handler = phase, handler
-        self._lit = tuple(light for light in self._lit if light in keep)
         self._since_s, self._timer_s = now_s, timer_s
 
     def _record(self, now_s: float) -> None:
         trial = self._trial
         trial.duration_s = now_s - trial.started_s
-        trial.pecks = [peck._replace(time_s=peck.time_s - trial.started_s) for peck in self._pecks]
+        trial.pecks = [
+            TrialPeck(at_s - trial.started_s, port, phase) for at_s, port, phase in self._pecks
+        ]
         self._pecks.clear()
         self._awaited.add(on.TrialSaved)
         self._course.judge_day()
@@ -423,11 +432,14 @@ class TrialMachine:
         self._actions.append(do.Record(trial, self._course.snapshot()))
 
     def _light(self, lights: tuple[Port | Cue, ...], period_s: float | None = None) -> None:
-        dark = tuple(light for light in lights if light not in self._lit)
-        self._lit += dark
-        self._actions += [do.Light(light, True, period_s) for light in dark]
+        for light in lights:
+            if light not in self._lit:
+                self._lit += (light,)
+                self._actions.append(do.Light(light, True, period_s))
 
     def _repeat(self, background: Stimulus | None) -> None:
+        if background is None and self._repeating.stimulus is None:
+            return
         wanted = do.Repeat(background, self._plan.period_s) if background else do.Repeat(None)
         if wanted != self._repeating:
             self._repeating = wanted
@@ -454,7 +466,10 @@ class TrialMachine:
         )
 
     def _first_answer(self) -> int | None:
-        return next((at for at, peck in enumerate(self._pecks) if self._is_answer(peck)), None)
+        for place, peck in enumerate(self._pecks):
+            if self._is_answer(peck):
+                return place
+        return None
 
     def _is_answer(self, peck: TrialPeck) -> bool:
         is_due = peck.time_s >= self._opens_s and peck.time_s > self._trial.started_s

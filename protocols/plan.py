@@ -119,7 +119,9 @@ class Plan:
 
     @property
     def answer_ports(self) -> tuple[Port, ...]:
-        return tuple(filter(None, (self.go_port, self.nogo_port))) or self.ports
+        if not (self.go_port or self.nogo_port):
+            return self.ports
+        return tuple(filter(None, (self.go_port, self.nogo_port)))
 
     def response_to(self, port: Port | None) -> Response:
         """What a peck on one of the `answer_ports` means, or no peck."""

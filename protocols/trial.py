@@ -69,6 +69,8 @@ class Trial:
     def columns(self) -> dict[str, Detail]:
         """The stimulus table's further columns together with the stage's own."""
         table = self.stimulus.columns if self.stimulus else {}
+        if not table:
+            return dict(self.details)
         # A search takes these two from the table.
         taken = self.details.keys() - {"continuum", "position"}
         kept = {f"stimulus_{name}" if name in taken else name: table[name] for name in table}

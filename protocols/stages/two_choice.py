@@ -150,7 +150,7 @@ class TwoChoice(Reinforced):
         among = self.in_use
         if not self._weighted and self.order != "listed":
             of_side = among & self.on_side[self._draw_side()]
-            among = of_side if of_side.any() else among
+            among = of_side if np.count_nonzero(of_side) else among
         row = self._draw(among) if self.order == "random" else self._deal(among)
         return self.stimuli[row]
 

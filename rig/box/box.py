@@ -82,7 +82,7 @@ class Box:
             journal,
             faults,
             fed=self._feed_ended,
-            changed=self.update,
+            changed=self._update_soon,
         )
         send = host.sender(setup)
         self.sender = send and Sender(
@@ -95,6 +95,7 @@ class Box:
         self._can_store = False
         self._feeds_freely = False
         self._closing_by_s = NEVER
+        self._update_is_posted = False
         self._reviews = 0
         self._restarting = False
         self._stopping = False
@@ -132,7 +133,7 @@ class Box:
             self._restarting = True
         if command.kind == "acknowledge" and command.text == "clock":
             self.absence.review_clock(believe=True)
-        self.loop.post(self.update)
+        self._update_soon()
         return reply
 
     def status(self) -> dict[str, Any]:
@@ -179,16 +180,10 @@ class Box:
 
     def _show_keeper(self) -> None:
         care, now_s = self.care, self.loop.clock.now()
-        report = Report(
-            time_s=now_s,
-            wall_s=self.time.wall_of(now_s),
-            lit=self.lights.house_is_lit,
-            hopper_up=self.host.heat.is_up,
-            date=care.today.date,
-            food_s=care.today.food_s,
-            alerts={each.key: each.text for each in care.alerts.open() if each.level != "notice"},
-        )
-        self.host.show(report)
+        wall_s, today = self.time.wall_of(now_s), care.today
+        lit, is_up = self.lights.house_is_lit, self.host.heat.is_up
+        alerts = care.alerts.about_care()
+        self.host.show(Report(now_s, wall_s, lit, is_up, today.date, today.food_s, alerts))
 
     def _needs(self, shortfall_s: float) -> Needs:
         return Needs(
@@ -242,15 +237,27 @@ class Box:
             self.feeder.sensor_changed(edge.broken)
 
     def _read_player(self) -> None:
-        for report in self.host.player.read():
+        player = self.host.player
+        for report in player.read():
             if self.trials:
                 self.trials.heard(report)
-        self.health.review_speaker()
+        if player.fault or player.notice:
+            self.health.review_speaker()
 
     def _feed_ended(self, fed: Fed) -> None:
         if fed.fault or fed.whole:
             self.faults.set("hopper", fed.fault)
-        self.loop.post(self.update)
+        self._update_soon()
+
+    def _update_soon(self) -> None:
+        """Once for all that one turn has changed."""
+        if not self._update_is_posted:
+            self._update_is_posted = True
+            self.loop.post(self._update_as_posted)
+
+    def _update_as_posted(self) -> None:
+        self._update_is_posted = False
+        self.update()
 
     def _start(self) -> None:
         setup, log = self.setup, self.journal.log

@@ -28,7 +28,6 @@ lost. It tells the lab, with a food alert if it was off for an hour or more.
 """
 
 from collections.abc import Callable
-from concurrent.futures import Future
 from traceback import format_exception
 
 from oscine.errors import OscineError
@@ -37,7 +36,7 @@ from protocols.study import Study
 from rig.box.feeder import Feeder
 from rig.box.host import Host
 from rig.box.lights import Lights
-from rig.box.loop import Callback, Loop
+from rig.box.loop import Callback, Done, Loop
 from rig.hardware.clock import NEVER
 from rig.hardware.panel.base import PanelFault
 from rig.hardware.panel.beams import Edge
@@ -178,7 +177,7 @@ class Health:
             if self._suspect and stimulus.name == self._suspect.name:
                 setup.load_clip(self._host.player, stimulus)
 
-    def _reloaded(self, attempt: Future[None]) -> None:
+    def _reloaded(self, attempt: Done[None]) -> None:
         self._loop.call_later(RELOAD_S, self._try_reload)
         if error := attempt.exception():
             self._faults.set(

@@ -32,11 +32,12 @@ class Lights:
         self.set_daytime(self._daytime)
 
     def set_port(self, port: str, on: bool, period_s: float | None = None) -> None:
-        self._blinks.pop(port, None)
+        was_blinking = self._blinks.pop(port, None)
         self._switch(port, on)
         if on and period_s:
             self._blinks[port] = (self._loop.clock.now() + period_s / 2, period_s / 2)
-        self._setup_blink()
+        if was_blinking or self._blinks:
+            self._setup_blink()
 
     def clear(self) -> None:
         """Leave only what the schedule asks for."""

@@ -14,6 +14,7 @@ from oscine.console import say
 from oscine.errors import OscineError
 from rig.box.box import operate
 from rig.box.host import Host, Running
+from rig.box.loop import Done
 from rig.control.commands import Command
 from rig.control.inbox import IS_AVAILABLE, TIMEOUT_S, Inbox
 from rig.control.terminal import LiveView
@@ -92,7 +93,7 @@ class Live(Host):
         if (box := self._box) and (problem or box.care.alerts.ongoing("hub")):
             box.loop.post(partial(box.care.alerts.track, "hub", problem))
 
-    def _line_done(self, _: Future[None]) -> None:
+    def _line_done(self, _: Done[None]) -> None:
         self._lines_waiting -= 1
 
 

@@ -7,14 +7,42 @@ and its answer. Only the next sound is held in memory, however many the experime
 
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from rig.hardware.clock import NEVER, Bell, Clock, Source
 
 Callback = Callable[[], object]
-Result = TypeVar("Result")
+Result = TypeVar("Result", covariant=True)
+
+
+class Done(Protocol[Result]):
+    """A job that is over."""
+
+    def exception(self) -> BaseException | None: ...
+
+    def result(self) -> Result:
+        """Raises what the job raised."""
+
+
+class _DoneInPlace(Generic[Result]):
+    """A `Future` would do, but its locks cost more than most jobs of a simulation."""
+
+    def __init__(self, job: Callable[[], Result]) -> None:
+        self._error: Exception | None = None
+        try:
+            self._result = job()
+        except Exception as error:  # noqa: BLE001 (it is met later, as it would be from a thread)
+            self._error = error
+
+    def exception(self) -> Exception | None:
+        return self._error
+
+    def result(self) -> Result:
+        if self._error is not None:
+            raise self._error
+        return self._result
 
 
 class Loop:
@@ -60,7 +88,7 @@ class Loop:
         self._bell.ring()
 
     def in_background(
-        self, lane: str, job: Callable[[], Result], then: Callable[[Future[Result]], object]
+        self, lane: str, job: Callable[[], Result], then: Callable[[Done[Result]], object]
     ) -> None:
         """Run `job` off the loop, after earlier jobs of its lane, and `then` back on the loop."""
         if self._threads:
@@ -69,29 +97,26 @@ class Loop:
             future = self._lanes[lane].submit(job)
             future.add_done_callback(lambda done: self.post(partial(self._finish, done, then)))
         else:
-            future = Future()
-            try:
-                future.set_result(job())
-            except Exception as error:  # noqa: BLE001 (`then` meets it, as it would from a thread)
-                future.set_exception(error)
-            self.post(partial(self._finish, future, then))
+            self.post(partial(self._finish, _DoneInPlace(job), then))
 
     def turn(self) -> None:
         """Wait for the next thing to happen, and deal with all that is due."""
         timers = self._timers
-        self.clock.wait(self._sources, min(timers.values(), default=NEVER))
+        self.clock.wait(self._sources, min(timers.values()) if timers else NEVER)
         for read in self._readers:
             read()
         now_s = self.clock.now()
-        while timers and min(timers.values()) <= now_s:
-            callback = min(timers, key=timers.__getitem__)
+        while timers and (first_s := min(timers.values())) <= now_s:
+            for callback, time_s in timers.items():  # noqa: B007 (quicker than `min` with a key)
+                if time_s == first_s:
+                    break
             del timers[callback]
             callback()
         self._bell.clear()
         while self._posted:
             self._posted.popleft()()
 
-    def _finish(self, job: Future[Result], then: Callable[[Future[Result]], object]) -> None:
+    def _finish(self, job: Done[Result], then: Callable[[Done[Result]], object]) -> None:
         if error := job.exception():
             self._on_error(error)
         then(job)

@@ -1,15 +1,14 @@
 """A trial's sound: loaded off the loop, played alone or in a background, and followed."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from protocols import actions, events
 from protocols.stimulus import Stimulus
 from rig.box.health import Health
 from rig.box.host import Host
-from rig.box.loop import Loop
+from rig.box.loop import Done, Loop
 from rig.experiment.setup import Setup
 from rig.hardware.sound.base import Clip, Failed, Report, Started
 from rig.welfare.alerts import Log
@@ -51,6 +50,7 @@ class Sounds:
         self._background: Clip | None = None
         self._period_s = self._beat_s = 0.0
         self._drop_outs = 0
+        self._path_of = cache(setup.stimulus_root.joinpath)
         self._load = lru_cache(host.clips_kept)(self._load_version)
 
     def prepare(self, prepare: actions.Prepare) -> None:
@@ -152,7 +152,7 @@ class Sounds:
             self._health.speaker_failing(f"{self._drop_outs} sounds in a row failed. {reason}")
 
     def _fetch(self, stimulus: Stimulus) -> Clip:
-        file = (self._setup.stimulus_root / stimulus.name).stat()
+        file = self._path_of(stimulus.name).stat()
         return self._load(stimulus.name, stimulus.sha256, (file.st_size, file.st_ctime_ns))
 
     def _load_version(self, name: str, sha256: str, _version: object) -> Clip:
@@ -165,7 +165,7 @@ class Sounds:
             "sound", partial(self._fetch, stimulus), partial(self._prepared, stimulus)
         )
 
-    def _prepared(self, stimulus: Stimulus, loading: Future[Clip]) -> None:
+    def _prepared(self, stimulus: Stimulus, loading: Done[Clip]) -> None:
         if not self._wanted or stimulus is not self._wanted[0]:
             return
         self._loop.cancel(self._load_stalled)

@@ -70,7 +70,7 @@ class Trials:
             actions.SaveState: lambda save: journal.save_state(study=save.state),
             actions.Note: lambda note: journal.log(note.kind, note.message),
             actions.Alert: lambda alert: care.alerts.tell(alert.kind, alert.message),
-            actions.Rest: lambda _: loop.post(changed),
+            actions.Rest: lambda _: changed(),
         }
 
     @property
@@ -148,7 +148,7 @@ class Trials:
         self._care.count_trial(trial.correct if trial.kind == "normal" else None)
         self._host.recorded(trial)
         self._journal.record(trial, record.state, self._care.today, then=self._saved)
-        self._loop.post(self._changed)
+        self._changed()
 
     def _saved(self) -> None:
         self.send(events.TrialSaved(self._now()))

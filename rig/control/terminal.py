@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any
 
 from rich.console import Console, Group
@@ -10,7 +9,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from rig.box.loop import Loop
+from rig.box.loop import Done, Loop
 from rig.control.status import is_go_nogo
 
 REFRESH_S = 1.0
@@ -66,7 +65,7 @@ class LiveView:
                 self._shown = status
                 loop.in_background("terminal", self._draw, look_again)
 
-        def look_again(drawing: Future[None]) -> None:
+        def look_again(drawing: Done[None]) -> None:
             if drawing.exception() is None:  # A terminal that was closed stays closed.
                 loop.call_later(REFRESH_S, look)
 

@@ -179,13 +179,20 @@ class Day(NamedTuple):
     free_food: tuple[Span, ...]
 
     def at(self, wall_s: float) -> Moment:
-        spans = ((self.dusk_s, self.next_dawn_s), *self.trials, *self.free_food)
-        return Moment(
-            lit=wall_s < self.dusk_s,
-            trials=any(start <= wall_s < end for start, end in self.trials),
-            free_food=any(start <= wall_s < end for start, end in self.free_food),
-            until_s=min(edge for span in spans for edge in span if edge > wall_s),
-        )
+        lit = wall_s < self.dusk_s
+        trials, until_s = _within(self.trials, wall_s, self.dusk_s if lit else self.next_dawn_s)
+        free_food, until_s = _within(self.free_food, wall_s, until_s)
+        return Moment(lit, trials, free_food, until_s)
+
+
+def _within(spans: tuple[Span, ...], wall_s: float, until_s: float) -> tuple[bool, float]:
+    """Whether a span holds `wall_s`, and the next edge of any, or `until_s` if that is sooner."""
+    is_inside = False
+    for start_s, end_s in spans:
+        if wall_s < end_s:
+            is_inside = is_inside or start_s <= wall_s
+            until_s = min(until_s, end_s if start_s <= wall_s else start_s)
+    return is_inside, until_s
 
 
 class Schedule:

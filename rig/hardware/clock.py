@@ -145,18 +145,18 @@ class Bell:
     """A source that any thread or signal handler can ring to end a wait, on either clock."""
 
     def __init__(self) -> None:
-        self._rung = False
+        self.is_rung = False
         self._ends: tuple[socket.socket, socket.socket] | None = None
 
     def ring(self) -> None:
-        self._rung = True
+        self.is_rung = True
         if self._ends:
             with suppress(BlockingIOError):  # A full socket wakes the waiter just as well.
                 self._ends[1].send(b"!")
 
     def clear(self) -> None:
         """Call before looking at what the ring was about, so that no ring is lost."""
-        self._rung = False
+        self.is_rung = False
         if self._ends:
             with suppress(BlockingIOError):
                 self._ends[0].recv(4096)
@@ -170,7 +170,7 @@ class Bell:
         return self._ends[0].fileno()
 
     def due_s(self) -> float:
-        return -NEVER if self._rung else NEVER
+        return -NEVER if self.is_rung else NEVER
 
     def close(self) -> None:
         ends, self._ends = self._ends, None

@@ -147,8 +147,10 @@ class Keeper:
         needs, notes = self._needs, self.notes
         if isinstance(message, Report):
             if needs and self._evidence:
-                notes.date, notes.food_s = message.date, message.food_s
-                notes.alerts = [text for key, text in message.alerts.items() if key != "keeper"]
+                if notes.date != message.date or notes.food_s != message.food_s:
+                    notes.date, notes.food_s = message.date, message.food_s
+                if notes.alerts or message.alerts:
+                    notes.alerts = [text for key, text in message.alerts.items() if key != "keeper"]
                 if notes.took_over_s is not None and "keeper" not in message.alerts:
                     self._end_takeover()  # It is acknowledged, so the next one is news.
                 needs.set_clock(message.wall_s - message.time_s)

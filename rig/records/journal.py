@@ -186,7 +186,7 @@ def _own_columns(trial: Trial) -> Row:
         "fed_s": trial.fed_s,
         "punish": trial.punish,
         "pecks": json.dumps([(round(t, 6), port, phase) for t, port, phase in trial.pecks]),
-        "extra": json.dumps(trial.columns),
+        "extra": json.dumps(columns) if (columns := trial.columns) else "{}",
     }
 
 

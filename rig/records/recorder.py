@@ -1,10 +1,9 @@
 """Stores what a running box produces, off the loop, and keeps it while the disk is failing."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 
-from rig.box.loop import Callback, Loop
+from rig.box.loop import Callback, Done, Loop
 from rig.records.store import Batch, Records, Row
 
 RETRY_S = 10.0
@@ -91,7 +90,7 @@ class Recorder:
             records.close()
             raise
 
-    def _finish(self, attempt: Future[None]) -> None:
+    def _finish(self, attempt: Done[None]) -> None:
         assert self._writing
         self._loop.cancel(self._stalled)
         if error := attempt.exception():

@@ -307,6 +307,8 @@ def _load_mind(state: str) -> _Mind:
 
 def _number(text: str) -> float | None:
     """The value of a cell that holds a number. Any other cell names a category."""
+    if not text:
+        return None
     try:
         value = float(text.replace(",", "."))
     except ValueError:

@@ -4,6 +4,7 @@ import json
 import traceback
 from collections.abc import Callable, Generator
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
 from oscine.files import provenance
@@ -150,8 +151,7 @@ class VirtualSurroundings:
                 self.clock.wait([self._host.panel], until_s)
                 self._host.panel.read()  # The simulated hopper moves only when it is looked at.
             else:
-                self._host.box.loop.call_at(until_s, _wake)
-                self._as_box(self._turn)
+                self._as_box(partial(self._turn_until_heard, until_s))
                 if self._turns is None and not any(isinstance(each, Ended) for each in self.said):
                     self.until_s = -NEVER  # The box was stopped on purpose.
                     break
@@ -184,6 +184,16 @@ class VirtualSurroundings:
         assert self._turns
         if next(self._turns, "over") == "over":
             self._turns = None
+
+    def _turn_until_heard(self, until_s: float) -> None:
+        assert self._turns
+        host, now = self._host, self.clock.now
+        box = host.box
+        box.loop.call_at(until_s, _wake)
+        for _ in self._turns:
+            if self.said or self._is_hung or now() >= until_s or host.box is not box:
+                return
+        self._turns = None
 
     def _as_box(self, step: Callable[[], object]) -> None:
         """Do what the box's own process would. An exception ends that process."""

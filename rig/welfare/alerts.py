@@ -98,6 +98,12 @@ class Alerts:
     def open(self) -> list[Alert]:
         return [alert for alert in self._alerts.values() if alert.is_open]
 
+    def about_care(self) -> dict[str, str]:
+        """The text of each open alert that is more than a notice, by its key."""
+        if not self._alerts:
+            return {}
+        return {alert.key: alert.text for alert in self.open() if alert.level != "notice"}
+
     def ongoing(self, key: str) -> Alert | None:
         alert = self._alerts.get(key)
         return alert if alert and alert.state == "ongoing" else None

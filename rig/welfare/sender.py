@@ -1,9 +1,8 @@
 """Carries a box's due alerts to the lab, off the loop."""
 
-from concurrent.futures import Future
 from functools import partial
 
-from rig.box.loop import Loop
+from rig.box.loop import Done, Loop
 from rig.welfare.alerts import Alert, Alerts, Log, compose
 from rig.welfare.send import AlertFailed, Send
 
@@ -37,7 +36,7 @@ class Sender:
         job = partial(self._send, *message_of(self._bird, due))
         self._loop.in_background("alerts", job, partial(self._finish, due))
 
-    def _finish(self, alerts: list[Alert], attempt: Future[str | None]) -> None:
+    def _finish(self, alerts: list[Alert], attempt: Done[str | None]) -> None:
         self.busy = False
         if error := attempt.exception():
             # Only our own messages are known to hold no address.

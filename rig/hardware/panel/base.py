@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple, Self
 
 from oscine.errors import OscineError
-from rig.hardware.clock import NEVER, Clock
+from rig.hardware.clock import Clock
 from rig.hardware.panel.beams import DEBOUNCE_S, HOPPER, PORTS, Beams, Edge
 from rig.hardware.ttl import pulse_train
 
@@ -84,11 +84,13 @@ class Panel(ABC):
         now_s = self._clock.now()
         if self._ttl_changes and self._ttl_changes[0][0] <= now_s:
             self._set_ttl(self._ttl_changes.popleft()[1])
-        return self._beams.clean(self._raw_edges(now_s), now_s)
+        edges = self._raw_edges(now_s)
+        return self._beams.clean(edges, now_s) if edges or now_s >= self._beams.due_s else edges
 
     def due_s(self) -> float:
-        ttl_s = self._ttl_changes[0][0] if self._ttl_changes else NEVER
-        return min(self._beams.due_s, ttl_s, self._inputs_due_s())
+        inputs_s, beams_s = self._inputs_due_s(), self._beams.due_s
+        due_s = inputs_s if inputs_s < beams_s else beams_s
+        return min(due_s, self._ttl_changes[0][0]) if self._ttl_changes else due_s
 
     def broken_since(self, sensor: str) -> float | None:
         """When a beam that is broken now was broken, or None if it is clear."""

@@ -9,7 +9,7 @@ from typing import Literal
 
 from rig.hardware.clock import NEVER, Bell, Clock
 from rig.hardware.panel.base import LIGHTS, Hopper, Panel, PanelFault
-from rig.hardware.panel.beams import HOPPER, PORTS, Edge
+from rig.hardware.panel.beams import DEBOUNCE_S, HOPPER, PORTS, Edge
 
 PECK_S = 0.03
 SOLENOID = Hopper()
@@ -93,14 +93,22 @@ class SimulatedPanel(Panel):
         self._bell.ring()
 
     def _inputs_due_s(self) -> float:
-        with self._planning:
-            return min(self._planned[0][0] if self._planned else NEVER, self._hopper_arrives_s)
+        due_s = self._hopper_arrives_s
+        if planned := self._planned:  # Other threads only add to it, so this needs no lock.
+            next_s, _, _, _, broken = planned[0]
+            if not broken and len(planned) == 1:  # No news until the beam has stayed clear.
+                next_s += DEBOUNCE_S
+            if next_s < due_s:
+                return next_s
+        return due_s
 
     def _raw_edges(self, now_s: float) -> list[Edge]:
         self._bell.clear()
         if self._hopper_arrives_s <= now_s:
             self._move_hopper()
-        edges = []
+        edges: list[Edge] = []
+        if not self._planned:
+            return edges
         with self._planning:
             while self._planned and self._planned[0][0] <= now_s:
                 time_s, _, sensor, cause, broken = heapq.heappop(self._planned)

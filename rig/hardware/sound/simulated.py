@@ -52,7 +52,8 @@ class SimulatedPlayer(Player):
 
     def play(self, clip: Clip) -> None:
         self._finish()
-        self._notice_loss()
+        if not self._plugged_in:
+            self._notice_loss()
         if self.fault:
             self._reports.append(Failed(clip, self.fault))
             return
@@ -70,8 +71,9 @@ class SimulatedPlayer(Player):
 
     def read(self) -> list[Report]:
         self._bell.clear()
-        self._notice_loss()
-        if self._ends_s <= self._clock.now():
+        if not self._plugged_in:
+            self._notice_loss()
+        if self._playing and self._ends_s <= self._clock.now():
             self._finish()
         reports, self._reports = self._reports, []
         return reports
@@ -84,15 +86,14 @@ class SimulatedPlayer(Player):
         return self._bell.fileno()
 
     def due_s(self) -> float:
-        return -NEVER if self._reports else min(self._ends_s, self._bell.due_s())
+        return -NEVER if self._reports or self._bell.is_rung else self._ends_s
 
     def close(self) -> None:
         self._bell.close()
 
     def _notice_loss(self) -> None:
-        if not self._plugged_in:
-            self.fault = "The speaker is unplugged (a simulated fault)."
-            self._finish()
+        self.fault = "The speaker is unplugged (a simulated fault)."
+        self._finish()
 
     def _finish(self) -> None:
         """End the clip that is playing, now at the latest."""

@@ -66,3 +66,13 @@ def test_a_bad_script_is_refused_whole(bench, tmp_path, row, cause):
     with pytest.raises(OscineError, match=cause):
         schedule_pecks(bench.panel, tmp_path / "pecks.csv", 0)
     assert bench.run(5) == []
+
+
+def test_a_beak_that_leaves_wakes_nobody_until_the_beam_counts_as_clear():
+    clock = VirtualClock(0)
+    panel, seen = SimulatedPanel(clock), []
+    panel.peck("left", at_s=1.0, duration_s=0.25)
+    for _ in range(2):
+        clock.wait([panel])
+        seen += [(clock.now(), edge.broken, edge.time_s) for edge in panel.read()]
+    assert seen == [(1.0, True, 1.0), (1.27, False, 1.25)]
