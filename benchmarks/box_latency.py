@@ -34,10 +34,13 @@ from rig.box.box import operate
 from rig.box.host import Running
 from rig.box.live import Live, ShiftedClock
 from rig.experiment.setup import load_setup
+from rig.hardware.clock import RealClock
 from rig.hardware.panel.pins import EVENT, FALLING, RISING
 from rig.hardware.panel.wired import WiredPanel
 from rig.hardware.panel.wiring import SpeakerWiring, Wiring, preset_text
+from rig.hardware.selftest.block import find_block
 from rig.hardware.selftest.loopback import Recorder
+from rig.hardware.selftest.terminal import Terminal
 from rig.hardware.sound.base import Clip
 from rig.hardware.sound.calibration import Calibration
 from rig.hardware.sound.portaudio import PortAudioPlayer, tuned_for_latency
@@ -48,6 +51,7 @@ POLL_S, SLOW_COMMIT_S = 0.05, 0.05
 RATE = 48_000
 WIRING = Wiring.model_validate(tomllib.loads(preset_text("gpio")))
 SPEAKER = SpeakerWiring(device="system", rate=RATE)
+CALIBRATION = Calibration(measured=datetime.now(UTC), full_scale_db_spl=80, speaker=SPEAKER)
 
 
 class PeckingProcess:
@@ -92,10 +96,7 @@ class PeckingProcess:
 
 class TimedPlayer(PortAudioPlayer):
     def __init__(self, block_frames: int) -> None:
-        found = Calibration(
-            measured=datetime.now(UTC), full_scale_db_spl=80, block_frames=block_frames
-        )
-        super().__init__(SPEAKER, found)
+        super().__init__(SPEAKER, CALIBRATION.changed(block_frames=block_frames))
         self.handed_s: list[float] = []
 
     def play(self, clip: Clip) -> None:
@@ -227,6 +228,7 @@ def main() -> None:
     parser.add_argument("--pecks", type=int, default=100)
     parser.add_argument("--idle-s", type=float, default=10)
     parser.add_argument("--block-frames", type=int, default=64)
+    parser.add_argument("--find-block", action="store_true", help="run the self-test's search too")
     options, pins = parser.parse_args(), PeckingProcess()
     pecks, frames = options.pecks, options.block_frames
     trial = {"response_window_s": 0.001, "intertrial_s": 0}
@@ -246,6 +248,9 @@ def main() -> None:
         heard = captured_s(folder, pins, pecks, frames)
         print(f"Edge to captured sound, in blocks of {frames} frames: {spread(heard)}")
         print(f"  {pecks - len(heard)} of {pecks} sounds dropped out, and were recorded as failed")
+        if options.find_block:
+            found = find_block(CALIBRATION, RealClock(), Terminal(), Path(scratch))
+            print(f"The self-test chooses {found.frames} frames: {duration_text(found.delay_s)}")
         if options.idle_s:
             print(f"Idle: {idle_cost(write_folder(Path(scratch, 'idle')), options.idle_s)}")
 

@@ -36,8 +36,8 @@ from rig.hardware.sound.portaudio import PortAudioPlayer, tuned_for_latency
 
 SIZES = (32, 64, 128, 256, 512, 1024, 2048)
 SOUNDS, SOUND_S = 80, 0.25
-# Behind a buffer of more blocks than this, as a shared output has, small ones only cost CPU.
-MOST_BLOCKS_BUFFERED = 8
+# Where sounds take longer than this to start, as on a shared output, small blocks only cost CPU.
+LONGEST_DELAY_BLOCKS = 6
 # Its service puts a box this far ahead of other programs. It ends with its parent, come what may.
 BUSY_PROGRAM = "import os, sys\nos.nice(10)\nwhile os.getppid() == int(sys.argv[1]): pass"
 
@@ -62,7 +62,8 @@ def smallest_safe(attempt: Callable[[int], float], tell: Callable[[str], object]
         try:
             delay_s = attempt(frames)
         except SpeakerError as problem:
-            tell(f"Blocks of {frames} frames will not do. {str(problem).partition('. ')[0]}")
+            cause = str(problem).partition(". ")[0].removesuffix(".")  # The remedy is at hand.
+            tell(f"Blocks of {frames} frames will not do. {cause}.")
             half_held = False
             continue
         tell(f"Blocks of {frames} frames held.")
@@ -79,14 +80,14 @@ def try_block(calibration: Calibration, frames: int, clock: Clock) -> float:
     """The median delay of sounds at this size. The first that fails raises `SpeakerError`."""
     delays_s, rng = [], random.Random(0)
     with player_for(calibration.changed(block_frames=frames)) as player:
-        if player.buffer_s * player.rate > MOST_BLOCKS_BUFFERED * frames:
-            raise SpeakerError(f"The output keeps {1000 * player.buffer_s:.0f} ms in any case.")
         clock.wait([], clock.now() + SOUND_S)  # A stream may stumble as it starts.
         for _ in range(SOUNDS):
             # Of uneven lengths, so that they are asked for at any point of a block, as by pecks.
             silence = np.zeros(round(rng.uniform(0.9, 1.1) * SOUND_S * player.rate), np.float32)
             clip, asked_s = player.prepare(silence, player.rate), clock.now()
             delays_s.append(play_through(player, clock, clip, attempts=1).onset_s - asked_s)
+            if min(delays_s) * player.rate > LONGEST_DELAY_BLOCKS * frames and len(delays_s) > 2:
+                raise SpeakerError(f"Sounds take {1000 * min(delays_s):.0f} ms all the same.")
     return median(delays_s)
 
 

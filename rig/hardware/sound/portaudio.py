@@ -205,11 +205,6 @@ class PortAudioPlayer(Player):
             raise SpeakerError(self.fault or "The speaker is closed.")
         return present_output(self._stream.name)
 
-    @property
-    def buffer_s(self) -> float:
-        """How much sound the open stream keeps in hand."""
-        return self._stream.latency_s if self._stream else 0.0
-
     def fileno(self) -> int:
         return self._waker.fileno()
 

@@ -8,7 +8,7 @@ import pytest
 
 from oscine.errors import OscineError
 from oscine.speaker import SpeakerError, _latency_to_ask
-from rig.hardware.clock import RealClock
+from rig.hardware.clock import VirtualClock
 from rig.hardware.selftest import block, guide
 from rig.hardware.selftest.block import Block, smallest_safe
 from rig.hardware.sound.base import Ended, Failed, Started
@@ -59,9 +59,14 @@ def test_a_block_may_be_asked_for_the_moment_that_the_stream_starts(crank):  # n
     assert PortAudioPlayer(calibration=MEASURED.changed(block_frames=480)).fault is None
 
 
-def test_small_blocks_are_not_tried_behind_a_long_buffer(crank):  # noqa: F811
-    with pytest.raises(SpeakerError, match="keeps 20 ms"):
-        block.try_block(MEASURED, 64, RealClock())
+def test_small_blocks_are_passed_over_behind_a_long_buffer(crank, monkeypatch):  # noqa: F811
+    clock = VirtualClock(0)
+    monkeypatch.setattr(
+        block, "play_through", lambda _, __, clip, **___: Ended(clip, clock.now() + 0.04, 0)
+    )
+    with pytest.raises(SpeakerError, match="take 40 ms"):
+        block.try_block(MEASURED, 64, clock)
+    assert block.try_block(MEASURED, 512, clock) == pytest.approx(0.04)
 
 
 @pytest.mark.parametrize(("high_s", "asked_s"), [(0.032, 0.002), (0.008, 0.016)])
