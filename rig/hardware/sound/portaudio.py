@@ -4,9 +4,11 @@ A sound that is cut short fades out over 5 ms, from the next block that the card
 resampled file at full scale overshoots between its samples, the overshoot is clipped.
 
 A sound fails if it drops out or plays at the wrong pace. A gap that the sound system hides is found
-from the clock, if it is longer than 30 ms plus the stream's buffer. A speaker that takes no sound
-for 2 s counts as lost, and is opened again in the background. If a JACK server dies, or opening the
-speaker hangs for a minute, the keeper starts a new box.
+from the clock, if it is longer than 30 ms plus the stream's buffer. With a size of block that the
+self-test found, a single late block fails the sound.
+
+A speaker that takes no sound for 2 s counts as lost, and is opened again in the background. If a
+JACK server dies, or opening the speaker hangs for a minute, the keeper starts a new box.
 
 The default output of a USB card goes through ALSA's `dmix`, which buffers 43 ms. Naming the card as
 `device` under `[speaker]` avoids that.
