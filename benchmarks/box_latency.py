@@ -28,6 +28,7 @@ import psutil
 
 from benchmarks.box_setup import write_folder
 from benchmarks.timing import duration_text
+from oscine.errors import OscineError
 from protocols.actions import Await
 from protocols.trial import Trial
 from rig.box.box import operate
@@ -166,6 +167,14 @@ def captured_s(folder: Path, pins: PeckingProcess, pecks: int, block_frames: int
     return np.array([loud_s[loud_s > edge_s].min() - edge_s for edge_s in edges_s])
 
 
+def searched(folder: Path) -> str:
+    try:
+        found = find_block(CALIBRATION, RealClock(), Terminal(), folder)
+    except OscineError as refusal:
+        return str(refusal)
+    return f"{found.frames} frames, and sounds start after {duration_text(found.delay_s)}"
+
+
 def idle_cost(folder: Path, seconds: float) -> str:
     """The command itself, with its live view on a terminal and its speaker open."""
     (folder / "pecks.csv").write_text("time_s,port\n1,centre\n2,left\n1000,centre\n")
@@ -249,8 +258,7 @@ def main() -> None:
         print(f"Edge to captured sound, in blocks of {frames} frames: {spread(heard)}")
         print(f"  {pecks - len(heard)} of {pecks} sounds dropped out, and were recorded as failed")
         if options.find_block:
-            found = find_block(CALIBRATION, RealClock(), Terminal(), Path(scratch))
-            print(f"The self-test chooses {found.frames} frames: {duration_text(found.delay_s)}")
+            print(f"The self-test's search: {searched(Path(scratch))}")
         if options.idle_s:
             print(f"Idle: {idle_cost(write_folder(Path(scratch, 'idle')), options.idle_s)}")
 
