@@ -8,7 +8,8 @@ There are three ways to pair them, and at each moment the one that best lays pea
 - One ratio for all frequencies keeps a stack harmonic. Transport would tear its partials apart.
 """
 
-import numba
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
@@ -49,7 +50,7 @@ def frequency_shifts(first: Floats, second: Floats, rumble_bins: int) -> Floats:
     fits = np.array([_fit(*peaks, way) for way in ways])
     fits[1] = np.maximum(fits[1], _LEAST_FIT)
     fits[0] -= _HANDICAP  # It moves overtones as voices, so a stack should not get it on a tie.
-    best = _best_course(np.ascontiguousarray((fits * heard).T), _COST_OF_A_SWITCH)
+    best = _best_course((fits * heard).T, _COST_OF_A_SWITCH)
     weights = gaussian_filter1d(np.eye(len(ways))[best], _FIT_FRAMES / 3, axis=0)
     shifts = np.einsum("tw,wtb->tb", weights, ways)
     room = _STEEPEST * np.maximum(bins - rumble_bins + 1, 0)
@@ -142,20 +143,15 @@ def _by_octave(peaks: Floats, rumble_bins: int) -> Floats:
     return _unit_rows(spread)
 
 
-@numba.njit(cache=True, nogil=True)
 def _best_course(gains: Series, cost_a_step: float) -> NDArray[np.int64]:
     """Viterbi's path through (moments, states), where a change costs in proportion to its size."""
     totals, states = gains.copy(), np.arange(gains.shape[1])
-    for moment in range(1, len(gains)):
-        best = totals[moment - 1].copy()
-        for state in range(1, len(best)):
-            best[state] = max(best[state], best[state - 1] - cost_a_step)
-        for state in range(len(best) - 2, -1, -1):
-            best[state] = max(best[state], best[state + 1] - cost_a_step)
-        totals[moment] += best
-    course = np.full(len(gains), totals[-1].argmax())
-    for moment in range(len(gains) - 2, -1, -1):
-        course[moment] = (
-            totals[moment] - cost_a_step * np.abs(states - course[moment + 1])
-        ).argmax()
-    return course
+    slope = cost_a_step * states
+    for before, now in pairwise(totals):
+        from_below = np.maximum.accumulate(before + slope) - slope
+        from_above = np.maximum.accumulate((before - slope)[::-1])[::-1] + slope
+        now += np.maximum(from_below, from_above)
+    course = [totals[-1].argmax()]
+    for now in totals[-2::-1]:
+        course.append((now - cost_a_step * np.abs(states - course[-1])).argmax())
+    return np.array(course[::-1])

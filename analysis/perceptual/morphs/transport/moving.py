@@ -14,7 +14,6 @@ from analysis.perceptual.morphs.transport.frames import (
 _MOST_STRETCH = 2.5
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def moved_cells(
     first: Floats, second: Floats, times: Series, paired: Series, shifts: Floats, share: np.float32
 ) -> Floats:
@@ -22,11 +21,21 @@ def moved_cells(
 
     For each frame, `times` has its place in both motifs, and `paired` its row of `shifts`.
     """
+    bins = shifts.shape[1]
+    moved = _moved(first, second, times, paired, shifts, share)
+    moved[1] += (2 * np.pi * (np.arange(bins) % OVERLAP) / OVERLAP).astype(np.float32)
+    return moved
+
+
+# Whole-array expressions and assignments are kept out of here, as each takes a second to compile.
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _moved(
+    first: Floats, second: Floats, times: Series, paired: Series, shifts: Floats, share: np.float32
+) -> Floats:
     frames, bins = len(paired), shifts.shape[1]
     moved = np.empty((3, frames, bins), np.float32)
-    shift, before = np.empty(bins, np.float32), np.zeros(bins, np.float32)
+    shift, before = np.zeros(bins, np.float32), np.zeros(bins, np.float32)
     read = np.empty((2, 3, bins), np.float32)
-    own_turn = (2 * np.pi * (np.arange(bins) % OVERLAP) / OVERLAP).astype(np.float32)
     for frame in range(frames):
         _shifts_at(shifts, paired[frame], share, shift)
         last, following = max(frame - 1, 0), min(frame + 1, frames - 1)
@@ -44,8 +53,7 @@ def moved_cells(
             for kind in (1, 2):
                 turn = read[0, kind, at]
                 moved[kind, frame, at] = turn + say * (read[1, kind, at] - turn)
-            moved[1, frame, at] += own_turn[at]
-        before[:] = shift
+        shift, before = before, shift
     return moved
 
 

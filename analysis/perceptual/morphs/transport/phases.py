@@ -11,8 +11,8 @@ _REACH = 0.9  # How much of its pull on the phase a bin passes on to the next.
 
 def sound_of(magnitude: Floats, in_time: Floats, in_frequency: Floats, framing: Framing) -> Floats:
     """A motif's own cells give back the motif. Blended ones disagree a little, and are settled."""
-    spectra = _with_phases(magnitude, _unit(in_time), _unit(in_frequency))
-    before = np.zeros_like(spectra)
+    spectra, before = np.zeros((2, *magnitude.shape), np.complex64)
+    _sum_turns(magnitude, np.square(magnitude), _unit(in_time), _unit(in_frequency), spectra)
     for _ in range(_ROUNDS):
         rebuilt = framing.spectra(framing.padded_sound(spectra))
         _impose(magnitude, rebuilt, before, spectra)
@@ -27,20 +27,21 @@ def _unit(angles: Floats) -> Spectra:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _with_phases(magnitude: Floats, in_time: Spectra, in_frequency: Spectra) -> Spectra:
-    """Sum the turns into phases, frame by frame.
+def _sum_turns(
+    magnitude: Floats, powers: Floats, in_time: Spectra, in_frequency: Spectra, spectra: Spectra
+) -> None:
+    """Fill in `spectra`, by summing the turns into phases, frame by frame.
 
     Each bin goes on from its own last phase, and is pulled into line by its neighbours as far as
     the next valley. So a partial keeps its pitch, and a click stays sharp. The pulls are averaged,
     since following only the strongest would make neighbouring morphs differ by jumps.
     """
     frames, bins = magnitude.shape
-    spectra = np.zeros((frames, bins), np.complex64)
-    phase, own, pull = np.ones(bins, np.complex64), spectra[0].copy(), spectra[0].copy()
+    phase = np.ones(bins, np.complex64)
+    own, pull = np.ones(bins, np.complex64), np.ones(bins, np.complex64)
     reach = np.float32(_REACH)
     for frame in range(1, frames):
-        now, turn = magnitude[frame], in_frequency[frame]
-        power = now * now
+        now, power, turn = magnitude[frame], powers[frame], in_frequency[frame]
         for at in range(bins):
             own[at] = phase[at] * in_time[frame, at] * (now[at] * magnitude[frame - 1, at])
         pull[0] = own[0]
@@ -58,7 +59,6 @@ def _with_phases(magnitude: Floats, in_time: Spectra, in_frequency: Spectra) -> 
             phase[at] = complex(real * scale, imaginary * scale)
             # The signs move time 0 from the frame's centre to its start.
             spectra[frame, at] = phase[at] * (-now[at] if at % 2 else now[at])
-    return spectra
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -62,14 +62,24 @@ def _outline(motif: MotifSpectra, framing: Framing) -> Floats:
     return np.tanh(np.column_stack([1.2 * loudness / typical, flatness, swing])) * _WEIGHTS  # type: ignore[no-any-return]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
 def _cheapest_path(first: Floats, second: Floats) -> NDArray[np.int64]:
-    lengths = _MOVES.sum(axis=1)
-    slants = ((_MOVES[:, 0] - _MOVES[:, 1]) / lengths) ** 2
+    slants = ((_MOVES[:, 0] - _MOVES[:, 1]) / _MOVES.sum(axis=1)) ** 2
     strains = slants + 2 * slants**2  # Sound that is stretched without limit would freeze.
     costs = np.full((len(first), len(second)), 1e30, np.float32)
     moves = np.zeros(costs.shape, np.uint8)
     costs[0, 0] = 0
+    _fill_in_moves(first, second, strains, costs, moves)
+    path = [np.array(moves.shape) - 1]
+    while path[-1].any():
+        path.append(path[-1] - _MOVES[moves[tuple(path[-1])]])
+    return np.array(path[::-1]).T
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _fill_in_moves(
+    first: Floats, second: Floats, strains: Series, costs: Floats, moves: NDArray[np.uint8]
+) -> None:
+    """For each pair of frames, the cost of the cheapest path to it, and that path's last move."""
     for row in range(len(first)):
         for column in range(len(second)):
             for move in range(len(_MOVES)):
@@ -84,11 +94,6 @@ def _cheapest_path(first: Floats, second: Floats) -> NDArray[np.int64]:
                         cost += one * other * (first[here, kind] - second[there, kind]) ** 2
                     stiffness = _STIFFNESS_OF_SILENCE + _STIFFNESS_OF_SOUND * max(one, other) ** 2
                     cost += (one - other) ** 2 + stiffness * strains[move]
-                cost = costs[row - down, column - across] + cost * lengths[move] / parts
+                cost = costs[row - down, column - across] + cost * (down + across) / parts
                 if cost < costs[row, column]:
                     costs[row, column], moves[row, column] = cost, move
-    path = [(len(first) - 1, len(second) - 1)]
-    while path[-1] != (0, 0):
-        row, column = path[-1]
-        path.append((row - _MOVES[moves[row, column], 0], column - _MOVES[moves[row, column], 1]))
-    return np.array(path[::-1]).T
