@@ -1,12 +1,13 @@
 """One sound that an analysis works on, which reads itself."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oscine.audio import Samples, Sound, SoundInfo, read_sound, sound_info
+from oscine.audio import Samples, Sound, SoundInfo, read_chosen, sound_info
 from oscine.errors import OscineError
 from oscine.files import readable
 
@@ -119,15 +120,10 @@ class Clip:
 
         A clip that lasts over `longest_s` is refused from its header, before it is decoded.
         """
-        if longest_s is not None and (length_s := self.info().duration_s) > longest_s:
-            raise OscineError(
-                f"{self.name} lasts {length_s:.1f} s, and this job takes at most {longest_s:g} s. "
-                "Cut it into clips, as with `oscine analysis segment`."
-            )
+        frames = partial(self._frames_to_read, longest_s=longest_s)
         if isinstance(self.source, Path):
-            start, stop = self._frames(self._whole()) if self.is_stretch else (0, None)
-            return read_sound(self.source, self.channel or 0, start=start, stop=stop)
-        samples = self.source.samples[slice(*self._frames(self._whole()))]
+            return read_chosen(self.source, self.channel or 0, frames)
+        samples = self.source.samples[slice(*frames(self._whole()))]
         if not np.isfinite(samples).all():
             raise OscineError(f"{self.name} holds samples that are NaN or infinite.")
         return Sound(samples.copy(), self.source.rate)  # Nothing may change the user's array.
@@ -161,6 +157,15 @@ class Clip:
         if isinstance(self.source, Path):
             return sound_info(self.source)
         return SoundInfo(len(self.source.samples), self.source.rate, 1)
+
+    def _frames_to_read(self, whole: SoundInfo, longest_s: float | None) -> tuple[int, int]:
+        start, stop = self._frames(whole)
+        if longest_s is not None and (length_s := (stop - start) / whole.rate) > longest_s:
+            raise OscineError(
+                f"{self.name} lasts {length_s:.1f} s, and this job takes at most {longest_s:g} s. "
+                "Cut it into clips, as with `oscine analysis segment`."
+            )
+        return start, stop
 
     def _frames(self, whole: SoundInfo) -> tuple[int, int]:
         offset_s = whole.duration_s if self.offset_s is None else self.offset_s

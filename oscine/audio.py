@@ -8,7 +8,7 @@ have, is shown with its proper letters. Only a box refuses such a name.
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,7 +67,15 @@ def read_sound(
     path: PathLike, channel: int = 0, *, start: int = 0, stop: int | None = None
 ) -> Sound:
     """Read one channel (the first is 0), whole or from frame `start` up to frame `stop`."""
+    return read_chosen(path, channel, lambda _: (start, stop))
+
+
+def read_chosen(
+    path: PathLike, channel: int, choose: Callable[[SoundInfo], tuple[int, int | None]]
+) -> Sound:
+    """`read_sound` with a `start` and `stop` that depend on the header. It opens the file once."""
     with _open(path, channel) as file:
+        start, stop = choose(SoundInfo(file.frames, file.samplerate, file.channels))
         frames = min(file.frames, file.frames if stop is None else stop) - start
         if start < 0 or frames <= 0:
             raise OscineError(

@@ -3,6 +3,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 
 from analysis.clip import Clip
 from analysis.corpus import Corpus, read_corpus
@@ -303,8 +304,16 @@ def test_a_latin_1_name_is_read_written_and_found_again(tmp_path):
     assert read_corpus(tmp_path / "table.csv")[0].read().samples[0] == 0.5
 
 
+def test_reading_a_stretch_opens_its_file_once(tmp_path, monkeypatch):
+    write_sound(path := tmp_path / "song.wav", np.arange(1000) / 1024, 1000)
+    opened, open_file = [], soundfile.SoundFile
+    monkeypatch.setattr(soundfile, "SoundFile", lambda name: opened.append(name) or open_file(name))
+    assert (Clip(path, 0.25, 0.5).read(longest_s=0.3).samples == np.arange(250, 500) / 1024).all()
+    assert len(opened) == 1
+
+
 def test_a_clip_over_a_jobs_limit_is_refused_unread(tmp_path, monkeypatch):
     write_sound(tmp_path / "long.wav", np.zeros(8000), 1000)
-    monkeypatch.setattr("analysis.clip.read_sound", None)
+    monkeypatch.setattr("oscine.audio._blocks", None)
     with pytest.raises(OscineError, match=r"long.wav lasts 8.0 s.*at most 5 s"):
         read_corpus(tmp_path)[0].read(longest_s=5)

@@ -79,7 +79,7 @@ def numbers_in(value):
 @pytest.mark.parametrize(("command", "key"), COMMANDS.items())
 def test_a_cluster_gives_the_same_numbers(command, key, run, scheduler, count_calls):
     here = run(f"{command.replace('OUT', 'here')} --json").json
-    read_here = count_calls(clip, "read_sound")
+    read_here = count_calls(clip, "read_chosen")
     there = run(f"{command.replace('OUT', 'there')} --json --scheduler {scheduler}", "other").json
     assert numbers_in(here[key]) and not read_here
     assert numbers_in(there[key]) == pytest.approx(numbers_in(here[key]), rel=1e-3, abs=1e-6)
@@ -99,7 +99,7 @@ def test_a_cluster_makes_the_same_morphs_and_listener(run, scheduler, count_call
 
 @pytest.mark.parametrize("command", list(COMMANDS)[1:4])
 def test_embeddings_are_kept_until_the_model_or_a_sound_changes(command, run, count_calls):
-    reads = count_calls(clip, "read_sound")
+    reads = count_calls(clip, "read_chosen")
 
     def files_read():
         reads.clear()
@@ -198,7 +198,7 @@ def test_a_cut_off_file_is_named_and_left_out_unless_it_is_a_motif(run):
 
 
 def test_all_pairs_of_too_many_sounds_are_refused_before_any_is_read(run, count_calls):
-    reads = count_calls(clip, "read_sound")
+    reads = count_calls(clip, "read_chosen")
     Path("many.csv").write_text("path,label\n" + "motifs/0.wav,a\n" * 10_001)
     assert "limit of 10000" in run("apd distance many.csv --model model --out out").err
     assert "limit of 5000" in run("apd neighbours many.csv --model model").err

@@ -8,7 +8,7 @@ from analysis import Corpus, clip
 from analysis.corpus import read_corpus
 from analysis.segment import SegmentSettings, find_segments, result, segment_corpus
 from analysis.segment.pieces import spans_s, syllables_within
-from oscine.audio import read_sound, write_sound
+from oscine.audio import read_chosen, read_sound, write_sound
 from oscine.errors import OscineError
 from oscine.synthetic import Singer
 from oscine.tables import read_table
@@ -158,7 +158,7 @@ def stopped(tmp_path, songs, monkeypatch):
         patch.setattr(result, "write_tables", press_ctrl_c)
         segment_corpus(tmp_path / "in", tmp_path / "out")
     reads = []
-    monkeypatch.setattr(clip, "read_sound", lambda *a, **k: reads.append(a) or read_sound(*a, **k))
+    monkeypatch.setattr(clip, "read_chosen", lambda *a: reads.append(a) or read_chosen(*a))
     return reads
 
 
