@@ -316,6 +316,8 @@ def compare_sounds(
     if to_print and len(corpus) > MAX_SHOWN:
         raise OscineError(f"{len(corpus)} sounds are over the {MAX_SHOWN} shown. Add `out`.")
     rows, vectors, failed = apd.embed_corpus(corpus)
+    if failed and len(rows) < 2:  # Its 0 from itself would pass for the distance that was wanted.
+        raise OscineError("\n".join(["Only one sound is left to compare.", *failed]))
     return Distances(
         names=names_of(corpus[rows]),
         vectors=vectors,

@@ -145,6 +145,12 @@ def test_sound_outside_the_band_is_refused(squeaks, run_oscine, command):
     assert "covers only 850 Hz to 10 kHz" in done.err and "[spectrogram]" in done.err
 
 
+def test_no_number_is_printed_if_one_of_two_sounds_is_refused(squeaks, run_oscine):
+    write_sound("bird.wav", tone(3000) / 2, RATE)
+    done = run_oscine("analysis", "apd", "distance", "bird.wav", "mice/0.wav")
+    assert done.status == 1 and not done.out and "covers only" in done.err
+
+
 def test_samples_outside_the_band_are_refused(apd):
     for hz in (400, 16_000):
         with pytest.raises(OscineError, match="covers only"):
