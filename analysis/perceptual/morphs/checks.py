@@ -13,14 +13,21 @@ A continuum passes if all of these columns of `continua.csv` do.
 Between motifs that are almost the same recording, steps are tiny but uneven, so the check may fail.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from analysis.perceptual.morphs.measures import Floats, noisiness, step_ratios, step_sizes
+from analysis.perceptual.morphs.measures import (
+    Floats,
+    aperiodicity_db,
+    noisiness,
+    step_ratios,
+    step_sizes,
+)
 from analysis.perceptual.morphs.spacing import Steps
+from oscine.audio import Samples
 from oscine.results.finding import Finding
 
 MOST_ERROR_DB, MOST_STEP, MOST_NOISINESS_DB, MOST_LEVEL_DB = 1.5, 3.0, 1.5, 0.5
@@ -41,6 +48,8 @@ class Check:
         As a multiple of the median step, by the worst of the three `step_sizes`.
     noisiness_outside_db
         How far the middle's `noisiness` lies beyond both ends, as a mean over its measures.
+    aperiodicity_outside_db
+        The same for its `aperiodicity_db`.
     level_range_db
         Between its loudest and quietest sound. It is 0 unless one would have clipped.
     span_db
@@ -50,20 +59,19 @@ class Check:
     end_error_db: float
     largest_step: float
     noisiness_outside_db: float
+    aperiodicity_outside_db: float
     level_range_db: float
     span_db: float
 
     @classmethod
     def of(cls, steps: Steps, end_errors_db: Sequence[float], rate: int) -> "Check":
         sounds = steps.sounds
-        ends = np.array([noisiness(sound, rate) for sound in sounds[[0, -1]]])
-        places = np.rint(_MIDDLE * (len(sounds) - 1)).astype(int)
-        middle = np.mean([noisiness(sound, rate) for sound in sounds[places]], axis=0)
         levels: Floats = np.array([sound.std() for sound in sounds])
         return cls(
             max(end_errors_db),
             float(step_ratios(steps.sizes).max()),
-            float(np.abs(middle - middle.clip(ends.min(axis=0), ends.max(axis=0))).mean()),
+            _middle_outside_ends(noisiness, sounds, rate),
+            _middle_outside_ends(aperiodicity_db, sounds, rate),
             float(20 * np.log10(levels.max() / levels.min())),
             float(step_sizes(sounds[[0, -1]], rate)[0, 0]),
         )
@@ -80,6 +88,11 @@ class Check:
                 MOST_NOISINESS_DB,
                 "the middle's noisiness is {:.1f} dB beyond that of the ends",
             ),
+            (
+                self.aperiodicity_outside_db,
+                MOST_NOISINESS_DB,
+                "the middle's aperiodicity is {:.1f} dB beyond that of the ends",
+            ),
             (self.level_range_db, MOST_LEVEL_DB, "the level varies by {:.1f} dB"),
         ]
         return [text.format(value) for value, most, text in limits if not value <= most]
@@ -88,14 +101,23 @@ class Check:
         return {"fit": not self.problems, **asdict(self), "problems": "; ".join(self.problems)}
 
 
+def _middle_outside_ends(
+    measure: Callable[[Samples, int], Floats | float], sounds: Samples, rate: int
+) -> float:
+    ends = np.array([measure(sound, rate) for sound in sounds[[0, -1]]])
+    places = np.rint(_MIDDLE * (len(sounds) - 1)).astype(int)
+    middle = np.array([measure(sound, rate) for sound in sounds[places]]).mean(axis=0)
+    return float(np.abs(middle - middle.clip(ends.min(axis=0), ends.max(axis=0))).mean())
+
+
 def finding_of(checks: dict[str, Check]) -> Finding:
     unfit = {name: check.problems for name, check in checks.items() if check.problems}
     if not unfit:
         return Finding(
             "yes",
             f"Every continuum passed its checks: the ends are the motifs within {MOST_ERROR_DB:g} "
-            f"dB, no step is over {MOST_STEP:g} times the median, and neither noisiness nor level "
-            "marks the middle. Listen to them before a bird does.",
+            f"dB, no step is over {MOST_STEP:g} times the median, and the middle does not stand "
+            "out in noisiness, aperiodicity or level. Listen to them before a bird does.",
         )
     named = [f"In {name}, {' and '.join(problems)}." for name, problems in unfit.items()]
     more = ["The table of continua has the rest."] if len(named) > _MOST_NAMED else []
@@ -103,7 +125,9 @@ def finding_of(checks: dict[str, Check]) -> Finding:
         "no",
         " ".join(
             [
-                f"{len(unfit)} of {len(checks)} continua failed their checks.",
+                f"{len(unfit)} of {len(checks)} continua failed their checks."
+                if len(checks) > 1
+                else "The continuum failed its checks.",
                 *named[:_MOST_NAMED],
                 *more,
                 "Listen to them, and try other motifs or settings before a bird hears them.",

@@ -105,6 +105,7 @@ class Morphs(PerceptualResult):
         "Largest step": "The largest change from one morph to the next, divided by the median.",
         "Noisiness": "How far the middle is noisier, or purer, than both ends. It is a mean over "
         "measures of spectral flatness and entropy.",
+        "Aperiodicity": "The same, for the share of the power that does not repeat with a pitch.",
     }
 
     morpher: Morpher
@@ -157,7 +158,8 @@ class Morphs(PerceptualResult):
 
     def _closing_line(self, saved: Path | None) -> str:
         experiments = ", ".join(map(str, self.summary()["experiments"]))
-        return f"{len(self.continua)} continua. Experiments: {experiments}"
+        count = len(self.continua)
+        return f"{count} {'continuum' if count == 1 else 'continua'}. Experiments: {experiments}"
 
     def _tables(self) -> dict[str, Any]:
         return {"sources": self._rows, "continua": self._check_rows}
@@ -190,6 +192,7 @@ class Morphs(PerceptualResult):
                 "error (dB)": round(check.end_error_db, 2),
                 "largest step": round(check.largest_step, 2),
                 "noisiness (dB)": round(check.noisiness_outside_db, 2),
+                "aperiodicity (dB)": round(check.aperiodicity_outside_db, 2),
             }
             for name, check in self.checks.items()
         ]

@@ -18,6 +18,8 @@ RANGE_DB = 60
 NOISINESS_BAND = (1 / 96, 1 / 4.8)  # of the rate: 500 to 10,000 Hz at 48 kHz
 _NOISINESS_WINDOWS_S = (0.005, 0.011, 0.021, 0.043)
 _LOUD_DB = 30
+_PERIODS_WINDOW_S, _PERIODS_A_WINDOW = 0.016, (4, 40)  # so pitches from 250 Hz up
+_LEAST_APERIODIC = 0.03  # Any sound that is purer than this counts as a pure tone.
 _SHORT_WINDOW_S, _LONG_WINDOW_S = 0.005, 0.032
 _BINS_A_BAND = 4
 
@@ -81,6 +83,25 @@ def noisiness(sound: Samples, rate: int) -> Floats:
             found.append(np.average(flatness, weights=weights))
             found.append(10 * np.log10(np.average(10 ** (flatness / 10), weights=weights)))
     return np.array(found, dtype=float)
+
+
+def aperiodicity_db(sound: Samples, rate: int) -> float:
+    """The share of the power that does not repeat after the period that suits each moment best.
+
+    It runs from -15 for a tone or a harmonic stack to about 0 for white noise. Partials that are
+    out of tune with each other raise it, and leave `noisiness` as it was.
+    """
+    size = _size(_PERIODS_WINDOW_S, rate)
+    window, (fewest, most) = hann(size), _PERIODS_A_WINDOW
+    power = _power(sound, window, size // 2)
+    power[:, : round(NOISINESS_BAND[0] * size)] = 0
+    # Lags come in quarters of a sample, since a high partial's period lies between whole ones.
+    lags = np.arange(4 * size // most, 4 * size // fewest)
+    correlations = fft.irfft(power, 4 * size)
+    of_window = fft.irfft(np.abs(fft.rfft(window)) ** 2, 4 * size)
+    repeated = (correlations[:, lags] * (of_window[0] / of_window[lags])).max(axis=1).sum()
+    share = 1 - repeated / (correlations[:, 0].sum() + 1e-30)
+    return float(10 * np.log10(max(share, _LEAST_APERIODIC)))
 
 
 def _views(sound: Samples, rate: int) -> list[Samples]:

@@ -5,7 +5,8 @@ import numpy as np
 
 from analysis.perceptual.morphs.transport.frames import Floats, Framing, Spectra
 
-_ROUNDS, _MOMENTUM = 6, 0.9
+# Without these rounds clicks blur. More of them only make tones rougher.
+_ROUNDS, _MOMENTUM = 2, 0.9
 _REACH = 0.9  # How much of its pull on the phase a bin passes on to the next.
 
 

@@ -8,7 +8,7 @@ import soxr
 from analysis import Corpus
 from analysis.perceptual import MorphSettings, morph_motifs
 from analysis.perceptual.morphs.checks import Check, finding_of
-from analysis.perceptual.morphs.measures import step_ratios, step_sizes
+from analysis.perceptual.morphs.measures import aperiodicity_db, step_ratios, step_sizes
 from analysis.perceptual.morphs.spacing import Steps, linear_steps
 from oscine.tables import read_table
 from tests.analysis.perceptual.morphs.planted import RATE, clicks, decibels, hiss, note
@@ -44,8 +44,26 @@ def test_each_planted_fault_is_named_and_a_clean_glide_passes():
     assert any("noisiness" in problem for problem in problems_of(crossfade))
 
 
+@pytest.mark.parametrize("hz", [310, 777, 4321])
+@pytest.mark.parametrize("noise_share", [0, 0.1, 0.4])
+def test_aperiodicity_is_the_share_of_planted_noise(hz, noise_share):
+    stack, noise = note(hz, harmonics=(0, 1, 0.7, 0.5)), hiss(600, 20_000)
+    sound = np.sqrt([1 - noise_share, noise_share]) @ [stack / stack.std(), noise / noise.std()]
+    expected_db = 10 * np.log10(max(noise_share, 0.03))
+    assert aperiodicity_db(sound, RATE) == pytest.approx(expected_db, abs=1)
+
+
+def test_a_middle_whose_partials_are_out_of_tune_is_named():
+    def stack(share):
+        away_hz = np.sin(np.pi * share) * np.array([0, 130, -170, 90, -60, 210, -140])
+        return sum(map(note, (700 + 50 * share) * np.arange(2, 9) + away_hz))
+
+    (problem,) = problems_of([stack(share) for share in SHARES])
+    assert "aperiodicity" in problem
+
+
 def test_the_finding_names_the_continua_that_fail():
-    good, bad = Check(0.1, 1.2, 0.1, 0, 9), Check(0.1, float("nan"), 0.1, 0, 9)
+    good, bad = Check(0.1, 1.2, 0.1, 0, 0, 9), Check(0.1, float("nan"), 0.1, 0, 0, 9)
     assert finding_of({"AC": good}).answer == "yes"
     finding = finding_of({"AC": good, "AD": bad})
     assert finding.answer == "no" and "In AD, a step" in finding.text and "AC" not in finding.text
@@ -94,3 +112,11 @@ def test_what_only_the_autoencoder_uses_is_not_dropped_in_silence():
     motifs = Corpus.from_arrays([note(2000), note(3000)], RATE)
     notes = morph_motifs(motifs, MorphSettings(epochs=5), songs=motifs).notes
     assert notes == ['Only the `method` "autoencoder" uses `songs` and `epochs`.']
+
+
+def test_one_continuum_is_not_called_continua(run_oscine, tmp_path):
+    files = [tmp_path / "a.wav", tmp_path / "b.wav"]
+    for file, hz in zip(files, (2000, 3000), strict=True):
+        soundfile.write(file, note(hz) / 2, RATE)
+    done = run_oscine("analysis", "morph", *files, "--steps", "8", "--out", tmp_path / "out")
+    assert "1 continuum." in done.out
