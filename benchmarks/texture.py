@@ -1,13 +1,16 @@
-"""Measuring, synthesis and convergence on one thread, against the plain NumPy model.
+"""Measuring, synthesis and convergence on one thread.
+
+Measuring is set against the plain NumPy model, and synthesis against the sound's own length.
 
 python -m benchmarks.texture [--songs N] [--thesis-sets]
 
-The songs are real, and are found through OSCINE_TEST_DATA.
+The real songs are found through OSCINE_TEST_DATA.
 """
 
 import argparse
 import time
 from functools import partial
+from itertools import product
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,6 +20,7 @@ from analysis.texture import THESIS_SETS, convergence_curves, measure, synthesiz
 from benchmarks.recordings import DATA
 from benchmarks.timing import median_seconds, print_ratio
 from oscine.audio import Sound, find_sounds, read_sound, resample
+from oscine.synthetic import Singer
 from tests.analysis.texture import oracle
 
 CLIP_S = 4.4
@@ -82,22 +86,32 @@ def time_convergence(bout: Sound) -> None:
 
 
 def time_synthesis(songs: dict[str, Sound], sets: tuple[str, ...]) -> None:
-    canary = songs["canary"]
-    baseline_s = median_seconds(partial(oracle.measure, canary.samples, canary.rate))
-    synthesize(canary.samples[:12_000], canary.rate, max_evaluations=1, allow_unconverged=True)
-    costs = []
-    for name, song in songs.items():
-        for components in sets:
-            start_s = time.perf_counter()
-            result = synthesize(song.samples, song.rate, components, allow_unconverged=True)
-            costs.append((time.perf_counter() - start_s) / baseline_s)
-            print(
-                f"  {name}, {components}: {costs[-1]:.0f} baselines, {result.worst_snr_db:.1f} dB"
-            )
+    first = next(iter(songs.values()))
+    synthesize(first.samples[:12_000], first.rate, max_evaluations=1, allow_unconverged=True)
+    ratios = []
+    for (name, song), length_s, components in product(songs.items(), (1.1, CLIP_S), sets):
+        clip = song.samples[song.samples.size // 4 if length_s < CLIP_S else 0 :]
+        clip, start_s = clip[: round(length_s * song.rate)], time.process_time()
+        result = synthesize(clip, song.rate, components, allow_unconverged=True)
+        ratios.append((time.process_time() - start_s) / (clip.size / song.rate))
+        print(
+            f"  {name}, {clip.size / song.rate:.1f} s, {components}: {ratios[-1]:.2f} of its "
+            f"length, {result.worst_snr_db:.1f} dB",
+            flush=True,
+        )
     print(
-        f"synthesis: median {np.median(costs):.0f} and worst {max(costs):.0f} baseline "
-        f"measurements of {baseline_s:.3f} s"
+        f"synthesis: median {np.median(ratios):.2f} and worst {max(ratios):.2f} of the sound's "
+        "length, in processor time"
     )
+
+
+def clean_songs() -> dict[str, Sound]:
+    """Synthetic song, whose silent gaps and pure harmonics are the hardest to match."""
+    songs = {}
+    for seed, noise_rms in product(range(2), (2e-3, 3e-4)):
+        song = Singer(seed).sing(bouts=1, motifs_per_bout=14, pause_s=0.05, noise_rms=noise_rms)
+        songs[f"singer {seed} on noise of {noise_rms:g}"] = Sound(song.samples, song.rate)
+    return songs
 
 
 def main() -> None:
@@ -110,9 +124,8 @@ def main() -> None:
     with threadpool_limits(1):
         time_measuring(bout)
         time_convergence(bout)
-        time_synthesis(
-            varied_songs(options.songs), THESIS_SETS if options.thesis_sets else ("all",)
-        )
+        for songs in (varied_songs(options.songs), clean_songs()):
+            time_synthesis(songs, THESIS_SETS if options.thesis_sets else ("all",))
 
 
 if __name__ == "__main__":

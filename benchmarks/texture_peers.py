@@ -4,6 +4,7 @@ Each reads `songs` and writes `out`, in the working folder.
 """
 
 import csv
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,6 @@ import soundfile
 from scipy import signal
 
 from tests.analysis.texture import oracle
-
-# No other synthesis exists in Python. McDermott's toolbox measures once in each of up to 60 rounds.
-MEASUREMENTS_PER_SYNTHESIS = 40
 
 
 def joined(intervals, gap):
@@ -70,7 +68,7 @@ def segment():
 
 
 def measured(path):
-    return oracle.measure(*soundfile.read(path), "flat")
+    return oracle.measure(*soundfile.read(path), "tapered")
 
 
 def texture():
@@ -78,61 +76,59 @@ def texture():
     np.savez("out/textures.npz", **{name: [each[name] for each in found] for name in found[0]})
 
 
-def synthesize(paths=None):
-    paths = [path.absolute() for path in paths or song_paths()]
-    on_all_cores(measured, paths * MEASUREMENTS_PER_SYNTHESIS)
+def entries(sound):
+    found, above = oracle.measure(sound, 20_000, "flat"), np.triu_indices(32, 1)
+    found |= {"env_C": found["env_C"][above], "mod_C1": found["mod_C1"][above]}
+    classes = {name: values.ravel() for name, values in found.items() if name != "subband_var"}
+    return classes | {"all": np.concatenate(list(classes.values()))}
+
+
+def described(path):
+    """The texture, a spectrogram of 64 bands by 128 frames, the spectrum and its floor."""
+    sound = oracle.prepare(*soundfile.read(path))
+    power = signal.spectrogram(sound, window="hann", nperseg=256, noverlap=192)[2][1:]
+    pooled = np.add.reduceat(power, np.linspace(0, power.shape[1], 129)[:-1].astype(int), axis=1)
+    found = entries(sound)
+    return found | {
+        "M": found["all"][:128],
+        "PCA": np.log(pooled[::2] + pooled[1::2] + 1e-20).ravel(),
+        "floor": np.log(np.quantile(power, 0.2, axis=1) + 1e-20),
+        "length": [sound.size],
+        "power": power.mean(axis=1),
+    }
+
+
+def disguised(job):
+    """The texture under the common colouring, a random echo and noise."""
+    seed, path, gains = job
+    sound, rng = oracle.prepare(*soundfile.read(path)), np.random.default_rng(seed)
+    colouring = signal.firwin2(257, np.linspace(0, 1, gains.size), gains)
+    echo = rng.standard_normal(864) * np.exp(-np.arange(864) / 144)
+    sound = signal.fftconvolve(sound, np.convolve(colouring, echo), "same")
+    return entries(sound + 0.3 * sound.std() * rng.standard_normal(sound.size))["all"]
 
 
 def singers(folds, epochs):
     from sklearn.decomposition import PCA
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.model_selection import cross_val_predict
     from sklearn.neural_network import MLPClassifier
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    paths = song_paths()
-    found = on_all_cores(measured, [path.absolute() for path in paths])
-    above = np.triu_indices(32, 1)
-    for each in found:
-        each |= {"env_C": each["env_C"][above], "mod_C1": each["mod_C1"][above]}
-    features = {name: np.array([each[name].ravel() for each in found]) for name in found[0]}
-    del features["subband_var"]
-    classes = list(features.values())
-    features |= {"M": np.hstack(classes[:4]), "all": np.hstack(classes)}
-    spectrograms = [signal.spectrogram(soundfile.read(path)[0], nperseg=128)[2] for path in paths]
-    features["PCA"] = np.log(np.reshape(spectrograms, (len(paths), -1)) + 1e-12)
-    network = MLPClassifier((256, 128, 64, 32), batch_size=64, max_iter=epochs)
+    paths = [path.absolute() for path in song_paths()]
+    found = on_all_cores(described, paths)
+    features = {name: np.array([each[name] for each in found], float) for name in found[0]}
+    power = features.pop("power")
+    gains = np.sqrt(power.mean(axis=0) / power).clip(0.1, 10)
+    features["disguised"] = on_all_cores(disguised, zip(count(), paths, gains))
+    features["length"] += np.random.default_rng(0).random((len(paths), 1))  # They may be equal.
     names, rows = [path.parent.name for path in paths], []
+    network = MLPClassifier((256, 128, 64, 32), batch_size=64, max_iter=epochs, n_iter_no_change=5)
     for name, values in features.items():
         model = make_pipeline(PCA() if name == "PCA" else StandardScaler(), network)
+        if name in ("floor", "length"):
+            model = LinearDiscriminantAnalysis()
         predicted = cross_val_predict(model, np.nan_to_num(values), names, cv=folds, n_jobs=-1)
         rows.append([name, *predicted])
     save_rows(rows)
-
-
-def stimuli(probes, syntheses):
-    """Cut, filter, gate, mask, ramp and level every clip, and shuffle the first few of each."""
-    rng, rows = np.random.default_rng(0), []
-    band = signal.butter(8, [500, 9000], "band", fs=20_000, output="sos")
-
-    def write(song, path):
-        pink = np.fft.irfft(np.fft.rfft(rng.standard_normal(song.size)) * slope)
-        sound = (song / song.std() + 0.03 * pink / pink.std()) * ramps
-        rows.append([name := f"out/{len(rows)}.wav", path])
-        soundfile.write(name, sound * 10 ** (-36 / 20) / sound.std(), 20_000, "PCM_24")
-
-    slope = 1 / np.sqrt(np.fft.rfftfreq(88_000, 1 / 20_000).clip(50))
-    ramps = signal.windows.tukey(88_000, 200 / 88_000)
-    for path in song_paths():
-        samples, rate = soundfile.read(path)
-        syllables = (plain_otsu(samples, rate) * 20_000).astype(int)
-        song = signal.sosfiltfilt(band, signal.resample_poly(samples, 20_000, rate))
-        song *= np.searchsorted(syllables.ravel(), np.arange(song.size), "right") % 2
-        for number, (start, _) in enumerate(clips_of(joined(syllables, 10_000), 88_000)):
-            write(clip := song[start : start + 88_000], path)
-            if path.stem == "0" and number < probes:
-                onsets = syllables[:, 0] - start
-                pieces = np.split(clip, onsets[(onsets > 0) & (onsets < clip.size)])
-                write(np.concatenate([pieces[i] for i in rng.permutation(len(pieces))]), path)
-    save_rows(rows)
-    synthesize([Path(name) for name, _ in rows[:syntheses]])

@@ -3,7 +3,8 @@
 python -m benchmarks.texture_scale [--per-singer 500] [--convergence-bouts 100] [COMMAND ...]
 
 The song is synthetic. Memory is the peak over the command and all its workers together. At the
-full size, 7,000 bouts and 7,000 syllables, about 7 GB are written to a temporary folder.
+full size, 7,000 bouts and 7,000 syllables, about 7 GB are written to a temporary folder. Without
+`segment` among the commands it is 2 GB, and the set-up takes seconds: `... texture_scale singers`.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.processes import run_measured
-from benchmarks.texture_songs import write_recordings
+from benchmarks.texture_songs import write_recordings, write_segments
 
 CLIPS_PER_RECORDING = 10
 
@@ -31,7 +32,7 @@ def run(folder, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("commands", nargs="*", default=["texture", "singers"], help="after segment")
+    parser.add_argument("commands", nargs="*", default=["segment", "texture", "singers"])
     parser.add_argument("--singers", type=int, default=14)
     parser.add_argument("--per-singer", type=int, default=500, help="bouts, and syllables")
     parser.add_argument("--convergence-bouts", type=int, default=100, help="of each singer")
@@ -40,12 +41,15 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder, jobs = Path(temporary), ("--jobs", options.jobs)
         recordings = -(-options.per_singer // CLIPS_PER_RECORDING)
-        write_recordings(folder / "recordings", options.singers, recordings, seconds=56)
+        if "segment" in options.commands:
+            write_recordings(folder / "recordings", options.singers, recordings, seconds=56)
+            run(folder, "segment", folder / "recordings", "--out", folder / "segments", *jobs)
+        else:
+            write_segments(folder / "segments", options.singers, recordings, seconds=56)
         (settings := folder / "singers.toml").write_text(
             f"per_singer = {options.per_singer}\nconvergence_bouts = {options.convergence_bouts}\n"
         )
-        run(folder, "segment", folder / "recordings", "--out", folder / "segments", *jobs)
-        for command in options.commands:
+        for command in [name for name in options.commands if name != "segment"]:
             more = ("--settings", settings) if command == "singers" else ()
             run(folder, command, folder / "segments", "--out", folder / command, *jobs, *more)
 

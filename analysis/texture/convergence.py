@@ -16,9 +16,9 @@ always end at 1, so every sound has such a length, and longer bouts give a longe
 also takes the first length at which the level is reached, though a curve can dip again.
 
 In `singers`, excerpts grow by two median syllables, or by one for the thesis's definition. A
-stretch has 80 such steps, or as many as fit in 0.8 of a typical bout. Excerpts over 1.28 s take
-their envelopes from the whole stretch, except for 240 ms at each end, which are measured afresh.
-That keeps similarities within 0.01 of the exact ones.
+stretch has 80 such steps, or as many as fit in 0.8 of a typical bout. Excerpts over 0.48 s are
+measured at a reduced rate. They take their envelopes from the whole stretch, except for 180 ms at
+each end, which are measured afresh. That keeps similarities within about 0.01 of the exact ones.
 """
 
 from dataclasses import dataclass
@@ -27,28 +27,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.texture.components import STATISTICS
-from analysis.texture.envelopes import (
-    SHORTEST_S,
-    cochlear_envelopes,
-    model_spectrum,
-    rms,
-    to_model_rate,
-)
-from analysis.texture.filters import BANDS, COMPRESSION, FRAME, RATE_HZ, RMS, Floats
+from analysis.texture.envelopes import SHORTEST_S, rms, to_model_rate
+from analysis.texture.features import all_entries, statistic_of_column
+from analysis.texture.filters import BANDS, FRAME, RATE_HZ, RMS, Floats, Singles
+from analysis.texture.rough import rough_envelopes
 from analysis.texture.settings import Definition
-from analysis.texture.statistics import texture_of
+from analysis.texture.statistics import measure, texture_of
 from oscine.errors import OscineError
 
 # Two excerpts that are each 90% like the bout's lasting texture are 81% like each other.
 STABLE_SIMILARITY = {"separate": 0.81, "thesis": 0.9}
 MAX_STEPS = 1000  # the work grows with the square of the number of steps
 
+_FIRST_COLUMNS = [np.argmax(statistic_of_column() == name) for name in STATISTICS]
 _CORRELATIONS = np.isin(STATISTICS, ("env_C", "mod_C1", "mod_C2"))
 _LEAST_C0 = 0.2  # as an RMS, which is about 0.5 for song and falls towards 0 for steady noise
 
 # A cut disturbs the envelopes near it. `_SPLICE_FRAMES` from each end of a clip are measured
 # afresh, and the outer `_FRESH_FRAMES` of those are used.
-_SPLICE_FRAMES, _FRESH_FRAMES = 128, 96
+_SPLICE_FRAMES, _FRESH_FRAMES = 96, 72
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +109,8 @@ def convergence_curves(
 ) -> Convergence:
     """Compare the textures of excerpts of one bout, at each multiple of `step_s`.
 
-    All lengths use the flat window, and entries that a length lacks are left out. Long excerpts
-    share the whole bout's envelopes, which keeps similarities within 0.01 of `exact` ones.
+    All lengths use the flat window, and entries that a length lacks are left out. Excerpts share
+    the whole bout's envelopes, which keeps similarities within about 0.01 of `exact` ones.
 
     Parameters
     ----------
@@ -127,7 +124,7 @@ def convergence_curves(
         "separate" compares an excerpt from the start with one from the end, until they meet.
         "thesis" compares one from the start with the whole bout, so its curves always end at 1.
     exact : bool
-        Measure each excerpt alone, which is slower.
+        Measure each excerpt alone and at the full rate, which is slower.
 
     Returns
     -------
@@ -152,50 +149,41 @@ def convergence_curves(
         )
     steps = np.arange(1, round(longest / RATE_HZ / step_s)) * step_s
     lengths = np.append(np.round(steps * RATE_HZ).astype(int), longest) // (2 * FRAME) * 2 * FRAME
-    envelopes = _unscaled_envelopes(sound)
+    singles = (sound * (RMS / rms(sound))).astype(np.float32)
+    envelopes, audible = rough_envelopes(singles), np.flatnonzero(sound)
 
-    def excerpt(start: int, length: int) -> list[Floats]:
-        clip = sound[start : start + length]
-        if exact or length <= 4 * _SPLICE_FRAMES * FRAME:
-            return _entries(_unscaled_envelopes(clip), clip, rough=False)
-        own = _from_whole(envelopes[:, start // FRAME : (start + length) // FRAME], clip)
-        return _entries(own, clip, rough=True)
+    def excerpt(start: int, length: int) -> Singles:
+        """Its level is left as it is, since no cosine depends on that."""
+        if exact or length <= 2 * _SPLICE_FRAMES * FRAME:
+            return all_entries(measure(sound[start : start + length], RATE_HZ, "flat"))
+        own = envelopes[:, start // FRAME : (start + length) // FRAME]
+        if length < sound.size:
+            own = _from_whole(own, singles[start : start + length])
+        return all_entries(texture_of(own, np.full(BANDS, np.nan), "flat", rough=True))
 
-    whole = _entries(envelopes, sound, rough=False)
+    whole = excerpt(0, sound.size)
     similarity = np.ones((len(lengths), len(STATISTICS)))
     for row, length in enumerate(lengths[lengths < sound.size]):
         last = sound.size - length if are_separate else 0
-        if sound[:length].any() and sound[last : last + length].any():
+        if audible[0] < length and audible[-1] >= last:
             other = excerpt(last, length) if are_separate else whole
-            similarity[row] = list(map(_cosine, excerpt(0, length), other))
+            similarity[row] = _cosines(excerpt(0, length), other)
         else:  # Digital silence has no texture.
             similarity[row] = 0
     # If bands do not move together, their correlations are sampling error, which never agrees.
-    if are_separate and rms(whole[STATISTICS.index("env_C")]) < _LEAST_C0:
+    if are_separate and np.mean(whole[statistic_of_column() == "env_C"] ** 2) < _LEAST_C0**2:
         similarity[:, _CORRELATIONS] = np.nan
     return Convergence(lengths / RATE_HZ, similarity[None], definition=definition)
 
 
-def _cosine(clip: Floats, whole: Floats) -> float:
-    """Over the entries that both have."""
-    defined = np.isfinite(clip + whole)
-    a, b = clip[defined], whole[defined]
-    return float(a @ b / np.sqrt((a @ a) * (b @ b)))
+def _cosines(first: Singles, second: Singles) -> Floats:
+    """For each statistic, over the entries that both have."""
+    a, b = np.where(np.isfinite(first + second), [first, second], 0).astype(np.float64)
+    across, of_a, of_b = np.add.reduceat([a * b, a * a, b * b], _FIRST_COLUMNS, axis=1)
+    return np.asarray(across / np.sqrt(of_a * of_b))
 
 
-def _unscaled_envelopes(sound: Floats) -> Floats:
-    if not sound.any():
-        return np.zeros((BANDS, sound.size // FRAME))
-    return np.asarray(cochlear_envelopes(model_spectrum(sound)) * (rms(sound) / RMS) ** COMPRESSION)
-
-
-def _entries(unscaled_envelopes: Floats, sound: Floats, rough: bool) -> list[Floats]:
-    envelopes = unscaled_envelopes * (RMS / rms(sound)) ** COMPRESSION
-    texture = texture_of(envelopes, np.full(BANDS, np.nan), "flat", rough=rough)
-    return [texture.entries(name) for name in STATISTICS]
-
-
-def _from_whole(envelopes_in_bout: Floats, clip: Floats) -> Floats:
+def _from_whole(envelopes_in_bout: Singles, clip: Singles) -> Singles:
     """Filtering is circular, so a clip's ends meet. A short splice of them meets the same way."""
     reach, fade = _SPLICE_FRAMES * FRAME, (_SPLICE_FRAMES - _FRESH_FRAMES) * FRAME // 2
     splice = np.concatenate([clip[:reach], clip[-reach:]])
@@ -203,7 +191,7 @@ def _from_whole(envelopes_in_bout: Floats, clip: Floats) -> Floats:
     share = np.sin(np.linspace(0, np.pi / 2, 2 * fade)) ** 2
     head, tail = clip[reach - fade : reach + fade], clip[-reach - fade : -reach + fade]
     splice[reach - fade : reach + fade] = (1 - share) * head + share * tail
-    ends = _unscaled_envelopes(splice)
+    ends = rough_envelopes(splice)
     envelopes = envelopes_in_bout.copy()
     envelopes[:, :_FRESH_FRAMES] = ends[:, :_FRESH_FRAMES]
     envelopes[:, -_FRESH_FRAMES:] = ends[:, -_FRESH_FRAMES:]

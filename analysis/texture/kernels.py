@@ -122,6 +122,25 @@ def filtered_power(power: Floats, gains: Floats) -> float:
 
 
 @compiled
+def moments(envelopes: Floats | Singles, weights: Floats) -> Floats:
+    """The weighted mean and the central moments 2, 3 and 4 of each row, as (moment, row)."""
+    found = np.empty((4, len(envelopes)))
+    for band in range(len(envelopes)):
+        row = envelopes[band]
+        mean = second = third = fourth = 0.0
+        for t in range(weights.size):
+            mean += weights[t] * row[t]
+        for t in range(weights.size):
+            deviation = row[t] - mean
+            weighted = weights[t] * deviation * deviation
+            second += weighted
+            third += weighted * deviation
+            fourth += weighted * deviation * deviation
+        found[0, band], found[1, band], found[2, band], found[3, band] = mean, second, third, fourth
+    return found
+
+
+@compiled
 def doubled_phase(real: np.float32, imaginary: np.float32) -> np.float32:
     """The real part of `z ** 2 / |z|`."""
     magnitude = np.sqrt(real * real + imaginary * imaginary + TINY)
@@ -150,6 +169,30 @@ def all_phase_sums(octaves: Singles, weights: Singles) -> Floats:
             found = phase_sums(octaves[pair, band], octaves[pair + 1, band], weights)
             for which in range(4):
                 sums[band, pair, which] = found[which]
+    return sums
+
+
+@compiled
+def rough_phase_sums(slow: Singles, fast: Singles) -> Floats:
+    """Each band's `phase_sums` under a flat window, from half as many samples, as (band, sum).
+
+    It keeps `z ** 2 / |z|` complex, and so leaves out the products at the sum of two frequencies,
+    which nearly cancel.
+    """
+    sums = np.empty((len(slow), 4))
+    for band in range(len(sums)):
+        z, y = slow[band], fast[band]
+        with_real = with_imaginary = slow_power = fast_power = np.float32(0)
+        for t in range(z.size // 2):
+            a, b, c, d = z[2 * t], z[2 * t + 1], y[2 * t], y[2 * t + 1]
+            inverse = np.float32(1) / np.sqrt(a * a + b * b + TINY)
+            real, imaginary = (a * a - b * b) * inverse, (a + a) * b * inverse
+            with_real += real * c + imaginary * d
+            with_imaginary += real * d - imaginary * c
+            slow_power += a * a + b * b
+            fast_power += c * c + d * d
+        sums[band, 0], sums[band, 1] = with_real, with_imaginary
+        sums[band, 2], sums[band, 3] = slow_power, fast_power
     return sums
 
 

@@ -25,6 +25,7 @@ the part above the diagonal. At 110 ms, 12 filters of P, 5 octaves of C1 and 4 p
 and these describe the cut as well as the sound.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -57,6 +58,8 @@ from analysis.texture.filters import (
 )
 from analysis.texture.kernels import Complexes
 from oscine.errors import OscineError
+
+_LEAST_GRID = 64  # samples for a rough C2
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,34 +173,43 @@ def band_errors(target: Texture, other: Texture, statistic: str) -> Floats:
 
 
 def texture_of(
-    envelopes: Floats, subband_var: Floats, window: Window, *, rough: bool = False
+    envelopes: Floats | Singles, subband_var: Floats, window: Window, *, rough: bool = False
 ) -> Texture:
     """The statistics of (32, frames) cochlear envelopes.
 
-    `rough`, for the flat window, sums C2 on a grid that suits the FFT. That moves it a little.
+    `rough`, for the flat window, sums C2 on coarse grids. That moves it by a few per cent.
     """
     frames = envelopes.shape[1]
     if frames < SHORTEST_TAPERED_FRAMES:
         window = "flat"
     filters = _filters(frames, window)
-    mean = envelopes @ filters.weights
-    deviation = envelopes - mean[:, None]
-    squared = deviation * deviation
-    variance = squared @ filters.weights
-    centred = envelopes - envelopes.mean(axis=1, keepdims=True)
-    modulations = fft.rfft(centred, norm="forward").astype(np.complex64)
-    size = fft.next_fast_len(frames, real=True) if rough else frames
-    octaves = analytic_octaves(modulations, filters.octaves, size)
-    weights = (window_weights(size, "flat") if rough else filters.weights).astype(np.float32)
+    mean, variance, third, fourth = kernels.moments(
+        np.ascontiguousarray(envelopes), filters.weights
+    )
+    plain_mean = mean if window == "flat" else envelopes.mean(axis=1)
+    centred = envelopes - plain_mean.astype(envelopes.dtype)[:, None]
+    modulations = fft.rfft(centred, norm="forward").astype(np.complex64, copy=False)
+    in_octaves = octave_bins(modulations, filters.octaves)
+    if rough:
+        sums = np.stack([own for _, own in octave_pairs(in_octaves, filters.octaves)], axis=1)
+    else:
+        octaves = analytic_octaves(in_octaves, filters.octaves, frames)
+        sums = kernels.all_phase_sums(octaves.view(np.float32), filters.weights.astype(np.float32))
     with np.errstate(invalid="ignore"):  # 0 / 0 marks the filters that hold no bin
-        mod_c1 = _correlations(np.ascontiguousarray(octaves[1:].real), weights)
-        mod_c2 = phase_correlations(kernels.all_phase_sums(octaves.view(np.float32), weights))
+        mod_c2 = phase_correlations(sums)
+        if window == "flat":  # By Parseval's theorem, bins serve as well as samples.
+            env_c = _cosines([centred])[0]
+            mod_c1 = _cosines([bins.view(np.float32) for bins in in_octaves[1:]])
+        else:
+            env_c = _correlations(centred, filters.weights)
+            waves = np.ascontiguousarray(octaves[1:].real)
+            mod_c1 = _correlations(waves, filters.weights.astype(np.float32))
     return Texture(
         env_mean=mean,
         env_var=np.sqrt(variance) / mean,
-        env_skew=(squared * deviation) @ filters.weights / variance**1.5,
-        env_kurt=(squared * squared) @ filters.weights / variance**2,
-        env_C=_correlations(centred, filters.weights),
+        env_skew=third / variance**1.5,
+        env_kurt=fourth / variance**2,
+        env_C=env_c,
         mod_power=_modulation_power(modulations, filters) / variance[:, None],
         mod_C1=mod_c1.transpose(1, 2, 0),
         mod_C2=mod_c2,
@@ -210,6 +222,7 @@ def texture_of(
 class _ModulationBank(NamedTuple):
     weights: Floats
     bank: Singles
+    power_weights: Singles  # as (real and imaginary part of each bin, filter)
     octaves: list[Band]
     grids: list[Singles] | None  # the window on each filter's own time grid; None if it is flat
 
@@ -218,7 +231,8 @@ class _ModulationBank(NamedTuple):
 def _filters(frames: int, window: Window) -> _ModulationBank:
     weights, bank = window_weights(frames, window), modulation_bank(frames).astype(np.float32)
     grids = None if window == "flat" else _window_grids(weights, bank)
-    return _ModulationBank(weights, bank, octave_bands(frames), grids)
+    power_weights = np.repeat((bank**2 * one_sided_weights(frames)).T.astype(np.float32), 2, axis=0)
+    return _ModulationBank(weights, bank, power_weights, octave_bands(frames), grids)
 
 
 def _window_grids(weights: Floats, bank: Singles) -> list[Singles]:
@@ -237,10 +251,8 @@ def _window_grids(weights: Floats, bank: Singles) -> list[Singles]:
 
 def _modulation_power(modulations: Complexes, filters: _ModulationBank) -> Floats:
     if filters.grids is None:  # Parseval's theorem
-        power = (modulations.real**2 + modulations.imag**2) * one_sided_weights(
-            filters.weights.size
-        )
-        return np.asarray(power @ (filters.bank**2).T)
+        power = np.square(modulations.view(np.float32)) @ filters.power_weights
+        return np.asarray(power, dtype=np.float64)
     columns = []
     for gains, grid in zip(filters.bank, filters.grids, strict=True):
         bins = grid.size // 2 + 1
@@ -249,17 +261,43 @@ def _modulation_power(modulations: Complexes, filters: _ModulationBank) -> Float
     return np.stack(columns, axis=1, dtype=np.float64)
 
 
-def analytic_octaves(modulations: Complexes, octaves: list[Band], size: int) -> Complexes:
+def octave_bins(modulations: Complexes, octaves: list[Band]) -> list[Complexes]:
+    """Each octave's own filtered bins, as (band, bin)."""
+    return [modulations[:, bins] * gain.astype(np.float32) for bins, gain in octaves]
+
+
+def analytic_octaves(in_octaves: list[Complexes], octaves: list[Band], size: int) -> Complexes:
     """Half the analytic signal of each envelope in each octave, as (octave, band, `size`)."""
     spectra = np.zeros((len(octaves), BANDS, size), dtype=np.complex64)
-    for rows, (bins, gain) in zip(spectra, octaves, strict=True):
-        np.multiply(modulations[:, bins], gain.astype(np.float32), out=rows[:, bins])
+    for rows, values, octave in zip(spectra, in_octaves, octaves, strict=True):
+        rows[:, octave.bins] = values
     return np.asarray(fft.ifft(spectra, norm="forward", overwrite_x=True))
+
+
+def octave_pairs(
+    in_octaves: list[Complexes], octaves: list[Band]
+) -> Iterator[tuple[Singles, Floats]]:
+    """For a rough C2: each two neighbouring octaves, interleaved, and their phase sums.
+
+    A pair lies on a grid that just holds its faster octave, and that suits the FFT.
+    """
+    for pair in range(len(octaves) - 1):
+        both, needed = slice(pair, pair + 2), max(octaves[pair + 1].bins.stop, _LEAST_GRID)
+        size = fft.next_fast_len(needed, real=True)
+        signals = analytic_octaves(in_octaves[both], octaves[both], size).view(np.float32)
+        yield signals, kernels.rough_phase_sums(signals[0], signals[1])
 
 
 def phase_correlations(sums: Floats) -> Floats:
     """C2 from `kernels.all_phase_sums`."""
     return np.asarray(sums[..., :2] / np.sqrt(sums[..., 2:3] * sums[..., 3:]))
+
+
+def _cosines(matrices: Sequence[Floats | Singles]) -> Floats:
+    """Between the rows of each matrix."""
+    products = np.array([rows @ rows.T for rows in matrices], dtype=np.float64)
+    norms = np.sqrt(np.einsum("nkk->nk", products))
+    return np.asarray(products / (norms[:, :, None] * norms[:, None, :]))
 
 
 def _correlations(centred: Floats | Singles, weights: Floats | Singles) -> Floats:

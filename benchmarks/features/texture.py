@@ -65,7 +65,7 @@ FEATURES = [
         partial(prepare, singers=2, each=10, seconds=4.4),
         "analysis texture songs --out out",
         partial(library, "texture", "measure_corpus"),
-        "the plain NumPy model on all cores",
+        "the plain NumPy model on all cores, with the same window but no report",
         partial(peer, "texture"),
     ),
     Feature(
@@ -73,8 +73,6 @@ FEATURES = [
         partial(prepare, singers=1, each=1, seconds=2),
         "analysis synthesize songs --out out",
         synthesize_textures,
-        "40 plain NumPy measurements of each song on all cores, for want of another synthesis",
-        partial(peer, "synthesize"),
     ),
     Feature(
         "singers",
@@ -88,7 +86,7 @@ FEATURES = [
         ),
         "analysis singers songs --out out --settings settings.toml",
         study_singers,
-        "the plain NumPy model and scikit-learn's network on all cores, with no report",
+        "the plain NumPy model and scikit-learn on all cores, with the same controls but no report",
         partial(peer, "singers", SINGER_SETTINGS["folds"], SINGER_SETTINGS["max_epochs"]),
     ),
     Feature(
@@ -103,7 +101,5 @@ FEATURES = [
         ),
         "analysis stimuli songs --out out --settings settings.toml",
         make_stimuli,
-        "a SciPy script with 40 plain measurements in place of each synthesis, and no report",
-        partial(peer, "stimuli", STIMULUS_SETTINGS["probes"], 2),
     ),
 ]

@@ -6,7 +6,7 @@ for all. A set may have 15,000 sounds, and each takes 46 kB of the temporary fol
 
 - **The features** are each of M's moments, each component, and all together.
 - **The finding** rests on the clips, with all components. It cannot be "no" if `max_epochs` cut the
-  training short.
+  training short. Sounds in disguise are measured at a reduced rate, to a few per cent.
 - **The folds** keep whole days or recordings together, while those of Chen (2022) are random. Each
   singer is divided by the first grouping column in which he has several values. Where others are
   tested across days, a singer with only one day is not scored.
@@ -16,7 +16,8 @@ for all. A set may have 15,000 sounds, and each takes 46 kB of the temporary fol
   its training sounds, while the thesis stops at the first rise of the loss.
 - **The map** is UMAP with 20 neighbours, cosine distance and a minimum distance of 0.1. It needs 30
   sounds. A single statistic goes in raw. In M and in all components together, each statistic is
-  centred and given the same total variance.
+  centred and given the same total variance. It is laid out in 500 epochs, or in 200 for over 3,000
+  sounds.
 - **The clusters** come from Ward's tree on the map, cut at the number with the best mean
   silhouette. That number lies from 2 to 50, with at most one cluster for five sounds. The singers'
   names play no part.

@@ -6,7 +6,7 @@ from importlib import import_module
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.texture.filters import Singles
+from analysis.texture.filters import Floats, Singles
 
 NEIGHBOURS = 20
 FEWEST_SOUNDS = 30  # with fewer, nearly every sound is every other's neighbour
@@ -16,6 +16,8 @@ _SOUNDS_PER_CLUSTER = 5
 _SILHOUETTE_SAMPLE = 1500
 _BLOCK_ROWS = 256
 _SKETCH_COLUMNS = 128
+# UMAP itself goes from 500 epochs to these at 10,000 sounds.
+_MANY_SOUNDS, _EPOCHS_FOR_MANY = 3000, 200
 
 
 def umap_layout(features: Singles, seed: int, epochs: int | None = None) -> Singles:
@@ -32,7 +34,7 @@ def umap_layout(features: Singles, seed: int, epochs: int | None = None) -> Sing
             n_neighbors=NEIGHBOURS,
             min_dist=0.1,
             metric="cosine",
-            n_epochs=epochs,
+            n_epochs=epochs or (_EPOCHS_FOR_MANY if len(sketch) > _MANY_SOUNDS else None),
             precomputed_knn=cosine_neighbours(features),
             force_approximation_algorithm=True,
             random_state=seed,
@@ -72,17 +74,23 @@ def cosine_neighbours(features: Singles) -> tuple[NDArray[np.intp], Singles]:
 def cluster(points: Singles, seed: int = 0) -> NDArray[np.int32]:
     """Ward's tree, cut at the number of clusters that has the best mean silhouette."""
     from scipy.cluster.hierarchy import fcluster, ward
-    from sklearn.metrics import silhouette_score
+    from scipy.spatial.distance import cdist
 
     most = max(2, min(MOST_CLUSTERS, len(points) // _SOUNDS_PER_CLUSTER))
     sample = np.random.default_rng(seed).permutation(len(points))[:_SILHOUETTE_SAMPLE]
-    distances = np.linalg.norm(points[sample, None] - points[sample], axis=2)
-
-    def silhouette(labels: NDArray[np.int32]) -> float:
-        if len(set(labels[sample])) < 2:
-            return -1.0
-        return float(silhouette_score(distances, labels[sample], metric="precomputed"))
-
-    tree = ward(points)
+    distances, tree = cdist(points[sample], points[sample]), ward(points)
     cuts = (fcluster(tree, count, "maxclust") for count in range(2, most + 1))
-    return np.asarray(max(cuts, key=silhouette))
+    return np.asarray(max(cuts, key=lambda labels: silhouette(distances, labels[sample])))
+
+
+def silhouette(distances: Floats, labels: NDArray[np.int32]) -> float:
+    """As scikit-learn's, which is slower on a matrix of distances."""
+    _, own, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return -1.0
+    is_member = own[:, None] == np.arange(len(sizes))
+    sums = distances @ is_member
+    within = sums[is_member] / np.maximum(sizes[own] - 1, 1)
+    nearest = np.where(is_member, np.inf, sums / sizes).min(axis=1)
+    scores = (nearest - within) / np.maximum(np.maximum(within, nearest), 1e-300)
+    return float(np.mean(scores * (sizes[own] > 1)))

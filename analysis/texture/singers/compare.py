@@ -1,5 +1,6 @@
 """How much of the singer each kind of feature holds, for one set of sounds."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product, zip_longest
@@ -29,6 +30,7 @@ MEASURES = (
     *("balanced_accuracy", "balanced_low", "balanced_high"),
     *("clusters", "ami", "p_ami", "ami_thesis"),
 )
+_MOST_FOR_TREES_AT_ONCE = 7500  # A tree of so many sounds takes 0.45 GB, and of 15,000 1.8 GB.
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +126,7 @@ def compare_features(measured: Measured, settings: SingerSettings) -> Comparison
     work = partial(_map, entries=entries, seed=settings.seed)
     maps = parallel_map(work, features, description="Mapping")
     layouts = {name: found["layout"] for name, found in zip(features, maps, strict=True)}
-    with use_workers(jobs=1):  # A tree of 15,000 sounds takes 1.8 GB, so one is built at a time.
+    with use_workers(jobs=1) if len(entries) > _MOST_FOR_TREES_AT_ONCE else nullcontext():
         work = partial(_cluster, seed=settings.seed)
         cuts = parallel_map(work, layouts.values(), description="Clustering")
     clusters = {name: found["clusters"] for name, found in zip(features, cuts, strict=True)}

@@ -14,6 +14,7 @@ from analysis.recognition.noise import Disguise, Floats, measure_spectra
 from analysis.texture.envelopes import LONGEST_S, to_model_rate
 from analysis.texture.features import all_entries
 from analysis.texture.filters import RATE_HZ, Singles
+from analysis.texture.rough import rough_texture
 from analysis.texture.singers.baselines import (
     PCA_FEATURE,
     VGG_FEATURE,
@@ -89,7 +90,8 @@ def _describe(clip: Clip, span_s: float) -> dict[str, Any]:
 
 
 def _describe_disguised(job: tuple[Clip, tuple[int, int]], disguise: Disguise) -> dict[str, Any]:
-    return {"disguised": all_entries(measure(_disguised(job, disguise), RATE_HZ, "flat"))}
+    """Roughly, since the disguise's own noise moves every statistic far more than that does."""
+    return {"disguised": all_entries(rough_texture(_disguised(job, disguise).astype(np.float64)))}
 
 
 def _sounds_in_disguise(

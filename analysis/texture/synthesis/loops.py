@@ -63,39 +63,32 @@ def scale(subbands: Singles, factors: Singles, out: Singles) -> None:
 
 
 @compiled
-def scale_adjoint(subbands: Singles, gradient: Singles, factors: Singles) -> None:
-    for i in range(factors.size):
-        factors[i] = subbands[2 * i] * gradient[2 * i] + subbands[2 * i + 1] * gradient[2 * i + 1]
+def add_and_project(total: Singles, share: float, added: Singles, onto: Singles) -> float:
+    """Add `share * added` to `total`, and give its product with `onto`, in one pass."""
+    factor, product = np.float32(share), np.float32(0)
+    for i in range(total.size):
+        total[i] += factor * added[i]
+        product += total[i] * onto[i]
+    return float(product)
 
 
 @compiled
-def pull_through_c2(octaves: Singles, sums: Floats, by_c2: Floats, out: Singles) -> None:
-    """Add to `out` the gradient by the analytic `octaves`, given the gradient by C2."""
-    for band in range(sums.shape[0]):
-        for pair in range(sums.shape[1]):
-            with_real, with_imaginary, slow_power, fast_power = sums[band, pair]
-            if slow_power * fast_power == 0:
-                continue
-            by_real, by_imaginary = by_c2[band, pair] / np.sqrt(slow_power * fast_power)
-            along = by_real * with_real + by_imaginary * with_imaginary
-            factors = np.array(
-                [by_real, by_imaginary, along / slow_power, along / fast_power], dtype=np.float32
-            )
-            slow, fast = octaves[pair, band], octaves[pair + 1, band]
-            _pull_pair(slow, fast, factors, out[pair, band], out[pair + 1, band])
-
-
-@compiled
-def _pull_pair(
-    slow: Singles, fast: Singles, factors: Singles, by_slow: Singles, by_fast: Singles
-) -> None:
-    by_real, by_imaginary, slow_shrink, fast_shrink = factors[0], factors[1], factors[2], factors[3]
-    for t in range(slow.size // 2):
-        x, y = slow[2 * t], slow[2 * t + 1]
-        inverse = np.float32(1) / np.sqrt(x * x + y * y + TINY)
-        doubled = (x * x - y * y) * inverse
-        pull = by_real * fast[2 * t] + by_imaginary * fast[2 * t + 1] - slow_shrink * doubled
-        by_slow[2 * t] += pull * x * inverse * (np.float32(2) - doubled * inverse)
-        by_slow[2 * t + 1] -= pull * y * inverse * (np.float32(2) + doubled * inverse)
-        by_fast[2 * t] += by_real * doubled - fast_shrink * fast[2 * t]
-        by_fast[2 * t + 1] += by_imaginary * doubled
+def pull_through_c2(slow: Singles, fast: Singles, sums: Floats, by_c2: Floats) -> None:
+    """Replace a pair of octaves with the gradient by them, given that by their rough C2."""
+    for band in range(len(sums)):
+        with_real, with_imaginary, slow_power, fast_power = sums[band] + TINY
+        pull = by_c2[band] / np.sqrt(slow_power * fast_power)
+        along = pull[0] * with_real + pull[1] * with_imaginary
+        p, q = np.float32(pull[0]), np.float32(pull[1])
+        slow_shrink, fast_shrink = np.float32(along / slow_power), np.float32(along / fast_power)
+        z, y = slow[band], fast[band]
+        for t in range(z.size // 2):
+            a, b, c, d = z[2 * t], z[2 * t + 1], y[2 * t], y[2 * t + 1]
+            inverse = np.float32(1) / np.sqrt(a * a + b * b + TINY)
+            real, imaginary = (a * a - b * b) * inverse, (a + a) * b * inverse
+            real, imaginary = p * real - q * imaginary, p * imaginary + q * real
+            # By the magnitude of the slow octave, and by its phase, which counts twice.
+            outward = (real * c + imaginary * d) * inverse * inverse - slow_shrink
+            around = np.float32(2) * (real * d - imaginary * c) * inverse * inverse
+            z[2 * t], z[2 * t + 1] = a * outward - b * around, b * outward + a * around
+            y[2 * t], y[2 * t + 1] = real - fast_shrink * c, imaginary - fast_shrink * d

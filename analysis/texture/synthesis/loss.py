@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import fft
 
-from analysis.texture import kernels
 from analysis.texture.entries import imposed_entries, scored_entries
 from analysis.texture.filters import (
+    BANDS,
+    Band,
     Floats,
     Singles,
     modulation_bank,
@@ -13,7 +14,13 @@ from analysis.texture.filters import (
     one_sided_weights,
 )
 from analysis.texture.kernels import Complexes
-from analysis.texture.statistics import Texture, analytic_octaves, phase_correlations
+from analysis.texture.statistics import (
+    Texture,
+    octave_bins,
+    octave_pairs,
+    phase_correlations,
+    texture_of,
+)
 from analysis.texture.synthesis import loops
 
 SET_ASIDE = 1e-3  # the emphasis of a class that is to wait its turn
@@ -37,6 +44,13 @@ class TextureLoss:
         self._bin_weights = one_sided_weights(frames).astype(np.float32)
         self._bank_power = (modulation_bank(frames) ** 2).astype(np.float32)
         self._octaves = octave_bands(frames)
+        self._c2_offset = np.zeros_like(target.mod_C2)
+
+    def make_exact_at(self, envelopes: Floats, texture: Texture) -> None:
+        """The loss's C2 is rough. Offset it to give that of `texture` for its `envelopes`."""
+        if "mod_C2" in self.emphasis:
+            rough = texture_of(envelopes, texture.subband_var, "flat", rough=True)
+            self._c2_offset = texture.mod_C2 - rough.mod_C2
 
     def compare(self, name: str, values: Floats | Singles) -> Floats:
         """Add one class to `value`, and return the gradient by its entries."""
@@ -93,36 +107,39 @@ class TextureLoss:
             power = (spectra.real**2 + spectra.imag**2) * self._bin_weights
             by_power = self.compare("mod_power", power @ self._bank_power.T)
             by_spectra += spectra * ((2 * by_power).astype(np.float32) @ self._bank_power)
+        in_octaves = octave_bins(spectra, self._octaves)
         if "mod_C1" in self.emphasis:
-            self._add_c1(spectra, by_spectra)
+            self._add_c1(in_octaves, by_spectra)
         if "mod_C2" in self.emphasis:
-            self._add_c2(spectra, by_spectra)
+            self._add_c2(in_octaves, by_spectra)
         return np.asarray(fft.irfft(by_spectra, overwrite_x=True))
 
-    def _add_c1(self, spectra: Complexes, by_spectra: Complexes) -> None:
-        octaves = [(bins, gain.astype(np.float32)) for bins, gain in self._octaves[1:]]
-        rows = [(spectra[:, bins] * gain).view(np.float32) for bins, gain in octaves]
+    def _add_c1(self, in_octaves: list[Complexes], by_spectra: Complexes) -> None:
+        rows = [bins.view(np.float32) for bins in in_octaves[1:]]
         products = np.stack([row @ row.T for row in rows]).astype(np.float64)
         norms = np.sqrt(np.einsum("nkk->nk", products)) + 1e-30
         outer = norms[:, :, None] * norms[:, None, :]
         c1 = products / outer
         by_c1 = self.compare("mod_C1", c1.transpose(1, 2, 0)).transpose(2, 0, 1)
         by_c1 = by_c1 + by_c1.transpose(0, 2, 1)
-        mixing = (by_c1 - np.eye(len(spectra)) * (by_c1 * c1).sum(axis=2, keepdims=True)) / outer
-        for (bins, gain), row, mix in zip(octaves, rows, mixing.astype(np.float32), strict=True):
-            by_spectra[:, bins] += (mix @ row).view(np.complex64) * (gain / 2)
+        mixing = (by_c1 - np.eye(BANDS) * (by_c1 * c1).sum(axis=2, keepdims=True)) / outer
+        for octave, row, mix in zip(self._octaves[1:], rows, mixing, strict=True):
+            _add_filtered(by_spectra, octave, (mix.astype(np.float32) @ row).view(np.complex64))
 
-    def _add_c2(self, spectra: Complexes, by_spectra: Complexes) -> None:
-        frames = 2 * (spectra.shape[1] - 1)
-        octaves = analytic_octaves(spectra, self._octaves, frames).view(np.float32)
-        sums = kernels.all_phase_sums(octaves, np.ones(frames, dtype=np.float32))
+    def _add_c2(self, in_octaves: list[Complexes], by_spectra: Complexes) -> None:
+        pairs = list(octave_pairs(in_octaves, self._octaves))
         with np.errstate(invalid="ignore"):
-            by_c2 = self.compare("mod_C2", phase_correlations(sums))
-        by_octaves = np.zeros_like(octaves)
-        loops.pull_through_c2(octaves, sums, by_c2, by_octaves)
-        transforms = fft.fft(by_octaves.view(np.complex64), overwrite_x=True)
-        for (bins, gain), transform in zip(self._octaves, transforms, strict=True):
-            by_spectra[:, bins] += transform[:, bins] * (gain / 2).astype(np.float32)
+            c2 = phase_correlations(np.stack([sums for _, sums in pairs], axis=1))
+        by_c2 = self.compare("mod_C2", c2 + self._c2_offset).swapaxes(0, 1).copy()
+        for slow, (signals, sums) in enumerate(pairs):
+            loops.pull_through_c2(signals[0], signals[1], sums, by_c2[slow])
+            transforms = fft.fft(signals.view(np.complex64), overwrite_x=True)
+            for octave, transform in zip(self._octaves[slow:], transforms, strict=False):
+                _add_filtered(by_spectra, octave, transform[:, octave.bins])
+
+
+def _add_filtered(by_spectra: Complexes, octave: Band, by_bins: Complexes) -> None:
+    by_spectra[:, octave.bins] += by_bins * (octave.gain / 2).astype(np.float32)
 
 
 def _entry_weights(target: Texture, name: str) -> tuple[Floats, Floats]:

@@ -3,9 +3,14 @@
 Progress is always judged by the exact measurement. When it stalls, a narrow band that is at fault
 gets fresh noise, or else the whole sound does. Work is counted in evaluations of the loss, not in
 seconds, so a seed fixes the result.
+
+A syllable that cannot reach C2 from noise starts again from a mix of noise and its own envelopes,
+with a share of those that grows until it does. The narrow low bands have fewer bins than
+statistics, so they then start from the syllable's own waveform.
 """
 
 from collections.abc import Callable, Generator, Iterator
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +28,7 @@ from analysis.texture.filters import (
 from analysis.texture.kernels import Complexes
 from analysis.texture.statistics import Texture, band_errors, snr_db, texture_of
 from analysis.texture.synthesis.loss import TextureLoss
-from analysis.texture.synthesis.refine import AddedCorrection, GainCorrection, Round
+from analysis.texture.synthesis.refine import Round
 from analysis.texture.synthesis.sketch import Scales, sketch_envelopes
 from analysis.texture.synthesis.stopband import Stopband
 from analysis.texture.synthesis.subbands import Subbands
@@ -31,13 +36,17 @@ from analysis.texture.synthesis.subbands import Subbands
 GOAL_DB = 30.0
 
 _AIM_DB = GOAL_DB + 1  # the cheap model flatters a sound a little
-_SKETCH_COST = 0.35  # of an evaluation on the sound
+_SKETCH_COST = 0.3  # of an evaluation on the sound
 _GAIN_PASSES = 8
-_GOOD_ROUND_DB = 3.0  # a round that gains less hands over to the other kind of correction
+_IMPOSING_PASSES, _MOMENTUM = 24, 0.7
+_END_FRAMES = [0, -1]
 _STALL_ROUNDS, _STALL_DB = 6, 1.0
 _ROUNDS_NEAR_GOAL = 25
 _REDRAW_ROUNDS, _REDRAW_GAIN_DB, _FAILED_REDRAWS = 3, 0.3, 6
 _NARROW_BINS = 40
+_SYLLABLE_FRAMES = 120
+_NOISE_EVALUATIONS = 1000  # after these a syllable borrows from the original
+_BORROWED_SHARES = (0.4, 0.6, 0.8)  # and then all
 _WEAK_SHARE_STEP, _LEAST_WEAK_SHARE = 0.15, 0.01
 
 
@@ -46,6 +55,7 @@ class Candidate(NamedTuple):
     spectrum: Complexes
     snrs_db: dict[str, float]  # the imposed classes
     band_errors: Floats  # summed over those classes
+    borrowed: float  # the original's share of the envelopes that the search began with
 
     @property
     def worst_db(self) -> float:
@@ -64,42 +74,58 @@ class Search:
         rng: np.random.Generator,
     ) -> None:
         spectrum = model_spectrum(original)
-        self.target = texture_of(cochlear_envelopes(spectrum), subband_variances(spectrum), "flat")
+        self._envelopes = cochlear_envelopes(spectrum)
+        self.target = texture_of(self._envelopes, subband_variances(spectrum), "flat")
         self.evaluations = 0.0
-        self._dc = spectrum[0].real
+        self._borrowed = 0.0
         self._imposed, self._finish, self._rng = imposed, finish, rng
         self._model = Subbands(original.size // FRAME)
         self._loss = TextureLoss(self.target, imposed, self._model.frames)
         self._is_narrow = np.array([band.gain.size <= _NARROW_BINS for band in self._model.bands])
         self._doubling = one_sided_weights(original.size)
-        analytic = (spectrum * self._doubling).astype(np.complex64)
-        self._stopband = Stopband(analytic, self._model, band_hz)
+        self._original = (spectrum * self._doubling).astype(np.complex64)
+        self._stopband = Stopband(self._original, self._model, band_hz)
 
     def candidates(self) -> Iterator[Candidate]:
         """The sound after each round, without end."""
-        while True:
-            yield from self._attempt()
-            self._ease_weak_bands()
+        may_borrow = "mod_C2" in self._imposed and self._model.frames < _SYLLABLE_FRAMES
+        for candidate in self._from_noise():
+            yield candidate
+            if may_borrow and self.evaluations > _NOISE_EVALUATIONS:
+                break
+        for self._borrowed in chain(_BORROWED_SHARES, repeat(1.0)):
+            yield from self._refine(*self._start())
 
     def _ease_weak_bands(self) -> None:
         """A short sound has too little freedom for all bands, so the unscored ones give way."""
         eased = self._loss.weak_share * _WEAK_SHARE_STEP
         self._loss.weak_share = max(eased, _LEAST_WEAK_SHARE)
 
-    def _attempt(self) -> Iterator[Candidate]:
+    def _from_noise(self) -> Iterator[Candidate]:
+        while True:
+            spectrum, scales = self._start()
+            best, failures = (yield from self._refine(spectrum, scales)), 0
+            while failures < _FAILED_REDRAWS and self._is_narrow[best.band_errors.argmax()]:
+                self._ease_weak_bands()
+                redrawn = yield from self._refine(self._redrawn(best), scales, best.worst_db)
+                failures = 0 if redrawn.worst_db > best.worst_db + _REDRAW_GAIN_DB else failures + 1
+                best = max(best, redrawn, key=lambda candidate: candidate.worst_db)
+            self._ease_weak_bands()
+
+    def _start(self) -> tuple[Complexes, Scales]:
+        """Fresh noise under a fresh sketch."""
         spectrum, envelopes, noise, _ = self._measure(self._noise())
         scales = Scales.of(self.target, noise, self._imposed, self._model.frames)
+        mixed = (1 - self._borrowed) * _standard(envelopes)
+        mixed += self._borrowed * _standard(self._envelopes)
         # Short sounds have few degrees of freedom and need a closer sketch, which costs little.
         allowed = int(np.clip(70_000 / self._model.frames, 40, 250))
-        sketch, spent = sketch_envelopes(self._loss, envelopes, scales, allowed)
-        self.evaluations += _SKETCH_COST * spent
-        best = yield from self._refine(self._impose(sketch, spectrum), scales)
-        failures = 0
-        while failures < _FAILED_REDRAWS and self._is_narrow[best.band_errors.argmax()]:
-            self._ease_weak_bands()
-            redrawn = yield from self._refine(self._redrawn(best), scales, best.worst_db)
-            failures = 0 if redrawn.worst_db > best.worst_db + _REDRAW_GAIN_DB else failures + 1
-            best = max(best, redrawn, key=lambda candidate: candidate.worst_db)
+        self._loss.make_exact_at(self._envelopes, self.target)
+        sketch, spent = sketch_envelopes(self._loss, _standard(mixed), scales, allowed)
+        self.evaluations += _SKETCH_COST * (spent + _IMPOSING_PASSES)
+        most_bins = self._borrowed * _NARROW_BINS
+        narrow = (band.bins.stop for band in self._model.bands[:-1] if band.gain.size < most_bins)
+        return self._impose(sketch, spectrum, self._original[: max(narrow, default=0)]), scales
 
     def _redrawn(self, stalled: Candidate) -> Complexes:
         """New phases for one band. One with few DFT bins is easily caught in a local minimum."""
@@ -114,25 +140,23 @@ class Search:
         self, spectrum: Complexes, scales: Scales, to_beat_db: float = -np.inf
     ) -> Generator[Candidate, None, Candidate]:
         """Yield the sound after each round until it stalls, and return the best."""
-        kinds: list[type[GainCorrection | AddedCorrection]] = [GainCorrection, AddedCorrection]
         scores_db: list[float] = []
         while True:
             spectrum, envelopes, texture, sound = self._measure(spectrum)
             errors = np.sum([band_errors(self.target, texture, name) for name in self._imposed], 0)
             snrs_db = snr_db(self.target, texture, self._imposed)
-            candidate = Candidate(sound, spectrum, snrs_db, errors)
+            candidate = Candidate(sound, spectrum, snrs_db, errors, self._borrowed)
             if not scores_db or candidate.worst_db > max(scores_db):
                 best = candidate
             yield candidate
             if scores_db:
                 self._favour_laggards(candidate.snrs_db)
-                if candidate.worst_db < scores_db[-1] + _GOOD_ROUND_DB:
-                    kinds.reverse()
             scores_db.append(candidate.worst_db)
             if _has_stalled(scores_db, to_beat_db):
                 return best
+            self._loss.make_exact_at(envelopes, texture)
             this_round = Round(self._model, self._loss, spectrum, envelopes, texture.subband_var)
-            spectrum, spent = this_round.run(kinds[0], scales, self._stopband.damping, _AIM_DB)
+            spectrum, spent = this_round.run(scales.spread, self._stopband.damping, _AIM_DB)
             self.evaluations += spent + 2
 
     def _noise(self) -> Complexes:
@@ -144,7 +168,7 @@ class Search:
         if "subband_var" not in self._imposed and "env_mean" not in self._imposed:
             return noise
         noise = self._with_target_spectrum(noise)
-        noise[0] = self._dc
+        noise[0] = self._original[0]
         return noise
 
     def _with_target_spectrum(self, spectrum: Complexes) -> Complexes:
@@ -154,16 +178,27 @@ class Search:
             spectrum = self._stopband.matched(spectrum)
         return spectrum
 
-    def _impose(self, sketch: Singles, spectrum: Complexes) -> Complexes:
-        """Bands overlap, so one pass of gains does not give them their envelopes. Repeat it."""
+    def _impose(self, sketch: Singles, spectrum: Complexes, kept: Complexes) -> Complexes:
+        """Bands overlap, so one pass of gains does not give them their envelopes.
+
+        It is repeated with momentum, as in the fast Griffin-Lim algorithm. The lowest bins are
+        held at `kept`.
+        """
         floor = np.full(self._model.size, 1e-30, dtype=np.float32)
-        lowest = 0.05 * sketch.mean(axis=1, keepdims=True)
-        for _ in range(_GAIN_PASSES):
-            subbands = self._model.split(spectrum)
+        lowest, ahead = 0.05 * sketch.mean(axis=1, keepdims=True), spectrum
+        for number in range(_IMPOSING_PASSES):
+            subbands = self._model.split(ahead)
             envelopes = np.maximum(self._model.envelopes(subbands, floor)[0], lowest)
             gains = (sketch / envelopes).clip(0.5, 2) ** (1 / COMPRESSION)
-            spectrum[1:-1] = self._model.merge(self._model.modulate(subbands, gains))[1:-1]
-            spectrum = self._stopband.matched(spectrum)
+            # An envelope always dips at its ends. Lifting it there would make a click.
+            gains[:, _END_FRAMES] = gains[:, _END_FRAMES].clip(max=1)
+            change = self._model.merge(self._model.modulate(subbands, gains)) - ahead
+            imposed = ahead + change * self._stopband.damping
+            imposed[[0, -1]] = spectrum[[0, -1]]
+            imposed[: kept.size] = kept
+            imposed = self._stopband.matched(imposed)
+            ahead = imposed + _MOMENTUM * (number > 0) * (imposed - spectrum)
+            spectrum = imposed
         if "subband_var" in self._imposed and "env_mean" not in self._imposed:
             return self._with_target_spectrum(spectrum)
         return spectrum
@@ -190,6 +225,10 @@ class Search:
             self._loss.emphasis[name] = float(
                 np.clip(self._loss.emphasis[name] * factor, 0.03, 100)
             )
+
+
+def _standard(rows: Floats) -> Floats:
+    return np.asarray((rows - rows.mean(axis=1, keepdims=True)) / rows.std(axis=1, keepdims=True))
 
 
 def _has_stalled(scores_db: list[float], to_beat_db: float) -> bool:

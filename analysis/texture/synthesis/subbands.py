@@ -1,5 +1,7 @@
 """A cheap, differentiable stand-in for the cochlea: each band at a rate that just suits it."""
 
+from functools import cache
+
 import numpy as np
 from scipy import fft
 
@@ -20,28 +22,34 @@ _OVERSAMPLING = 2
 
 
 class Subbands:
-    """Moves between an analytic spectrum, its 32 complex subbands and their envelopes."""
+    """Moves between an analytic spectrum, its 32 complex subbands and their envelopes.
 
-    def __init__(self, frames: int) -> None:
+    A band has `least_hop` samples or more in each frame.
+    """
+
+    def __init__(self, frames: int, least_hop: int = 2) -> None:
         self.frames, self.bands = frames, cochlear_bands(frames * FRAME)
         needed = [_OVERSAMPLING * band.gain.size / frames for band in self.bands[:-1]]
-        self.hops = np.array([next(hop for hop in _HOPS if hop >= n) for n in needed])
+        self.hops = np.array([next(hop for hop in _HOPS if hop >= n) for n in needed]).clip(
+            least_hop
+        )
         self.hops = np.maximum.accumulate(np.append(self.hops, 0))  # equal rates lie together
         self._starts = np.cumsum([0, *self.hops]) * frames
-        self._gains = [band.gain.astype(np.float32) for band in self.bands]
+        gains = [band.gain.astype(np.float32) for band in self.bands]
+        self._gains = [
+            gain * np.exp(np.arange(gain.size) * (2j * np.pi * _delay(hop) / frames)).astype("c8")
+            for gain, hop in zip(gains, self.hops, strict=True)
+        ]
+        self._return_gains = [gain.conj() for gain in self._gains]
         self.size = int(self._starts[-1])
         hops, firsts, counts = np.unique(self.hops, return_index=True, return_counts=True)
         self._equal_rates = [
             (slice(self._starts[first], self._starts[first + count]), hop * frames)
             for hop, first, count in zip(hops, firsts, counts, strict=True)
         ]
-        lags = np.arange(-LOWPASS_REACH, LOWPASS_REACH + 1)
-        self._taps = np.concatenate(
-            [lowpass_taps(np.arange(hop)[:, None] / hop - lags) for hop in self.hops],
-            dtype=np.float32,
-        )
+        self._taps = np.concatenate([_taps(hop) for hop in self.hops])
         self._spread_taps = self._taps * np.repeat(self.hops, self.hops)[:, None].astype(np.float32)
-        self._squared_gains = [gain * gain for gain in self._gains]
+        self._squared_gains = [gain * gain for gain in gains]
 
     def split(self, spectrum: Complexes, adjoint_of_merge: bool = False) -> Complexes:
         subbands = np.zeros(self.size, dtype=np.complex64)
@@ -57,8 +65,8 @@ class Subbands:
         for rows in self._groups(subbands):
             fft.fft(rows, norm="backward" if adjoint_of_split else "forward", overwrite_x=True)
         spectrum = np.zeros(self.frames * FRAME // 2 + 1, dtype=np.complex64)
-        for (bins, _), gain, start in zip(self.bands, self._gains, self._starts, strict=False):
-            spectrum[bins] += subbands[start : start + gain.size] * gain
+        for band, gain, start in zip(self.bands, self._return_gains, self._starts, strict=False):
+            spectrum[band.bins] += subbands[start : start + gain.size] * gain
         return spectrum
 
     def _groups(self, subbands: Complexes) -> list[Complexes]:
@@ -96,11 +104,6 @@ class Subbands:
         """Multiply each subband by a gain that is given once a frame."""
         return _scaled(subbands, self._spread(gains, self._spread_taps))
 
-    def modulate_adjoint(self, subbands: Complexes, gradient: Complexes) -> Singles:
-        values = np.empty(self.size, dtype=np.float32)
-        loops.scale_adjoint(subbands.view(np.float32), gradient.view(np.float32), values)
-        return self._decimate(values, self._spread_taps)
-
     def _decimate(self, values: Singles, taps: Singles) -> Singles:
         padded = np.zeros((BANDS, self.frames + 2 * LOWPASS_REACH), dtype=np.float32)
         loops.decimate(values, self.hops, taps, padded)
@@ -112,6 +115,17 @@ class Subbands:
         values = np.empty(self.size, dtype=np.float32)
         loops.decimate_adjoint(padded, self.hops, taps, values)
         return values
+
+
+def _delay(hop: int) -> float:
+    """Of a band's grid, in frames. With it the envelope dips at both ends as the exact one does."""
+    return (1 / hop - 1 / FRAME) / 2
+
+
+@cache
+def _taps(hop: int) -> Singles:
+    lags = np.arange(-LOWPASS_REACH, LOWPASS_REACH + 1)
+    return lowpass_taps(np.arange(hop)[:, None] / hop + _delay(hop) - lags).astype(np.float32)
 
 
 def _scaled(subbands: Complexes, factors: Singles) -> Complexes:

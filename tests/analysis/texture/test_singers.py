@@ -13,6 +13,7 @@ from sklearn.metrics import (
     adjusted_rand_score,
     balanced_accuracy_score,
     confusion_matrix,
+    silhouette_score,
 )
 
 from analysis.corpus import Corpus
@@ -41,6 +42,13 @@ def blobs(count, each, dimensions):
 def test_the_number_of_clusters_is_found_without_labels(count):
     points, labels = blobs(count, 12, 2)
     assert adjusted_rand_score(labels, clustering.cluster(points)) == 1
+
+
+def test_the_silhouette_is_scikit_learns():
+    points, labels = blobs(5, 12, 2)
+    labels[:9] = [7, 1, 1, 2, 2, 2, 9, 9, 4]  # with a cluster of one
+    found = clustering.silhouette(cdist(points, points), labels)
+    assert found == pytest.approx(silhouette_score(points, labels), abs=1e-6)
 
 
 def test_equal_points_stay_together():

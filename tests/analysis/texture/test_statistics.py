@@ -6,6 +6,7 @@ from scipy.signal import chirp
 from analysis.texture import convergence_curves, feature_matrix, measure
 from analysis.texture.components import STATISTICS
 from analysis.texture.convergence import Convergence
+from analysis.texture.rough import rough_texture
 from oscine.errors import OscineError
 from oscine.synthetic import Singer
 from tests.analysis.texture import oracle
@@ -114,6 +115,20 @@ def test_separate_excerpts_come_from_the_two_ends():
     for length, found in zip((10_000, 20_000, 30_000), curves.similarity[0], strict=True):
         ends = (oracle.measure(each, 20_000, "flat") for each in (song[:length], song[-length:]))
         np.testing.assert_allclose(found, cosines(*ends), atol=0.01)
+
+
+def test_shared_curves_of_real_song_match_the_exact_ones(data_dir):
+    song, rate = soundfile.read(data_dir / "hvc_session/train/song.flac", frames=132_300)
+    shared, exact = (convergence_curves(song, rate, 0.23, exact=how) for how in (False, True))
+    np.testing.assert_allclose(shared.similarity, exact.similarity, atol=0.01)
+
+
+@pytest.mark.parametrize("length", [2200, 40_000])
+def test_a_rough_texture_is_within_a_few_per_cent(song, length):
+    clip = song[5000:][:length]
+    rough, expected = vars(rough_texture(clip)), oracle.measure(clip, 20_000, "flat")
+    scores = oracle.snr_db(expected, rough | {"subband_var": 0 * expected["subband_var"]})
+    assert min(scores[name] for name in STATISTICS) > 25
 
 
 def cosines(first, second):
