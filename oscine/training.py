@@ -130,6 +130,7 @@ def fit(
     batches: Callable[[np.random.Generator], Iterable[Batch]],
     loss: Callable[[Batch], torch.Tensor],
     validate: Callable[[], float] | None = None,
+    least_loss: float = -math.inf,
     checkpoint: Path | None = None,
     checkpoint_of: Any = None,
     description: str = "Training",
@@ -141,6 +142,7 @@ def fit(
     batches, and `validate` a loss to minimise. With a `checkpoint` path, every epoch is saved
     and a second call carries on as if never stopped. `checkpoint_of` describes the data and
     settings, so that another job's checkpoint is refused. An empty `description` hides progress.
+    Training stops at once if the validation loss comes down to `least_loss`.
     """
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = make_optimiser(list(trainable), schedule.weight_decay)
@@ -153,7 +155,8 @@ def fit(
     epochs = range(len(history.training_loss), schedule.epochs)
     with torch_threads(job_limit()), progress(description, len(epochs)) as advance:
         for epoch in epochs:
-            if history.epochs_since_best >= (schedule.patience or math.inf):
+            is_faultless = min(history.validation_loss, default=math.inf) <= least_loss
+            if is_faultless or history.epochs_since_best >= (schedule.patience or math.inf):
                 break
             history.training_loss.append(_train(model, optimiser, schedule, epoch, batches, loss))
             model.eval()

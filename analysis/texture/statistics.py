@@ -183,9 +183,8 @@ def texture_of(
     if frames < SHORTEST_TAPERED_FRAMES:
         window = "flat"
     filters = _filters(frames, window)
-    mean, variance, third, fourth = kernels.moments(
-        np.ascontiguousarray(envelopes), filters.weights
-    )
+    envelopes = np.require(envelopes, requirements="C")
+    mean, variance, third, fourth = kernels.moments(envelopes, filters.weights)
     plain_mean = mean if window == "flat" else envelopes.mean(axis=1)
     centred = envelopes - plain_mean.astype(envelopes.dtype)[:, None]
     modulations = fft.rfft(centred, norm="forward").astype(np.complex64, copy=False)

@@ -40,6 +40,11 @@ def test_early_stopping_keeps_the_best_epoch():
     assert final == weights[1] != weights[3]
 
 
+def test_it_stops_at_once_at_the_least_loss():
+    weights, final = train(Schedule(epochs=9), validation_losses=[3, 2, 1, 0], least_loss=1)
+    assert len(weights) == 3 and final == weights[2]
+
+
 def test_a_resumed_run_equals_one_that_never_stopped(tmp_path):
     schedule, checkpoint = Schedule(epochs=6, learning_rate=0.05), tmp_path / "checkpoint"
     straight, _ = train(schedule, dropout=0.3)

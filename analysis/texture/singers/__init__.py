@@ -13,7 +13,7 @@ for all. A set may have 15,000 sounds, and each takes 46 kB of the temporary fol
 - **The classifier** has hidden layers of 256, 128, 64 and 32, with 20% dropout. It learns by Adam
   in batches of 64, or up to 256 for thousands of sounds. Every singer weighs the same in the loss,
   in place of the thesis's equal numbers of sounds. It stops after 5 epochs with no gain on 15% of
-  its training sounds, while the thesis stops at the first rise of the loss.
+  its training sounds, or once their loss is 0.01. The thesis stops at the first rise of the loss.
 - **The map** is UMAP with 20 neighbours, cosine distance and a minimum distance of 0.1. It needs 30
   sounds. A single statistic goes in raw. In M and in all components together, each statistic is
   centred and given the same total variance. It is laid out in 500 epochs, or in 200 for over 3,000

@@ -98,10 +98,13 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             schedule,
             batches=batches,
             loss=loss,
-            validate=lambda: max(round(float(loss(validation)), 3), _NEGLIGIBLE_LOSS),
+            validate=lambda: round(float(loss(validation)), 3),
+            least_loss=_NEGLIGIBLE_LOSS,
             description="",
         )
-        self.network_, self.converged_ = network, history.epochs_since_best >= _PATIENCE
+        is_faultless = min(history.validation_loss) <= _NEGLIGIBLE_LOSS
+        self.network_ = network
+        self.converged_ = is_faultless or history.epochs_since_best >= _PATIENCE
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float32]:

@@ -168,7 +168,8 @@ def _classify_fold(
 
     parts = folds != job.fold, folds == job.fold
     if job.rows is None:
-        training, test = (entries[np.ix_(part, columns_of(job.feature, entries))] for part in parts)
+        columns = columns_of(job.feature, entries)
+        training, test = (entries[np.ix_(part, columns)] for part in parts)
     else:
         training, test = (job.rows[part] for part in parts)
     scale_each = job.rows is None or job.feature == OWN
