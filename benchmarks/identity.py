@@ -1,18 +1,13 @@
 """Speed of the call analysis against scipy, metric-learn and plain NumPy, on random data.
 
 python -m benchmarks.identity [distances] [adft] [lmnn] [lmnn-wide] [paper-size]
-                              [study] [large-study]
 
-The default is the first three. In lmnn-wide, metric-learn takes several minutes. The last two run
-`calls --skip-paper` on 5,000 and 50,000 synthetic calls, with all cores and an empty cache.
+The default is the first three. In lmnn-wide, metric-learn takes several minutes.
 """
 
-import os
 import resource
 import sys
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -20,9 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from analysis.identity import LMNN, adaptive_dft, distances
 from analysis.identity.paper.lmnn import loss_and_gradient, target_pairs
-from analysis.identity.synthetic import synthetic_calls, write_calls
 from benchmarks.identity_peers import direct_adft, metric_learn_lmnn
-from benchmarks.processes import run_measured
 from benchmarks.timing import duration_text, median_seconds, print_ratio
 
 once = partial(median_seconds, repeats=1, warm_up=0)
@@ -88,26 +81,12 @@ def time_paper_size():
     )
 
 
-def time_study(birds):
-    with TemporaryDirectory() as folder:
-        write_calls(Path(folder, "calls"), synthetic_calls(birds, days=10, calls=20))
-        words = ["analysis", "calls", f"{folder}/calls", "--out", f"{folder}/out", "--skip-paper"]
-        env = os.environ | {"OSCINE_CACHE": f"{folder}/cache"}
-        took = run_measured([sys.executable, "-m", "oscine", *words], env=env)
-    print(
-        f"calls, {200 * birds:,} of {birds} birds: {duration_text(took.seconds)}, "
-        f"{took.cpu_s:.0f} s of processor time, peak memory {took.peak_mb / 1000:.2f} GB"
-    )
-
-
 JOBS = {
     "distances": time_distances,
     "adft": time_adft,
     "lmnn": partial(time_lmnn, 500),
     "lmnn-wide": partial(time_lmnn, 2000),
     "paper-size": time_paper_size,
-    "study": partial(time_study, 25),
-    "large-study": partial(time_study, 250),
 }
 
 if __name__ == "__main__":
