@@ -85,7 +85,7 @@ def main():
         print_table(target_rows(targets))
     if chosen := [row for name, row in features.items() if name in wanted]:
         print_table(feature_rows(chosen, options.scale))
-        peers = [[feature.name, feature.peer_name] for _, feature in chosen if feature.peer]
+    if peers := [[feature.name, feature.peer_name] for _, feature in chosen if feature.peer]:
         print_table([["Feature", "Peer or baseline"], *peers])
     if "start-up" in wanted:
         print_table(start_up_rows())

@@ -15,7 +15,8 @@ Oscine departs from the thesis in these ways. Settings go in the file that `--se
 - Each piece of the puzzle is cropped at random, since edges that join would give the order away.
   `band_share = 1` under `[jigsaw]` turns that off for frequency.
 - The cost of a shift is a share of the median distance between syllables. The thesis takes a share
-  of the greatest possible distance, which APD never nears.
+  of the greatest possible distance, which APD never nears. `shifts.csv` has mean costs, and not
+  the regression lines of Figure 2.3. The ImageNet control needs weights that you supply.
 - Morphs are made by moving spectra. `--method autoencoder` uses a network of Oscine's own with the
   thesis's bottleneck of 64, which blurs the ends and overlays both motifs in the middle.
 - Tuning fits an adapter to the frozen distance. `--layers all` changes every weight. It learns

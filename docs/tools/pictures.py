@@ -4,6 +4,7 @@ The reports are those that the tutorials and the demo make. It needs Chromium an
 """
 
 import io
+import os
 import sys
 import tempfile
 from contextlib import closing
@@ -22,7 +23,7 @@ from rig.hub.demo import RESIDENTS, fill_room
 from tests.manual.tutorials import follow_tutorial
 
 PICTURES = Path(__file__).parents[1] / "pictures"
-COLOURS = 64  # A quarter of the size, and no visible loss.
+COLOURS = 256  # A third of the size, and little visible loss.
 
 
 def store(name: str, png: bytes) -> None:
@@ -36,7 +37,7 @@ def draw(name: str, figure: Figure) -> None:
     store(name, png.getvalue())
 
 
-def photograph(name: str, url: str, last_words: str = "Terms", height: int = 900) -> None:
+def photograph(name: str, url: str, last_words: str = "Terms", height: int = 1000) -> None:
     with tempfile.TemporaryDirectory() as profile, closing(Browser(profile)) as browser:
         browser.open(url, width=900, height=height)
         browser.until_text(last_words)
@@ -54,9 +55,10 @@ def boxes(scratch: Path) -> None:
     draw("wiring", diagrams.wiring())
     follow_tutorial("tutorials/train-a-bird.md", scratch)
     photograph_reports(scratch, behavior="learning")
+    os.environ["LOGNAME"] = "you"  # The page says who is signed in.
     with Hub(None, port=0, box_port=0) as hub:
         fill_room(hub)
-        photograph("hub", hub.url, list(RESIDENTS)[-1], height=620)
+        photograph("hub", hub.url, list(RESIDENTS)[-1], height=535)
 
 
 def chain(scratch: Path) -> None:
