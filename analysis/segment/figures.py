@@ -52,7 +52,7 @@ def excerpt_of(recording: Recording, start_s: float | None = None) -> Excerpt:
 def draw_cuts(axes: Any, recording: Recording, excerpt: Excerpt) -> None:
     top_hz = 1.2 * excerpt.band.high_hz
     top_hz = 12_000 if 4000 < top_hz < 12_000 else top_hz
-    (name,) = short_names([Path(recording.clip.name).name], 70)
+    (name,) = short_names(["/".join(Path(recording.clip.name).parts[-2:])], 70)
     draw_spectrogram(axes, excerpt.samples, excerpt.rate, name, top_hz, excerpt.start_s)
     top_khz, window_s = axes.get_ylim()[1], np.array([[excerpt.start_s, excerpt.stop_s]])
     syllables_s, is_firm = recording.intervals_s["syllables"], _are_firm(recording)

@@ -169,7 +169,7 @@ FEATURES = [
         "stream decode bird.model --spikes raw --out out.wav",
         lambda: decode("raw"),
     ),
-    Feature("falcon", falcon_files, "stream falcon b1 --out out", falcon),
+    Feature("falcon", falcon_files, "stream falcon b1 --out out", falcon, scales=(1,)),
     Feature(
         "decoder-evaluate",
         lambda scale: f"{session(2 * scale)}, 3 folds of {STUDY_EPOCHS} epochs",
