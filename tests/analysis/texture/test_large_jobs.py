@@ -105,7 +105,7 @@ def run(words, unused):
 never = "torch sklearn umap pandas crowsetta librosa distributed"
 for command in ("segment", "texture", "synthesize", "singers", "stimuli"):
     run(f"{command} --help", f"{never} numpy")
-run("segment a.wav --out segments", f"{never} matplotlib numba")
+run("segment a.wav --out segments --no-report", f"{never} matplotlib numba")
 run("texture a.wav --out textures", f"{never} matplotlib analysis.texture.synthesis")
 run("synthesize a.wav --components P --out noises", f"{never} matplotlib")
 import analysis.texture.singers.job, analysis.texture.stimuli.job
