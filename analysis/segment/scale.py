@@ -40,7 +40,7 @@ _REEL_S = 2.0
 _SLOW_S, _SLOW_GAP_S, _FEWEST_SLOW = 0.35, 0.015, 3
 _WHISTLE_S, _WHISTLE_GAP_S = 1.0, 0.05
 
-_ULTRASOUND_HZ, _ULTRASOUND_SYLLABLE_S = 15_000.0, 0.005  # the middle of the band
+_ULTRASOUND_HZ, _ULTRASOUND_SYLLABLE_S = 25_000.0, 0.005  # the top of the band
 
 
 class Scale(NamedTuple):
@@ -175,7 +175,7 @@ def choose_times(scale: Scale, levels: Levels, settings: SegmentSettings) -> Sca
     """The scale with the recording's own gaps and lengths, but for those that were given."""
     sounds_s, found = levels.sounds_s(scale.min_gap_s), {}
     lengths_s = np.diff(sounds_s)[:, 0]
-    if is_ultrasound := scale.low_hz * scale.high_hz > _ULTRASOUND_HZ**2:
+    if is_ultrasound := scale.high_hz > _ULTRASOUND_HZ:
         found["min_syllable_s"] = _ULTRASOUND_SYLLABLE_S
     # The pulses of a rasping call are one syllable, and those of a long reel or of ultrasound not.
     reels_s, pieces_s = sounds_s[(lengths_s >= _REEL_S) | is_ultrasound], levels.clear_sounds_s(0)
@@ -185,6 +185,10 @@ def choose_times(scale: Scale, levels: Levels, settings: SegmentSettings) -> Sca
     is_short = np.diff(pieces_s)[:, 0] < FINCH.min_syllable_s
     is_slow, weights_s = lengths_s >= _SLOW_S, lengths_s.clip(max=_WHISTLE_S)
     is_lost = (lengths_s < FINCH.min_syllable_s) & overlaps(sounds_s, pieces_s[is_short])
+    all_s = levels.clear_sounds_s(0)
+    are_pulses = np.diff(all_s)[:, 0] < FINCH.min_syllable_s
+    if is_lost.sum() > _SHARE_IN_TRAINS * len(sounds_s) and _are_in_trains(all_s, are_pulses):
+        pieces_s, is_short = all_s, are_pulses  # A train whose gaps lie on both sides of the least.
     are_most = is_ultrasound and is_short.sum() > max(len(is_short) / 2, _FEWEST_IN_TRAINS)
     if are_most or _are_in_trains(pieces_s, is_short) or _hold_much(sounds_s, is_lost, levels):
         gaps_s = (pieces_s[1:, 0] - pieces_s[:-1, 1])[is_short[:-1]]
