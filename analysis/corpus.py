@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from analysis.clip import Clip
 from analysis.clip_table import clips_in, with_kept_margins, with_margins
-from analysis.manifest import ALIASES, DAY_COLUMNS, manifests_in
+from analysis.manifest import ALIASES, DAY_COLUMNS, manifests_in, table_of_individuals
 from analysis.segmented import (
     KINDS,
     MARGIN_COLUMNS,
@@ -147,6 +147,11 @@ class Corpus:
     def individuals(self) -> list[str]:
         """Who made each sound."""
         if "individual" not in self.columns:
+            if isinstance(self.source, Path) and (table := table_of_individuals(self.source)):
+                raise OscineError(
+                    f"{self.source} has no sub-folder for each individual, but {table.name} in it "
+                    f"says who made each sound. Give {table} in place of the folder."
+                )
             raise OscineError(
                 f"{self.source} does not say who made each sound. Give a folder with one "
                 "sub-folder for each individual, or a table with 'path' and 'individual'."

@@ -48,6 +48,15 @@ def manifests_in(folder: Path, sounds: Sequence[Path]) -> Iterator[tuple[Table, 
             yield table, paths
 
 
+def table_of_individuals(folder: Path) -> Path | None:
+    """A table in the folder that names files and who made them, if there is one."""
+    for path in visible_entries(folder) if folder.is_dir() else ():
+        if path.suffix.lower() in TABLE_SUFFIXES and not path.name.startswith("~$"):
+            with suppress(MissingColumn):
+                return read_table(path, ["path", "individual"], ALIASES).path
+    return None
+
+
 def _dated(paths: Sequence[Path], sounds: Collection[Path]) -> Iterator[Table]:
     """A table that names none of the sounds, even without their folders, is about other things."""
     stems = {column_name(sound.stem) for sound in sounds}

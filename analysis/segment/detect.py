@@ -1,8 +1,8 @@
 """Finding syllables by their level, with a band, times and thresholds from the recording itself.
 
-`scale` says how the band and the times are chosen, and `levels` how the thresholds are. Sounds
-closer than `min_gap_s` are then joined. Every sound that is found is either a syllable or is listed
-as left out, with one of the `REASONS`.
+`scale` says how the band and the times are chosen, `levels` how the thresholds are, and `gusts` how
+they follow the wind. Sounds closer than `min_gap_s` are then joined. Every sound that is found is
+either a syllable or is listed as left out, with one of the `REASONS`.
 
 The method goes by level alone. It cannot tell two animals apart, or a syllable from a knock within
 a bout, and it needs some background between sounds.
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from analysis.band import find_spread
 from analysis.segment.editing import Floats, apart, bout_of, find_bouts, total_s
+from analysis.segment.gusts import ABOVE_WIND_HZ, WIND, find_gusts, without_gusts
 from analysis.segment.levels import Levels, Meter, find_levels
 from analysis.segment.scale import (
     FINCH,
@@ -42,6 +43,7 @@ REASONS = {
 
 _BLOCK_SAMPLES = 2**18
 _MOST_BLOCKS_FOR_BAND = 512
+_SURE_FIRM_SHARE, _FIRMER_RATIO = 0.9, 1.05
 _SONG_SYLLABLES, _MOST_STRAY_SHARE = 3, 1 / 3
 
 
@@ -190,16 +192,22 @@ def _segment(
     def meter_for(scale: Scale) -> Meter:
         return Meter(rate, scale.band, min(scale.frame_rate, rate))
 
-    def levels_at(scale: Scale, meter: Meter | None = None) -> Levels:
-        if (key := (scale.band, frame_rate := min(scale.frame_rate, rate))) not in measured:
+    def levels_at(scale: Scale, meter: Meter | None = None, gusts: Samples | None = None) -> Levels:
+        frame_rate = min(scale.frame_rate, rate)
+        if (key := (scale.band, frame_rate, gusts is None)) not in measured:
             if meter is None:
                 meter = meter_for(scale)
                 for block in read():
                     meter.add(block)
             power = meter.power()
             power = power if power.size else np.zeros(1, np.float32)  # Shorter than a frame.
+            power = power if gusts is None else without_gusts(power, frame_rate, gusts)
             measured[key] = find_levels(power, frame_rate, settings.threshold_db)
         return measured[key]
+
+    def cut_at(scale: Scale, outside_s: Floats, gusts: Samples | None = None) -> Segmentation:
+        scale = choose_times(scale, levels_at(scale, gusts=gusts), settings)
+        return _cut(levels_at(scale, gusts=gusts), scale, outside_s, settings)
 
     scale, outside_s = first_scale(settings, rate), np.empty((0, 2))
     if not fits_rate(scale.low_hz, rate):
@@ -215,13 +223,39 @@ def _segment(
         raise OscineError(f"{name} is silent. Check the microphone and the channel.")
     if spread:
         scale, outside_s = choose_band(scale, spread, levels_at)
-    scale = choose_times(scale, levels_at(scale), settings)
-    found = _cut(levels_at(scale), scale, outside_s, settings)
-    if spread and settings.threshold_db is None and is_lost_in_rumble(scale, spread, found.is_firm):
+    found = cut_at(scale, outside_s)
+    if settings.threshold_db is not None:
+        return found
+    is_doubtful, gusts = found.is_firm.sum() < _SURE_FIRM_SHARE * len(found.is_firm), None
+    if is_doubtful and scale.low_hz > WIND.high_hz:
+        gusts = find_gusts(read(), rate, levels_at(scale))
+    if gusts is not None:
+        top_hz = min(scale.high_hz, rate / 2) if spread else 0  # A band that was given stays.
+        found = _firmest(found, partial(cut_at, gusts=gusts), scale, outside_s, top_hz)
+    is_all_wind = gusts is not None and not found.is_firm.any()
+    if spread and (is_all_wind or is_lost_in_rumble(found.scale, spread, found.is_firm)):
         raise OscineError(
             f"{name} holds gusts or rumble from which no calls can be told. If it has calls, give "
             "their band as `low_hz` and `high_hz`, and if need be a `threshold_db`."
         )
+    return found
+
+
+def _firmest(
+    found: Segmentation,
+    cut_at: Callable[[Scale, Floats], Segmentation],
+    scale: Scale,
+    outside_s: Floats,
+    top_hz: float,
+) -> Segmentation:
+    """Cut again in this band and in higher ones, which account for the sounds that they lose."""
+    others = [own := cut_at(scale, outside_s)]
+    outside_s = find_bouts(np.concatenate([outside_s, own.syllables_s[own.is_firm]]), 0)
+    higher_hz = [hz for hz in ABOVE_WIND_HZ if scale.low_hz < hz < top_hz / 2]
+    others += [cut_at(scale._replace(low_hz=hz), outside_s) for hz in higher_hz]
+    for other in others:
+        if other.is_firm.sum() > _FIRMER_RATIO * found.is_firm.sum():
+            found = other
     return found
 
 

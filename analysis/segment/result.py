@@ -56,6 +56,7 @@ from oscine.results.result import PAGE
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_LEAST_FIRM_SHARE, _FEWEST_DOUBTED = 2 / 3, 3
 _NOTED_SHARE_OF_TIME, _NOTED_SHARE_OF_SOUNDS = 0.15, 1 / 3
 
 
@@ -199,6 +200,13 @@ class Segments(Result, Segmented):
                 f"cut from {scale}.{others} To choose, give `low_hz`, `high_hz`, `min_gap_s` or "
                 "`min_syllable_s`."
             )
+        if doubted := [each.clip.name for each in self.found if _is_in_doubt(each)]:
+            yield (
+                f"In {len(doubted)} recording(s), such as {doubted[0]}, over a third of the cuts "
+                "depend on the threshold, as they do in wind, echo or noise, and many may be "
+                "wrong. Check them in the report. Give the calls' band as `low_hz` and `high_hz`, "
+                "or correct the cuts and give them as `annotations`."
+            )
         kept_s = np.concatenate([each.intervals_s["syllables"] for each in self.found])
         for why, remedy in REASONS.items():
             lost_s = np.concatenate([each.left_out_s[why] for each in self.found])
@@ -305,3 +313,8 @@ class Segments(Result, Segmented):
                 "which even `overwrite` does not replace. Choose another `out`, and give this "
                 "folder as `annotations` to use them."
             )
+
+
+def _is_in_doubt(recording: Recording) -> bool:
+    is_firm = recording.detection.is_firm if recording.detection else np.empty(0, bool)
+    return bool((~is_firm).sum() >= _FEWEST_DOUBTED and is_firm.mean() < _LEAST_FIRM_SHARE)

@@ -11,8 +11,9 @@ wind lies there. The sounds of a band that is not chosen are listed as left out.
 calls cannot be told from its gusts is refused.
 
 **Time.** Sounds under 20 ms are kept if they come in even trains or hold an eighth of the energy,
-which the clicks of a cage do not. In ultrasound they are kept from 5 ms. A gap needs 15 ms where
-most sound is in notes of over 0.35 s, and 50 ms where it is in tones of over a second.
+which the clicks of a cage do not. In a band that reaches over 25 kHz they are kept from 5 ms. A gap
+needs 15 ms where most sound is in notes of over 0.35 s, and 50 ms where it is in tones of over a
+second.
 """
 
 from collections.abc import Callable
@@ -185,10 +186,9 @@ def choose_times(scale: Scale, levels: Levels, settings: SegmentSettings) -> Sca
     is_short = np.diff(pieces_s)[:, 0] < FINCH.min_syllable_s
     is_slow, weights_s = lengths_s >= _SLOW_S, lengths_s.clip(max=_WHISTLE_S)
     is_lost = (lengths_s < FINCH.min_syllable_s) & overlaps(sounds_s, pieces_s[is_short])
-    all_s = levels.clear_sounds_s(0)
-    are_pulses = np.diff(all_s)[:, 0] < FINCH.min_syllable_s
-    if is_lost.sum() > _SHARE_IN_TRAINS * len(sounds_s) and _are_in_trains(all_s, are_pulses):
-        pieces_s, is_short = all_s, are_pulses  # A train whose gaps lie on both sides of the least.
+    if is_lost.sum() > _SHARE_IN_TRAINS * len(sounds_s) and _is_one_train(levels):
+        pieces_s = levels.clear_sounds_s(0)  # Its gaps lie on both sides of `min_gap_s`.
+        is_short = np.diff(pieces_s)[:, 0] < FINCH.min_syllable_s
     are_most = is_ultrasound and is_short.sum() > max(len(is_short) / 2, _FEWEST_IN_TRAINS)
     if are_most or _are_in_trains(pieces_s, is_short) or _hold_much(sounds_s, is_lost, levels):
         gaps_s = (pieces_s[1:, 0] - pieces_s[:-1, 1])[is_short[:-1]]
@@ -213,11 +213,20 @@ def _are_voices(sounds_s: Floats, levels: Levels, scale: Scale) -> bool:
     return bool(is_sharp or levels.are_tones(sounds_s))
 
 
-def _are_in_trains(sounds_s: Floats, is_short: NDArray[np.bool_]) -> bool:
+def _is_one_train(levels: Levels) -> bool:
+    """The cycles of a low, harsh call come evenly too, but few of them part cleanly."""
+    pieces_s = levels.clear_sounds_s(0)
+    is_pulse = (np.diff(pieces_s)[:, 0] < FINCH.min_syllable_s) & levels.are_firm(pieces_s, 0)
+    return _are_in_trains(pieces_s, is_pulse, share=2 / 3)
+
+
+def _are_in_trains(
+    sounds_s: Floats, is_short: NDArray[np.bool_], share: float = _SHARE_IN_TRAINS
+) -> bool:
     periods_s = np.diff(sounds_s[:, 0])
     is_even = np.abs(np.diff(np.log(periods_s))) < np.log(_EVEN_RATIO)
     in_train = is_even & (periods_s[1:] < _SLOWEST_TRAIN_S) & is_short[:-2] & is_short[1:-1]
-    return bool(in_train.sum() >= max(_FEWEST_IN_TRAINS, _SHARE_IN_TRAINS * len(sounds_s)))
+    return bool(in_train.sum() >= max(_FEWEST_IN_TRAINS, share * len(sounds_s)))
 
 
 def _hold_much(sounds_s: Floats, is_chosen: NDArray[np.bool_], levels: Levels) -> bool:

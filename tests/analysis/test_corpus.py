@@ -317,3 +317,10 @@ def test_a_clip_over_a_jobs_limit_is_refused_unread(tmp_path, monkeypatch):
     monkeypatch.setattr("oscine.audio._blocks", None)
     with pytest.raises(OscineError, match=r"long.wav lasts 8.0 s.*at most 5 s"):
         read_corpus(tmp_path)[0].read(longest_s=5)
+
+
+def test_a_flat_folder_names_its_table_of_individuals(tmp_path):
+    write_sound(tmp_path / "a.wav", np.zeros(100), 8000)
+    (tmp_path / "calls.csv").write_text("file,bird\na.wav,B1\n")
+    with pytest.raises(OscineError, match=r"Give .*calls\.csv in place of the folder"):
+        _ = read_corpus(tmp_path).individuals

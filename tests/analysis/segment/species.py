@@ -81,3 +81,12 @@ def background(species: Species, size: int, rng) -> np.ndarray:
                 0.3 * knock * np.exp(-np.linspace(0, 6, knock.size))
             )
     return noise
+
+
+def broad_wind(size: int, rate: int) -> np.ndarray:
+    """Gusts whose spectrum falls slowly enough to reach a bird's band."""
+    rng = np.random.default_rng(1)
+    rumble = signal.sosfilt(signal.butter(2, 120, fs=rate, output="sos"), rng.standard_normal(size))
+    knots = rng.standard_normal(2 + size // rate)
+    gusts = np.exp(1.2 * np.interp(np.arange(size) / rate, np.arange(knots.size), knots))
+    return gusts * rumble / rumble.std() + 0.003 * rng.standard_normal(size)

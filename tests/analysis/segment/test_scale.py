@@ -10,7 +10,14 @@ from analysis.segment.scale import FINCH
 from oscine.audio import write_sound
 from oscine.errors import OscineError
 from oscine.synthetic import Singer
-from tests.analysis.segment.species import SPECIES, Species, background, band_noise, record
+from tests.analysis.segment.species import (
+    SPECIES,
+    Species,
+    background,
+    band_noise,
+    broad_wind,
+    record,
+)
 
 
 @pytest.mark.parametrize("name", SPECIES)
@@ -50,6 +57,41 @@ def test_calls_that_are_lost_in_wind_are_refused_until_a_band_is_given():
     with pytest.raises(OscineError, match=r"gusts or rumble.*`low_hz` and `high_hz`"):
         segment(sound, 8000)
     assert segment(sound, 8000, {"low_hz": 170, "high_hz": 240}).scale.low_hz == 170
+
+
+@pytest.mark.parametrize("name", ["purring petrel", "tit in wind", "owl in wind"])
+def test_gusts_that_reach_the_band_are_no_syllables(name):
+    species = SPECIES[name]._replace(noise="hiss", notes=200 if "petrel" in name else 24)
+    species = species._replace(pitch_hz=(700, 650)) if "owl" in name else species
+    sound, notes_s = record(species)
+    sound += 0.1 * broad_wind(sound.size, species.rate)
+    found_s = segment(sound, species.rate).syllables_s
+    assert onset_f1([found_s], [notes_s], 0.2 * np.mean(species.length_s)) >= 0.95
+
+
+def test_gusts_alone_are_refused():
+    with pytest.raises(OscineError, match="gusts or rumble"):
+        segment(0.1 * broad_wind(300_000, 22_050), 22_050)
+
+
+def test_cuts_that_depend_on_the_threshold_are_named():
+    clear, _ = record(tit := Species(22_050, (4000, 4100), (0.08, 0.08), (0.3, 0.4)))
+    time_s = np.arange(clear.size) / tit.rate
+    swells = np.sin(2 * np.pi * 4000 * time_s) * 10 ** (np.abs(time_s % 1 - 0.5) * 1.8 - 2)
+    for sound, is_named in ((clear, False), (swells, True)):
+        notes = find_segments(Corpus.from_arrays([sound], tit.rate)).notes
+        assert any("depend on the threshold" in note for note in notes) == is_named
+
+
+def test_a_train_is_whole_though_only_some_of_its_gaps_are_under_5_ms():
+    sound, notes_s = record(Species(22_050, (1500, 1500), (0.006, 0.006), (0.006, 0.008), 60))
+    found_s = segment(np.tile(sound, 3), 22_050).syllables_s
+    assert len(found_s) == 3 * len(notes_s)
+
+
+def test_quick_song_that_reaches_into_ultrasound_keeps_its_short_notes():
+    quick = Species(128_000, (3e3, 35e3), (0.008, 0.018), (0.003, 0.004), 40)
+    assert len(segment(record(quick)[0], quick.rate).syllables_s) == 40
 
 
 def test_a_whistle_of_most_of_a_minute_is_no_change_of_background():
