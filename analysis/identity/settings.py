@@ -27,9 +27,9 @@ class CallSettings(JobSettings):
     (500.0, 7200.0)
     """
 
-    low_hz: float | None = Field(None, ge=10)
+    low_hz: float | None = Field(None, ge=10, le=1e6)
     """The bottom of the band of the calls. By default it is found from them."""
-    high_hz: float | None = Field(None, ge=100)
+    high_hz: float | None = Field(None, ge=100, le=1e7)
     """The top of that band, which is kept to 45% of the sample rate. By default it is found."""
     time_scale: float | None = Field(None, ge=1 / 64, le=64)
     """The length of the default method's frames, where a finch's is 1 and a bat's about 0.25.

@@ -20,12 +20,12 @@ class SegmentSettings(JobSettings):
 
     channel: int = Field(0, ge=0)
     """Which channel to use if a file has several, counted from 0."""
-    low_hz: float | None = Field(None, gt=0)
+    low_hz: float | None = Field(None, ge=1)
     """The lowest frequency at which to look for sounds. By default it is 500 Hz, but it is found
     from the recordings if their sounds lie elsewhere or are faint."""
-    high_hz: float | None = Field(None, gt=0)
+    high_hz: float | None = Field(None, ge=10, le=1e7)
     """The highest such frequency. By default it is 10 kHz, or is found in the same way."""
-    threshold_db: float | None = None
+    threshold_db: float | None = Field(None, ge=-400, le=400)
     """A fixed threshold, in dB of full scale, in place of the one found from each recording."""
     min_gap_s: float | None = Field(None, ge=0)
     """Sounds closer than this are one syllable. By default 5 ms, with less for fast pulses and

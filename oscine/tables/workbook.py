@@ -27,7 +27,7 @@ def sheet_texts(content: bytes, path: PathLike, limit_bytes: int) -> dict[str, s
             raise OscineError(f"{path} unpacks to more than {limit_bytes / 1e6:g} MB. Use CSV.")
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         texts = {
-            about.name: _text(book.get_sheet_by_name(about.name, load_merged_cells=True), path)
+            about.name: _text(*_sheet(book, about.name), path)
             for about in book.sheets_metadata
             if about.visible == calamine.SheetVisibleEnum.Visible
             and about.typ == calamine.SheetTypeEnum.WorkSheet
@@ -45,19 +45,24 @@ def _unpacked_bytes(content: bytes) -> int:
         return sum(member.file_size for member in archive.infolist())
 
 
-def _text(sheet: Any, path: PathLike) -> str:
+def _sheet(book: Any, name: str) -> tuple[Any, Any]:
+    """The sheet and its merged ranges, which calamine cannot give for .ods and .xlsb."""
     from python_calamine import MergedCellsNotSupported
 
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        return sheet, sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
+
+
+def _text(sheet: Any, merged: Any, path: PathLike) -> str:
     if sheet.total_height * sheet.total_width > _MOST_CELLS:
         raise OscineError(
             f"{path}: the sheet '{sheet.name}' spans more than {_MOST_CELLS:,} cells. Delete what "
             "lies far from the table."
         )
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    try:
-        merged = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
-        merged = []
     for (top, left), (bottom, _) in merged:  # One cell beside several rows is meant for them all.
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]

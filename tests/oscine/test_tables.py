@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from oscine.errors import OscineError
 from oscine.tables import layout, read_table, write_matrix, write_rows, write_table
-from tests.oscine.workbooks import write_workbook
+from tests.oscine.workbooks import write_ods, write_workbook
 
 
 @pytest.fixture
@@ -304,3 +304,8 @@ def test_lesser_habits_of_saving_change_nothing(saved):
     assert saved("x,\n1.047,\n2.5,\n", required=["x"]).numbers("x").tolist() == [1.047, 2.5]
     assert saved("x;y\n1.047;1.602\n").numbers("x").tolist() == [1.047]
     assert saved("bird\nZo\u00e9\nZoe\u0301\n").names("bird") == ["Zo\u00e9"] * 2
+
+
+def test_a_libreoffice_sheet_is_read(tmp_path):
+    table = read_table(write_ods(tmp_path / "birds.ods", [["bird", "weight"], ["007", 1.047]]))
+    assert (table.text("bird"), table.numbers("weight").tolist()) == (["007"], [1.047])

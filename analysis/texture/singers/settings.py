@@ -21,7 +21,7 @@ class SingerSettings(OwnFeatureSettings):
     group_by: str | None = None
     """The column whose groups are held out whole, such as a cage or microphone, or `none` for the
     thesis's random split. By default the day or sub-folder, or else the recording."""
-    folds: int = Field(5, ge=2)
+    folds: int = Field(5, ge=2, le=10_000)
     """The number of parts that are held out in turn."""
     per_singer: int = Field(500, ge=2)
     """The most syllables, and the most clips, to draw from each singer."""
@@ -40,7 +40,7 @@ class SingerSettings(OwnFeatureSettings):
     """The most passes of a classifier over its training sounds."""
     channel: int = Field(0, ge=0)
     """Which channel to use if a file has several, counted from 0."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=2**32)
     """Fixes the random choices, so that a run can be repeated."""
 
     @property

@@ -75,11 +75,11 @@ def test_gusts_alone_are_refused():
 
 
 def test_cuts_that_depend_on_the_threshold_are_named():
-    clear, _ = record(tit := Species(22_050, (4000, 4100), (0.08, 0.08), (0.3, 0.4)))
-    time_s = np.arange(clear.size) / tit.rate
-    swells = np.sin(2 * np.pi * 4000 * time_s) * 10 ** (np.abs(time_s % 1 - 0.5) * 1.8 - 2)
-    for sound, is_named in ((clear, False), (swells, True)):
-        notes = find_segments(Corpus.from_arrays([sound], tit.rate)).notes
+    purr = SPECIES["purring petrel"]
+    dry, rng = record(purr)[0], np.random.default_rng(0)
+    burrow = 0.02 * rng.standard_normal(2000) * np.exp(-np.arange(2000) / 400)
+    for sound, is_named in ((dry, False), (dry + np.convolve(dry, burrow)[: dry.size], True)):
+        notes = find_segments(Corpus.from_arrays([sound], purr.rate)).notes
         assert any("depend on the threshold" in note for note in notes) == is_named
 
 
@@ -174,3 +174,9 @@ def test_a_real_mouse_is_cut_in_ultrasound(data_dir):
     # Read off its spectrogram, by a model.
     np.testing.assert_allclose(found.syllables_s[:4, 0], [0.025, 0.29, 0.505, 0.72], atol=0.01)
     assert found.scale.low_hz > 10_000 and 6 <= len(found.syllables_s) <= 8
+
+
+@pytest.mark.parametrize("absurd", [{"low_hz": 1e-300}, {"high_hz": 1e-9}, {"threshold_db": 1e300}])
+def test_absurd_settings_are_refused_by_name(absurd):
+    with pytest.raises(OscineError, match=next(iter(absurd))):
+        segment(np.ones(8000), 8000, absurd)
