@@ -1,25 +1,24 @@
 """Intervals and tests for trials that share a sound, a day or a bird, and so are not independent.
 
 An estimate's variance is that of independent trials (or birds), plus what each kind of unit adds
-to it. A box and its hub have no SciPy, so Student's distribution is worked out here.
+to it.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from functools import cache, cached_property, lru_cache
-from statistics import NormalDist
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oscine.coded import coded
+from oscine.student import critical_t, t_tails
 from protocols.measures import NO_PORT, Counts, counts_of, interval, ports_of
 
 Floats = NDArray[np.float64]
 
-_AS_GOOD_AS_NORMAL = 1000  # degrees of freedom
 # With one degree of freedom, a chance difference between two days would hide any result.
 _LEAST_FREEDOM = 2.0
 _ROUNDING = 1e-9
@@ -42,11 +41,11 @@ class Spread:
         """The two-sided t-test against zero."""
         if not self.variance:
             return 0.0 if estimate else 1.0
-        return _t_tails(abs(estimate) / math.sqrt(self.variance), self.freedom)
+        return t_tails(abs(estimate) / math.sqrt(self.variance), self.freedom)
 
     def margin(self, confidence: float = 0.95) -> float:
         """Half the width of the t interval."""
-        return _critical_t(confidence, self.freedom) * math.sqrt(self.variance)
+        return critical_t(self.freedom, confidence) * math.sqrt(self.variance)
 
 
 def added_by(
@@ -189,29 +188,3 @@ def codes_of(labels: ArrayLike) -> NDArray[np.intp]:
 
 def _crossed(first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[np.intp]:
     return codes_of(first * (second.max() + 1) + second)
-
-
-@lru_cache
-def _critical_t(confidence: float, freedom: float) -> float:
-    low, high = 0.0, math.pi / 2  # The tangents of these angles span every t.
-    for _ in range(36):
-        middle = (low + high) / 2
-        too_small = _t_tails(math.tan(middle), freedom) > 1 - confidence
-        low, high = (middle, high) if too_small else (low, middle)
-    return math.tan(high)
-
-
-def _t_tails(t: float, freedom: float) -> float:
-    """The chance of a |t| this large. As an angle, t has a density that is a power of the sine."""
-    if freedom > _AS_GOOD_AS_NORMAL:
-        return 2 * NormalDist().cdf(-t)
-    nodes, weights = _quadrature()
-    angle = math.atan2(math.sqrt(freedom), t)
-    area = angle / 2 * weights @ np.sin(angle / 2 * (nodes + 1)) ** (freedom - 1)
-    scale = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(math.pi)
-    return min(2 * scale * float(area), 1.0)
-
-
-@cache
-def _quadrature() -> tuple[Floats, Floats]:
-    return np.polynomial.legendre.leggauss(64)

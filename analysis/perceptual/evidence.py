@@ -17,6 +17,7 @@ import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from oscine.results.finding import Answer
+from oscine.student import critical_t, t_tails
 
 Floats = NDArray[np.float64]
 # One kind of unit. Each score lists those that it belongs to, such as a continuum's two motifs.
@@ -89,8 +90,8 @@ class Design:
         freedoms = np.square(self._overlaps[-1]) / self._overlaps.diagonal()
         freedoms = freedoms.clip(min(_LEAST_FREEDOM, self.count - 1))
         freedom = min(error**2 / (parts / freedoms).sum(), max(freedoms.min(), _FEW_UNITS_FREEDOM))
-        margin = float(scipy.special.stdtrit(freedom, 0.975)) * error
-        p_value = 2 * float(scipy.special.stdtr(freedom, -abs(mean) / error))
+        margin = critical_t(freedom) * error
+        p_value = t_tails(mean / error, freedom)
         return Estimate(mean, mean - margin, mean + margin, p_value)
 
     def size(self, scores: ArrayLike) -> Estimate:

@@ -20,6 +20,7 @@ from scipy import optimize, special
 from analysis.identity.arrays import Floats, Indices, Mask
 from analysis.recognition.accuracy import numbered
 from oscine.errors import OscineError
+from oscine.student import critical_t
 
 _NODES = np.linspace(-8, 8, 641)
 _LOG_WEIGHTS = special.log_softmax(-(_NODES**2) / 2)
@@ -116,7 +117,7 @@ def fit_mixed_model(
     others = 1 - np.bincount(birds)[:, None] / len(birds)
     moves = _slopes(best, outcomes, design, birds) @ covariance / others
     errors = np.sqrt(np.sum(moves**2, axis=0) * (1 - 1 / len(moves)))
-    estimates, reach = best[:-1], special.stdtrit(len(moves) - 1, 0.975) * errors
+    estimates, reach = best[:-1], critical_t(len(moves) - 1) * errors
     spread = errors, estimates - reach, estimates + reach, np.sqrt(covariance.diagonal())
     return MixedModel(names, estimates, *spread, abs(float(best[-1])), log_likelihood, terms)
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy
 
 from analysis.perceptual import figures
 from analysis.perceptual.apd.distance import APD
@@ -41,6 +40,7 @@ from analysis.perceptual.tuning.comparison import (
 from analysis.perceptual.tuning.judgments import CURVE_TERMS
 from oscine.results import Finding, Plot, report
 from oscine.results.folder import file_name, unique_names
+from oscine.student import critical_t
 
 _CONTROLS = {
     NAIVE: "the untuned distance",
@@ -316,6 +316,6 @@ def _limits(first: list[float], second: list[float]) -> dict[str, float]:
     if freedom:
         variance = sum(len(each) * np.var(each) for each in (first, second)) / freedom
         error = np.sqrt(variance / len(first) + variance / len(second))
-        margin = scipy.special.stdtrit(freedom, 0.975) * error
+        margin = critical_t(freedom) * error
     difference = float(np.mean(first) - np.mean(second))
     return {"birds_low": difference - margin, "birds_high": difference + margin}

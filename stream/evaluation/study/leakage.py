@@ -17,6 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 from scipy.ndimage import uniform_filter1d
 
+from oscine.student import critical_t
 from stream.evaluation.scores import Values
 from stream.evaluation.warping import Indices
 from stream.training.session import Session
@@ -54,7 +55,7 @@ def check_leakage(session: Session, warped_rows: Indices) -> Leakage:
         np.abs(locking).max(axis=1),
         -float(special.ndtri(FALSE_ALARMS / (2 * locking.size))),
         _instant_loudness(session, warped_rows),
-        -float(special.stdtrit(len(warped_rows) - 1, FALSE_ALARMS / loudness_tests)),
+        critical_t(len(warped_rows) - 1, 1 - 2 * FALSE_ALARMS / loudness_tests),
     )
 
 

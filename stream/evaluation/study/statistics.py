@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
+from oscine.student import critical_t, t_tails
 from stream.evaluation.scores import Values
 
 Labels = NDArray[np.int64]
@@ -69,7 +69,7 @@ class Comparison(NamedTuple):
 def estimate(values: Values, groups: Groups, weights: Values | None = None) -> Estimate:
     """The mean of a value for each motif, with the wider of its intervals by bout and by fold."""
     mean, errors = float(np.average(values, weights=weights)), _errors(values, groups, weights)
-    reach = float(np.max([error * special.stdtrit(freedom, 0.975) for error, freedom in errors]))
+    reach = float(np.max([error * critical_t(freedom) for error, freedom in errors]))
     sd = float(values.std(ddof=1)) if len(values) > 1 else np.nan
     return Estimate(mean, sd, mean - reach, mean + reach)
 
@@ -123,6 +123,5 @@ def _jackknife(values: Values, weights: Values, labels: Labels) -> tuple[float, 
 
 
 def _p_value(mean: float, error: float, freedom: float) -> float:
-    """Of Student's t. Importing `scipy.stats` for it would take most of a second."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(2 * special.stdtr(freedom, -np.abs(mean) / error))
+        return t_tails(np.abs(mean) / error, freedom)
