@@ -12,7 +12,6 @@ never ran.
 A box that goes back to an older backup uses trial numbers again. The hub keeps both runs of trials,
 so tell them apart by time. It also keeps the study as it stood before, for `--before-rewind`.
 
-A pyoperant trial that is imported again is kept once. But if you import a bird anew to correct its
-trials, as with another `--timezone`, the hub would keep both versions. So stop the hub first, and
-move `birds/NAME` aside.
+An imported trial is kept once. If you import a bird anew to correct its trials, as with another
+`--timezone`, the new version of each trial replaces the old one.
 """

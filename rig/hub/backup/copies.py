@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,15 @@ from rig.control.commands import ENTRY_KINDS
 from rig.hub.messages import Rows
 from rig.hub.web.keys import folder_name
 from rig.records.sqlite.handles import is_written_here, locks_kept
-from rig.records.store import COLUMNS, Records, RecordsFault, Table, create_records, open_database
+from rig.records.store import (
+    COLUMNS,
+    TRIAL_COLUMNS,
+    Records,
+    RecordsFault,
+    Table,
+    create_records,
+    open_database,
+)
 
 COPY_VERSION = 1
 
@@ -27,8 +37,8 @@ IS_ENTRY = f"kind IN {ENTRY_KINDS}"
 _ADDITIONS = f"""
 CREATE UNIQUE INDEX IF NOT EXISTS hub_trial_ids ON trials (id);
 CREATE UNIQUE INDEX IF NOT EXISTS hub_event_ids ON events (id);
--- A trial that is imported again, after a restored backup, can have another number and so another
--- id. It is kept once, and its later id among the twins.
+-- A trial that is imported again can have another id. It is kept once, and if it has not replaced
+-- its earlier self, its later id is kept among the twins.
 CREATE UNIQUE INDEX IF NOT EXISTS hub_imported ON trials (time, stimulus, response, extra)
     WHERE visit = 0;
 CREATE TABLE IF NOT EXISTS hub_twins (id TEXT PRIMARY KEY) WITHOUT ROWID;
@@ -47,7 +57,7 @@ _HOUR = "CAST(time + utc_offset_s AS INT) / 3600 % 24"
 _TALLY = f"""
 INSERT INTO hub_tallies
 SELECT day, {_HOUR}, stage, kind, answer, response, count(*), min(seq), max(seq)
-FROM trials WHERE seq > ? GROUP BY 1, 2, 3, 4, 5, 6
+FROM trials WHERE {{}} GROUP BY 1, 2, 3, 4, 5, 6
 ON CONFLICT DO UPDATE SET trials = trials + excluded.trials, last_seq = excluded.last_seq
 """
 _EDGES = f"""
@@ -56,6 +66,11 @@ SELECT coalesce({extra("continuum")}, ''), day, {_HOUR}, seq, trial,
     {extra("left_edge")} AS left_edge, {extra("right_edge")}
 FROM trials WHERE seq > ? AND typeof(left_edge) = 'integer' ORDER BY seq
 """
+_IMPORTED_BETWEEN = """
+SELECT seq, id, day, time, utc_offset_s, stimulus, extra FROM trials
+WHERE visit = 0 AND time BETWEEN ? AND ?
+"""
+_ZONES_APART_S = 26 * 3600
 
 
 def copy_folder(hub: Path, name: str) -> Path:
@@ -119,6 +134,8 @@ class Copy(Records):
             return
         if any(len(row) != 1 + len(COLUMNS[table]) for row in rows):
             raise OscineError("The box's records have other columns. Give both the same Oscine.")
+        if table == "trials":
+            self._correct_imported(rows)
         before = self.count(table)
         insert = f"INSERT OR IGNORE INTO {table} VALUES (NULL, ?{', ?' * len(COLUMNS[table])})"
         with self._explained():
@@ -127,7 +144,7 @@ class Copy(Records):
                 row_ids = [row[:1] for row in rows]
                 self._connection.executemany(f"REPLACE INTO hub_twins {twin}", row_ids)
         if table == "trials":
-            self._change(_TALLY, before)
+            self._change(_TALLY.format("seq > ?"), before)
             self._change(_EDGES, before)
 
     def replace_state(self, state: dict[str, str]) -> None:
@@ -141,6 +158,41 @@ class Copy(Records):
         for kind, name in list(self.select(query)):
             self._change(f"DROP {kind} {name}")
 
+    def _correct_imported(self, rows: Rows) -> None:
+        """A trial that is imported anew, as with another time zone, replaces its earlier self."""
+        named = (dict(zip(("id", *TRIAL_COLUMNS), row, strict=True)) for row in rows)
+        if not (imported := [trial for trial in named if trial["visit"] == 0]):
+            return
+        times_s = [trial["time"] for trial in imported]
+        span_s = min(times_s) - _ZONES_APART_S, max(times_s) + _ZONES_APART_S
+        held = defaultdict(list)
+        for seq, row_id, day, time_s, offset_s, stimulus, further in self.select(
+            _IMPORTED_BETWEEN, *span_s
+        ):
+            for moment in _moments(time_s, offset_s, stimulus):
+                held[moment].append((seq, row_id, day, further))
+        days, places = set(), []
+        for trial in imported:
+            moments = _moments(trial["time"], trial["utc_offset_s"], trial["stimulus"])
+            for seq, row_id, day, further in (each for key in moments for each in held[key]):
+                if row_id != trial["id"] and _source(further) == _source(trial["extra"]):
+                    columns = ", ".join(f'"{name}" = ?' for name in trial)
+                    update = f"UPDATE OR IGNORE trials SET {columns} WHERE seq = ?"
+                    self._change(update, *trial.values(), seq)
+                    days |= {day, trial["day"]}
+                    places.append(seq)
+                    break
+        if places:
+            self._tally_again(days, places)
+
+    def _tally_again(self, days: set[str], changed_seqs: list[int]) -> None:
+        of_days = f"day IN ({', '.join('?' * len(days))})"
+        ends = self.select(f"SELECT first_seq, last_seq FROM hub_tallies WHERE {of_days}", *days)
+        seqs = [*changed_seqs, *chain.from_iterable(ends)]
+        self._change(f"DELETE FROM hub_tallies WHERE {of_days}", *days)
+        tally = _TALLY.format(f"seq BETWEEN ? AND ? AND {of_days}")
+        self._change(tally, min(seqs), max(seqs), *days)
+
     def _reading_connection(self) -> sqlite3.Connection:
         """The hub's pages share the locks of its own writer, which spares them a copy."""
         if not is_written_here(self.path):
@@ -153,3 +205,14 @@ class Copy(Records):
 
     def _change(self, statement: str, *parameters: object) -> None:
         list(self.select(statement, *parameters))
+
+
+def _moments(time_s: float, utc_offset_s: int, stimulus: str) -> list[tuple[str, int, str]]:
+    """In any zone, pyoperant's trials keep their time on the lab's clock, and decide's in UTC."""
+    utc_us = round(time_s * 1e6)
+    return [("utc", utc_us, stimulus), ("local", utc_us + utc_offset_s * 1_000_000, stimulus)]
+
+
+def _source(further: str) -> list[Any]:
+    """Where an imported trial stood in the old records."""
+    return list(map(json.loads(further).get, ("source_file", "session", "index")))

@@ -193,6 +193,24 @@ def test_trials_imported_again_after_a_restored_backup_are_not_doubled(lab, tmp_
     assert not lab.alert("rewound", name)
 
 
+def test_trials_imported_anew_in_another_time_zone_replace_their_earlier_selves(lab, tmp_path):
+    folder, name = tmp_path / "moved", "B7 (simulated)"
+    write_trials(tmp_path / "B7", [trial("L", "left"), trial("R", "left"), trial("R", "right")])
+    for attempt, zone in enumerate(("UTC", "America/Los_Angeles", "UTC")):
+        import_pyoperant(tmp_path / "B7", anew := tmp_path / "anew", timezone=zone)
+        if attempt:
+            put_back(back_up(anew, tmp_path / f"{attempt}.sqlite"), folder)
+            shutil.rmtree(anew)
+        else:
+            lab.join(anew.rename(folder))
+        lab.sync(folder, name)
+        np.testing.assert_equal(read_trials(lab.copy(name)), read_trials(folder))
+        assert set(read_trials(folder)["utc_offset_s"] == 0) == {zone == "UTC"}
+        page = lab.web.get("/api/bird", params={"bird": name}).json()
+        assert [(each["hour"], each["trials"]) for each in page["learning"]] == [(9, 3)]
+        assert not lab.alert("rewound", name)
+
+
 def test_a_box_gives_no_file_whose_content_the_hub_does_not_know(bird):
     with closing(Outbox(bird)) as outbox:
         piece, content = outbox.piece(Wanted(name="hub.toml", sha256="0" * 64))
