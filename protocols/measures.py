@@ -12,8 +12,9 @@ for trials that share a sound or a day.
 - **Side bias** is the share of right answers, averaged over left and right stimuli, so 0.5 is even.
   A bird is called biased at 70% to one side, if that is more than two standard errors from even.
 - **d' and c** come from the rates of hits and false alarms, with half a trial added to each cell.
-- **Scaled accuracy** is (accuracy - 0.5) / (baseline - 0.5). Its interval joins the two Wilson
-  intervals by Fieller's rule, and needs a baseline clearly above chance.
+- **Scaled accuracy** is (accuracy - 0.5) / (baseline - 0.5). In both accuracies the sides that were
+  asked for weigh the same, so a bias cannot raise them. Its interval joins the two Wilson intervals
+  by Fieller's rule, and needs a baseline clearly above chance.
 - **The baseline** of some probes is the normal trials of the same visit and days, from the first of
   those probes to the last. If these are fewer than 100, the nearest others are added.
 - **The share ignored** is the trials with no response, among all that ran to their end.
@@ -207,6 +208,27 @@ class Counts:
         return self.balanced_accuracy - below, self.balanced_accuracy + above
 
     @property
+    def even_accuracy(self) -> float:
+        """The balanced accuracy over those ports that were asked for, even if that is one."""
+        shares = [correct / trials for correct, trials in self._by_port if trials]
+        return share(sum(shares), len(shares))
+
+    @property
+    def even_trials(self) -> float:
+        """How many trials `even_accuracy` is worth: all of them, if the ports had equal numbers."""
+        ports = [(correct / trials, trials) for correct, trials in self._by_port if trials]
+        if not ports:
+            return 0.0
+        worth = len(ports) ** 2 / sum(1 / trials for _, trials in ports)
+        variance = sum(each * (1 - each) / trials for each, trials in ports) / len(ports) ** 2
+        mean = self.even_accuracy
+        return min(worth, mean * (1 - mean) / variance) if variance else worth
+
+    @property
+    def even_interval(self) -> tuple[float, float]:
+        return interval(self.even_accuracy * self.even_trials, self.even_trials)
+
+    @property
     def right_share(self) -> float:
         """The plain share of answers that went right."""
         return share(self.right_correct + self.left_wrong + self.centre_to_right, self.trials)
@@ -289,17 +311,17 @@ def ignored_share(outcome: ArrayLike, trials: ArrayLike = 1) -> float:
 
 
 def scaled_interval(probes: Counts, baseline: Counts) -> tuple[float, float]:
-    """The 95% interval of `scaled_accuracy`, with the uncertainty of both accuracies."""
+    """The 95% interval of the `scaled_accuracy` of two even accuracies, with the doubt of both."""
     chance = baseline.chance
-    if not (probes.trials and baseline.accuracy_interval[0] > chance):
+    if not (probes.trials and baseline.even_interval[0] > chance):
         return math.nan, math.nan
-    top, bottom = probes.accuracy - chance, baseline.accuracy - chance
+    top, bottom = probes.even_accuracy - chance, baseline.even_accuracy - chance
     limits = []
-    for sign, end in zip((-1, 1), probes.accuracy_interval, strict=True):
+    for sign, end in zip((-1, 1), probes.even_interval, strict=True):
         # The limit r solves (top - r bottom)^2 = top_error^2 + (r bottom_error)^2.
-        top_error = end - probes.accuracy
+        top_error = end - probes.even_accuracy
         smaller_baseline = sign * (end - chance) > 0
-        bottom_error = baseline.accuracy_interval[not smaller_baseline] - baseline.accuracy
+        bottom_error = baseline.even_interval[not smaller_baseline] - baseline.even_accuracy
         square = bottom**2 - bottom_error**2
         if square <= 0:
             return math.nan, math.nan

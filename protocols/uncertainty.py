@@ -1,7 +1,8 @@
 """Intervals and tests for trials that share a sound, a day or a bird, and so are not independent.
 
 An estimate's variance is that of independent trials (or birds), plus what each kind of unit adds
-to it.
+to it. A few units may agree by chance and so seem to add nothing. Therefore no interval is narrower
+than the t interval of any one kind of unit, which for two days has one degree of freedom.
 """
 
 import math
@@ -19,7 +20,8 @@ from protocols.measures import NO_PORT, Counts, counts_of, interval, ports_of
 
 Floats = NDArray[np.float64]
 
-# With one degree of freedom, a chance difference between two days would hide any result.
+# For tests, which a chance difference between two days would otherwise fail. They stay valid,
+# since a bird that cannot tell the sounds apart does no better on one day than on another.
 _LEAST_FREEDOM = 2.0
 _ROUNDING = 1e-9
 
@@ -30,22 +32,29 @@ class Spread:
 
     variance: float = 0.0
     freedom: float = math.inf
+    floors: tuple["Spread", ...] = ()
+    """What each kind of unit gives when taken alone."""
 
     def __add__(self, other: "Spread") -> "Spread":
         """Each part counts by its variance. Satterthwaite's rule covers too little on few units."""
         variance = self.variance + other.variance
         doubt = sum(part.variance / part.freedom for part in (self, other))
-        return Spread(variance, variance / doubt if doubt else math.inf)
+        return Spread(variance, variance / doubt if doubt else math.inf, self.floors + other.floors)
 
     def p_value(self, estimate: float) -> float:
         """The two-sided t-test against zero."""
         if not self.variance:
             return 0.0 if estimate else 1.0
-        return t_tails(abs(estimate) / math.sqrt(self.variance), self.freedom)
+        tests = [(each.variance, max(each.freedom, _LEAST_FREEDOM)) for each in self.floors]
+        tests.append((self.variance, self.freedom))
+        return max(t_tails(estimate / math.sqrt(variance), freedom) for variance, freedom in tests)
 
     def margin(self, confidence: float = 0.95) -> float:
         """Half the width of the t interval."""
-        return critical_t(self.freedom, confidence) * math.sqrt(self.variance)
+        spreads = (self, *self.floors)
+        return max(
+            critical_t(each.freedom, confidence) * math.sqrt(each.variance) for each in spreads
+        )
 
 
 def added_by(
@@ -86,10 +95,13 @@ def added_by(
             moved *= math.sqrt(1 + 1 / max(group.max(), 1))
             counted = np.bincount(_crossed(unit, group), moved)
         of_units = float(np.sum(np.bincount(unit, moved) ** 2))
+        if of_units <= _ROUNDING * float(influence @ influence):
+            continue
+        sizes = np.bincount(unit, weight * compared)
+        freedom = float(sizes.sum() * np.sum(weight * left) / np.sum(sizes**2))
+        total += Spread(floors=(Spread(of_units, max(freedom, 1)),))
         added = of_units - float(np.sum(counted**2))
         if added > _ROUNDING * of_units:
-            sizes = np.bincount(unit, weight * compared)
-            freedom = float(sizes.sum() * np.sum(weight * left) / np.sum(sizes**2))
             # What is added is as unsure as the units' whole variance. The limit of one half lets
             # the interval widen smoothly from an addition of nothing.
             total += Spread(added, max(freedom, _LEAST_FREEDOM) * max(added / of_units, 0.5))
@@ -109,11 +121,14 @@ def share_interval(
     added = (
         added_by(units, deviations(values, strata) / count, strata=strata) if units else Spread()
     )
-    worth = float(count)
-    if added.variance and 0 < share < 1:
-        of_trials = Spread(share * (1 - share) / count)
-        worth *= (of_trials.margin() / (of_trials + added).margin()) ** 2
-    return interval(share * worth, worth)
+    return _widened(share, count, added)
+
+
+def _widened(share: float, trials: float, added: Spread) -> tuple[float, float]:
+    if added.floors and 0 < share < 1:
+        of_trials = Spread(share * (1 - share) / trials)
+        trials *= (of_trials.margin() / (of_trials + added).margin()) ** 2
+    return interval(share * trials, trials)
 
 
 def deviations(values: ArrayLike, strata: ArrayLike) -> Floats:
@@ -151,27 +166,34 @@ class Answers(Counts):
     def accuracy_interval(self) -> tuple[float, float]:
         return share_interval(self.was_correct, self.units, self.asked)
 
+    @cached_property
+    def even_interval(self) -> tuple[float, float]:
+        added = (
+            added_by(self.units, self.influence(), strata=self.asked) if self.trials else Spread()
+        )
+        return _widened(self.even_accuracy, self.even_trials, added)
+
     @property
     def p_chance(self) -> float:
         """The t-test of balanced accuracy, or `p_shuffled` where that is the stricter."""
         exact = self.p_shuffled
         if math.isnan(exact):
             return exact
-        added = added_by(self.units, self.influence(balanced=True), strata=self.asked)
-        if not added.variance:
+        added = added_by(self.units, self.influence(), strata=self.asked)
+        if not added.floors:
             return exact
         table = self.table
         asked = table.sum(1) > 0
         trials, guessed = table.sum(1)[asked], table.sum(0)[asked] / self.trials
-        excess = float(np.sum(table.diagonal()[asked] / trials - guessed)) / self.choices
-        spread = Spread(float(np.sum(guessed * (1 - guessed) / trials)) / self.choices**2) + added
+        excess = float(np.mean(table.diagonal()[asked] / trials - guessed))
+        spread = Spread(float(np.sum(guessed * (1 - guessed) / trials)) / len(trials) ** 2) + added
         return max(exact, spread.p_value(excess))
 
-    def influence(self, balanced: bool) -> Floats:
-        """How far each trial moved the accuracy, or the balanced accuracy."""
-        of_port = self.table.sum(1)[self.asked]
+    def influence(self) -> Floats:
+        """How far each trial moved `even_accuracy`."""
+        trials = self.table.sum(1)
         moved = deviations(self.was_correct, self.asked)
-        return moved / (self.choices * of_port if balanced else self.trials)
+        return np.asarray(moved / (np.count_nonzero(trials) * trials[self.asked]))
 
 
 def codes_of(labels: ArrayLike) -> NDArray[np.intp]:

@@ -7,9 +7,8 @@ twelve birds heard them. Each interval therefore allows for the units that its t
   The test against chance is Fisher's, since each trial's side is drawn at random.
 - **One bird's probes** count sounds and days. The test is a t-test with both sides weighted
   equally, or Fisher's where that is stricter.
-- **Probes across birds** count birds, sounds and days. The test is a t-test of the scaled accuracy,
-  which must also pass with both sides weighted equally. `p_t_test_of_birds` is the plain t-test,
-  which ignores the sounds.
+- **Probes across birds** count birds, sounds and days. The test is a t-test of the scaled accuracy.
+  `p_t_test_of_birds` is the plain t-test, which ignores the sounds.
 - **Psychometric curves** count days.
 - **One day, one block and a baseline** count trials, and have Fisher's test.
 
@@ -20,9 +19,12 @@ the number of independent trials that its own trials are worth. Two birds heard 
 its hash is the same or, in pyoperant's records, its file name.
 
 A single day, or a single sound on a side, cannot be compared with another. The result then holds
-for that day or those sounds only, and the columns `days` and `stimuli` give the counts. With two or
-three days, or four sounds, that differ much, the intervals are somewhat too narrow. Tests are not
-corrected for the number of conditions.
+for that day or those sounds only, and the columns `days` and `stimuli` give the counts. Tests are
+not corrected for the number of conditions.
+
+No interval is narrower than the t interval of its days alone, or of its sounds alone. Two days say
+little about how much days differ, so their interval is wide, and a third day narrows it greatly.
+A test against chance can still pass on two days, since no day helps a bird that guesses.
 """
 
 from collections.abc import Iterator
@@ -231,10 +233,12 @@ def _scaled(bird: Bird, probe_rows: Rows) -> Row:
     # A few probes may all have gone to the sides, though there were three choices.
     return ({"chance": baseline.chance} if baseline.trials else {}) | {
         "baseline_scored": baseline.trials,
-        "baseline_accuracy": baseline.accuracy,
-        "baseline_low": baseline.accuracy_interval[0],
-        "baseline_high": baseline.accuracy_interval[1],
-        "scaled": measures.scaled_accuracy(probes.accuracy, baseline.accuracy, baseline.chance),
+        "baseline_accuracy": baseline.even_accuracy,
+        "baseline_low": baseline.even_interval[0],
+        "baseline_high": baseline.even_interval[1],
+        "scaled": measures.scaled_accuracy(
+            probes.even_accuracy, baseline.even_accuracy, baseline.chance
+        ),
         "scaled_low": low,
         "scaled_high": high,
     }

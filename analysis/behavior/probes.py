@@ -2,8 +2,8 @@
 
 As in Figure 3.6 of Chen (2022), probe accuracy is scaled so that 0 is chance and 1 is the bird's
 accuracy on its training sounds. It can pass 1 or fall below 0. Chance is a half, or a third with
-three choices. That holds for a biased bird only if the ports are asked for equally, as they are in
-a box's probes.
+three choices. The sides weigh the same in both accuracies, however often each was asked for, so a
+side bias does not move the result. Probes that all ask for one side cannot tell a bias from skill.
 
 Birds go on learning, so unlike in the thesis each condition has its own baseline. This is the
 normal trials between its first and last probe, on the days that had such probes, in the same visit
@@ -64,11 +64,9 @@ def across_birds(probes: list[Probed]) -> Iterator[Row]:
         mean = float(np.mean(scaled)) if birds else math.nan
         margin = p_chance = p_t_test = math.nan
         if len(birds) >= MIN_BIRDS_TO_TEST and len(set(scaled)) > 1:
-            _, of_birds, spread = _mean(birds, balanced=False)
-            margin, p_t_test = spread.margin(), of_birds.p_value(mean)
-            # A bias that the birds share would beat chance if one side had more probes.
-            balanced, _, balanced_spread = _mean(birds, balanced=True)
-            p_chance = max(spread.p_value(mean), balanced_spread.p_value(balanced))
+            of_birds, spread = _spreads(birds)
+            margin, p_chance = spread.margin(), spread.p_value(mean)
+            p_t_test = of_birds.p_value(mean)
         yield {
             **dict(zip(_GROUPED_BY, key, strict=True)),
             "birds": len(birds),
@@ -83,21 +81,19 @@ def across_birds(probes: list[Probed]) -> Iterator[Row]:
         }
 
 
-def _mean(birds: list[Probed], balanced: bool) -> tuple[float, Spread, Spread]:
-    """The mean scaled accuracy, its spread over birds, and that with sounds and days added."""
-    values, influence = [], []
-    for row, answers in birds:
-        both = balanced and not math.isnan(answers.balanced_accuracy)
-        accuracy = answers.balanced_accuracy if both else answers.accuracy
-        scale = row["baseline_accuracy"] - row["chance"]
-        values.append((accuracy - row["chance"]) / scale)
-        influence.append(answers.influence(both) / scale / len(birds))
+def _spreads(birds: list[Probed]) -> tuple[Spread, Spread]:
+    """That of the mean scaled accuracy over birds, and the same with sounds and days added."""
+    values = [row["scaled"] for row, _ in birds]
+    influence = [
+        answers.influence() / (row["baseline_accuracy"] - row["chance"]) / len(birds)
+        for row, answers in birds
+    ]
     of_birds = Spread(float(np.var(values, ddof=1)) / len(birds), len(birds) - 1)
     bird = np.repeat(np.arange(len(birds)), [len(each) for each in influence])
     side = np.concatenate([each.answers.asked for each in birds])
     units = [_joined(birds, 0), _sounds(birds)]
     added = added_by(units, np.concatenate(influence), strata=3 * bird + side, within=bird)
-    return float(np.mean(values)), of_birds, of_birds + added
+    return of_birds, of_birds + added
 
 
 def _joined(birds: list[Probed], unit: int) -> NDArray[Any]:

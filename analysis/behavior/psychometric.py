@@ -219,8 +219,6 @@ def _widened(
         moved = moved - moved.sum() * variance / variance.sum()
         of_trials = Spread(float(variance.sum()))
         spread = of_trials + added_by([day], moved, information=variance)
-        if day.max() >= 2:  # A few days may agree by chance, although boundaries do move.
-            spread = Spread(spread.variance, min(spread.freedom, int(day.max())))
         widening = spread.margin(confidence) / of_trials.margin(confidence)
         widened[at] += (widening - 1) * (limits[at] - best[at])
     # The midpoint may lie beyond the stimuli, but no other parameter beyond its bounds.

@@ -40,7 +40,8 @@ TERMS = {
     "false alarm.",
     "Probes": "Test sounds that bring neither food nor a timeout.",
     "Scaled accuracy": "Accuracy on probes, where 0 is chance and 100% is the baseline: the bird's "
-    "accuracy on normal trials in the same period.",
+    "accuracy on normal trials in the same period. The answers that were asked for weigh the same "
+    "in each, so that a bias does not move it.",
     "First exposures": "Trials on which the bird heard a sound for the first time.",
     "Psychometric curve": "The share of one answer along a series of sounds. It runs from its "
     "lower to its upper level, and is halfway at the midpoint. Steepness is how fast it changes.",

@@ -48,8 +48,9 @@ def probed(rng, log_odds, of_sound, of_day, count, right_sounds=0.5, bias=0.0):
     return Probed(row, next(probe_answers(bird, "stage", "condition")))
 
 
-def one_bird(rng, log_odds, sounds=8):
-    return probed(rng, log_odds, rng.normal(0, 0.8, sounds), rng.normal(0, 0.3, 5), 200).row
+def one_bird(rng, log_odds, sounds=8, days=5, **lean):
+    moves = rng.normal(0, 0.8, sounds), rng.normal(0, 0.3, days)
+    return probed(rng, log_odds, *moves, 200, **lean).row
 
 
 def room(rng, log_odds, birds=12, **lean):
@@ -141,6 +142,20 @@ CASES = [
          two_stages),
     case("A midpoint that moves by 4 steps from day to day, over 6 uneven days",
          "its interval covers", "coverage", partial(drifting, days=6)),
+    *(case(f"A midpoint that moves by 4 steps from day to day, over {days} uneven days",
+           "its interval covers", "coverage", partial(drifting, days=days)) for days in (2, 3)),
+    case("One bird on 4 probe sounds, at chance", "`p_chance` < 0.05", "false positives",
+         lambda rng: one_bird(rng, 0, 4)["p_chance"] < 0.05),
+    case("One bird on 4 probe sounds, 70% correct", "the accuracy's interval covers", "coverage",
+         lambda rng: covers(one_bird(rng, 1, 4), "accuracy", mean_accuracy(1, np.hypot(0.8, 0.3)))),
+    case("One bird on 40 probe sounds over 2 days, 70% correct", "the accuracy's interval covers",
+         "coverage", lambda rng: covers(one_bird(rng, 1, 40, days=2), "accuracy",
+                                        mean_accuracy(1, np.hypot(0.8, 0.3)))),
+    case("One bird on 40 probe sounds over 2 days, 70% correct", "`p_chance` < 0.05", "power",
+         lambda rng: one_bird(rng, 1, 40, days=2)["p_chance"] < 0.05),
+    case("One bird at chance, biased to the side that has 80% of the probes",
+         "the scaled interval covers", "coverage",
+         lambda rng: covers(one_bird(rng, 0, 40, right_sounds=0.8, bias=1.5), "scaled", 0)),
     case("Training accuracy that differs from day to day", "its interval covers", "coverage",
          daily_accuracy),
     case("A bird at 75% whose bias changes daily", "the interval of its last trials covers",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from protocols.measures import Counts
+from protocols.measures import Counts, scaled_accuracy, scaled_interval
 from protocols.uncertainty import Answers, Spread, added_by, share_interval
 
 SIDES = np.array(["left", "right"], object)
@@ -57,3 +57,32 @@ def test_crossed_units_give_the_variance_of_a_two_way_analysis():
 
 def test_no_trials_give_no_interval():
     assert np.isnan(share_interval([], [[]])).all()
+
+
+@pytest.mark.parametrize("days", [2, 3, 4])
+@pytest.mark.parametrize("day_sd", [0.03, 0.1])
+def test_an_interval_from_few_days_covers_the_truth(days, day_sd):
+    rng, day = np.random.default_rng(0), np.repeat(np.arange(days), 500)
+    chances = rng.normal(0.5, day_sd, (600, days))
+    limits = np.array([share_interval(rng.random(len(day)) < p[day], [day]) for p in chances])
+    assert np.mean((limits[:, 0] <= 0.5) & (limits[:, 1] >= 0.5)) > 0.93
+
+
+@pytest.mark.parametrize("listens", [0, 0.4])
+def test_a_bias_does_not_move_the_scaled_accuracy_of_unequal_sides(listens):
+    def counts(listens, left, right):
+        """When it does not listen, the bird goes right four times in five."""
+        wrong = round(left * (1 - listens) * 0.8), round(right * (1 - listens) * 0.2)
+        return Counts(left - wrong[0], wrong[0], right - wrong[1], wrong[1])
+
+    probes, baseline = counts(listens, 50, 200), counts(0.8, 300, 100)
+    scaled = scaled_accuracy(probes.even_accuracy, baseline.even_accuracy)
+    low, high = scaled_interval(probes, baseline)
+    assert scaled == pytest.approx(listens / 0.8)
+    assert scaled - 0.2 < low < scaled < high < scaled + 0.2
+
+
+@pytest.mark.parametrize("counts", [Counts(45, 5, 20, 30), Counts(30, 10)], ids=["equal", "one"])
+def test_equal_sides_or_one_side_give_the_plain_accuracy(counts):
+    assert counts.even_accuracy == pytest.approx(counts.accuracy)
+    assert counts.even_interval == pytest.approx(counts.accuracy_interval)

@@ -48,7 +48,7 @@ def probe_results(copy: Copy) -> list[dict[str, Any]]:
                 "ignored": measures.ignored_share(outcome[rows]),
                 "p": probes.p_chance,
                 "scaled": measures.scaled_accuracy(
-                    probes.accuracy, baseline.accuracy, baseline.chance
+                    probes.even_accuracy, baseline.even_accuracy, baseline.chance
                 ),
                 "scaled_interval": measures.scaled_interval(probes, baseline),
                 **measures_of(probes),
