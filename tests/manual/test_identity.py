@@ -86,7 +86,8 @@ def test_behavior(follow):
     birds = read_table("report/birds.csv")
     assert birds.text("bird") == ["007", "B1234"]
     assert birds.numbers("accuracy").tolist() == [0.9, 0.9]
-    assert [row["scaled"] for row in names["probes"]] == pytest.approx([(2 / 3 - 0.5) / 0.4] * 2)
+    scaled = ((10 / 20 + 1) / 2 - 0.5) / ((45 / 55 + 1) / 2 - 0.5)  # Each side weighs the same.
+    assert [row["scaled"] for row in names["probes"]] == pytest.approx([scaled] * 2)
 
 
 def test_psychometrics(follow):
