@@ -17,10 +17,8 @@ misses 30 dB, and its finding is then "no".
 
 Sounds under 1 s have hardly more freedom than there are statistics. With all components, a motif
 takes longer, matches less well in its unscored bands, and may resemble the original. At 110 ms all
-components are about 1,300 numbers and the envelopes have 1,408, so noise alone seldom finds a
-match with C2. For a sound under 0.3 s the search then starts again from a mix of noise and the
-sound's own envelopes, with the sound's own waveform in its lowest bands. `borrowed` records the
-share of that mix, and is 0 for every other sound.
+components are about 1,300 numbers and the envelopes have 1,408, so the search seldom finds a
+match with C2.
 """
 
 from dataclasses import dataclass
@@ -36,11 +34,12 @@ from analysis.texture.components import CLASSES, canonical_name, statistics_of
 from analysis.texture.envelopes import resample, resampling_taps, rms, to_model_rate
 from analysis.texture.filters import RATE_HZ, RMS, Floats
 from analysis.texture.statistics import measure, snr_db
-from analysis.texture.synthesis.search import GOAL_DB, Candidate, Search
+from analysis.texture.synthesis.search import GOAL_DB, Search
 from analysis.texture.synthesis.stopband import WHOLE_BAND_HZ
 from oscine.errors import OscineError
 
 LONGEST_S = 60.0
+_SYLLABLE_S = 0.3
 
 _EVALUATIONS = 1300
 _PATIENT_BELOW_S, _MOST_PATIENCE = 3.0, 4.0  # short sounds need more evaluations, and cheaper ones
@@ -58,10 +57,6 @@ class Synthesis:
         Samples a second.
     snr_db : dict of str to float
         The match of every class to the original's, imposed or left out, on these very samples.
-    borrowed : float
-        0 for a sound that grew from noise alone. A sound under 0.3 s has so little freedom that
-        with C2 the search may have to start from its own envelopes. This is then their share of
-        that start, up to 1, and the result resembles the original, in left-out classes too.
 
     Examples
     --------
@@ -79,7 +74,6 @@ class Synthesis:
     seed: int
     evaluations: int
     window: str = "flat"
-    borrowed: float = 0.0
 
     @property
     def spectrum_imposed(self) -> bool:
@@ -102,7 +96,6 @@ class Synthesis:
         return {
             "seed": self.seed,
             "spectrum_imposed": self.spectrum_imposed,
-            "borrowed": self.borrowed,
             "worst_imposed_snr_db": round(self.worst_snr_db, 2),
             **{f"snr_db_{name}": round(value, 2) for name, value in self.snr_db.items()},
         }
@@ -184,29 +177,28 @@ def synthesize(
     finish = partial(with_ramps, rate=RATE_HZ, ramp_s=ramp_s)
     search = Search(original, imposed, finish, band_hz, np.random.default_rng(seed))
 
-    def confirmed(found: Candidate) -> Synthesis:
-        output = _at_rate(found.sound * (rms(original) / RMS), out_rate, length)
+    def confirmed(sound: Floats) -> Synthesis:
+        output = _at_rate(sound * (rms(original) / RMS), out_rate, length)
         texture = measure(output, out_rate, "flat")
         scores = snr_db(search.target, texture, CLASSES)
-        spent = round(search.evaluations)
-        return Synthesis(
-            output, out_rate, scores, imposed, name, seed, spent, "flat", found.borrowed
-        )
+        return Synthesis(output, out_rate, scores, imposed, name, seed, round(search.evaluations))
 
     candidates = search.candidates()
     best = latest = next(candidates)
     while search.evaluations < max_evaluations:
-        if latest.worst_db >= GOAL_DB and (result := confirmed(latest)).converged:
+        if latest.worst_db >= GOAL_DB and (result := confirmed(latest.sound)).converged:
             return result
         latest = next(candidates)
         best = max(best, latest, key=lambda candidate: candidate.worst_db)
-    result = confirmed(best)
+    result = confirmed(best.sound)
+    advice = "Use a longer clip or fewer components, or try another seed or more evaluations."
+    if "mod_C2" in imposed and original.size < _SYLLABLE_S * RATE_HZ:
+        advice = "A single syllable has too little freedom for C2. Leave C2 out, or use more song."
     if result.converged or allow_unconverged:
         return result
     raise NotConverged(
         f"The {name} synthesis did not converge: {result.worst_class} reached "
-        f"{result.worst_snr_db:.1f} dB of {GOAL_DB:.0f}. Use a longer clip or fewer components, "
-        "or try another seed or more evaluations."
+        f"{result.worst_snr_db:.1f} dB of {GOAL_DB:.0f}. {advice}"
     )
 
 

@@ -67,11 +67,6 @@ class SyntheticSounds(Result):
             f"{len(self.rows)} of {self.asked_for} noises were made, and they match every imposed "
             f"statistic of their originals to {worst_db:.1f} dB or better."
         )
-        if borrowing := sum(row["borrowed"] > 0 for row in self.rows):
-            text += (
-                f" To match C2 in so short a sound, {borrowing} had to start from the original's "
-                "own envelopes, and so resemble it. The column 'borrowed' marks them."
-            )
         if len(self.rows) == self.asked_for:
             return Finding("yes", text)
         return Finding("no", f"Only {text} The others are listed with the reason.")

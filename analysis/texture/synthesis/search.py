@@ -4,13 +4,11 @@ Progress is always judged by the exact measurement. When it stalls, a narrow ban
 gets fresh noise, or else the whole sound does. Work is counted in evaluations of the loss, not in
 seconds, so a seed fixes the result.
 
-A syllable that cannot reach C2 from noise starts again from a mix of noise and its own envelopes,
-with a share of those that grows until it does. The narrow low bands have fewer bins than
-statistics, so they then start from the syllable's own waveform.
+The search sees only the original's statistics and spectrum. Starting from its envelopes would let a
+syllable reach C2, but the result would then be a blurred copy, and no control.
 """
 
 from collections.abc import Callable, Generator, Iterator
-from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -44,9 +42,6 @@ _STALL_ROUNDS, _STALL_DB = 6, 1.0
 _ROUNDS_NEAR_GOAL = 25
 _REDRAW_ROUNDS, _REDRAW_GAIN_DB, _FAILED_REDRAWS = 3, 0.3, 6
 _NARROW_BINS = 40
-_SYLLABLE_FRAMES = 120
-_NOISE_EVALUATIONS = 1000  # after these a syllable borrows from the original
-_BORROWED_SHARES = (0.4, 0.6, 0.8)  # and then all
 _WEAK_SHARE_STEP, _LEAST_WEAK_SHARE = 0.15, 0.01
 
 
@@ -55,7 +50,6 @@ class Candidate(NamedTuple):
     spectrum: Complexes
     snrs_db: dict[str, float]  # the imposed classes
     band_errors: Floats  # summed over those classes
-    borrowed: float  # the original's share of the envelopes that the search began with
 
     @property
     def worst_db(self) -> float:
@@ -77,7 +71,6 @@ class Search:
         self._envelopes = cochlear_envelopes(spectrum)
         self.target = texture_of(self._envelopes, subband_variances(spectrum), "flat")
         self.evaluations = 0.0
-        self._borrowed = 0.0
         self._imposed, self._finish, self._rng = imposed, finish, rng
         self._model = Subbands(original.size // FRAME)
         self._loss = TextureLoss(self.target, imposed, self._model.frames)
@@ -88,20 +81,6 @@ class Search:
 
     def candidates(self) -> Iterator[Candidate]:
         """The sound after each round, without end."""
-        may_borrow = "mod_C2" in self._imposed and self._model.frames < _SYLLABLE_FRAMES
-        for candidate in self._from_noise():
-            yield candidate
-            if may_borrow and self.evaluations > _NOISE_EVALUATIONS:
-                break
-        for self._borrowed in chain(_BORROWED_SHARES, repeat(1.0)):
-            yield from self._refine(*self._start())
-
-    def _ease_weak_bands(self) -> None:
-        """A short sound has too little freedom for all bands, so the unscored ones give way."""
-        eased = self._loss.weak_share * _WEAK_SHARE_STEP
-        self._loss.weak_share = max(eased, _LEAST_WEAK_SHARE)
-
-    def _from_noise(self) -> Iterator[Candidate]:
         while True:
             spectrum, scales = self._start()
             best, failures = (yield from self._refine(spectrum, scales)), 0
@@ -112,20 +91,21 @@ class Search:
                 best = max(best, redrawn, key=lambda candidate: candidate.worst_db)
             self._ease_weak_bands()
 
+    def _ease_weak_bands(self) -> None:
+        """A short sound has too little freedom for all bands, so the unscored ones give way."""
+        eased = self._loss.weak_share * _WEAK_SHARE_STEP
+        self._loss.weak_share = max(eased, _LEAST_WEAK_SHARE)
+
     def _start(self) -> tuple[Complexes, Scales]:
         """Fresh noise under a fresh sketch."""
         spectrum, envelopes, noise, _ = self._measure(self._noise())
         scales = Scales.of(self.target, noise, self._imposed, self._model.frames)
-        mixed = (1 - self._borrowed) * _standard(envelopes)
-        mixed += self._borrowed * _standard(self._envelopes)
         # Short sounds have few degrees of freedom and need a closer sketch, which costs little.
         allowed = int(np.clip(70_000 / self._model.frames, 40, 250))
         self._loss.make_exact_at(self._envelopes, self.target)
-        sketch, spent = sketch_envelopes(self._loss, _standard(mixed), scales, allowed)
+        sketch, spent = sketch_envelopes(self._loss, _standard(envelopes), scales, allowed)
         self.evaluations += _SKETCH_COST * (spent + _IMPOSING_PASSES)
-        most_bins = self._borrowed * _NARROW_BINS
-        narrow = (band.bins.stop for band in self._model.bands[:-1] if band.gain.size < most_bins)
-        return self._impose(sketch, spectrum, self._original[: max(narrow, default=0)]), scales
+        return self._impose(sketch, spectrum), scales
 
     def _redrawn(self, stalled: Candidate) -> Complexes:
         """New phases for one band. One with few DFT bins is easily caught in a local minimum."""
@@ -145,7 +125,7 @@ class Search:
             spectrum, envelopes, texture, sound = self._measure(spectrum)
             errors = np.sum([band_errors(self.target, texture, name) for name in self._imposed], 0)
             snrs_db = snr_db(self.target, texture, self._imposed)
-            candidate = Candidate(sound, spectrum, snrs_db, errors, self._borrowed)
+            candidate = Candidate(sound, spectrum, snrs_db, errors)
             if not scores_db or candidate.worst_db > max(scores_db):
                 best = candidate
             yield candidate
@@ -178,11 +158,10 @@ class Search:
             spectrum = self._stopband.matched(spectrum)
         return spectrum
 
-    def _impose(self, sketch: Singles, spectrum: Complexes, kept: Complexes) -> Complexes:
+    def _impose(self, sketch: Singles, spectrum: Complexes) -> Complexes:
         """Bands overlap, so one pass of gains does not give them their envelopes.
 
-        It is repeated with momentum, as in the fast Griffin-Lim algorithm. The lowest bins are
-        held at `kept`.
+        It is repeated with momentum, as in the fast Griffin-Lim algorithm.
         """
         floor = np.full(self._model.size, 1e-30, dtype=np.float32)
         lowest, ahead = 0.05 * sketch.mean(axis=1, keepdims=True), spectrum
@@ -195,7 +174,6 @@ class Search:
             change = self._model.merge(self._model.modulate(subbands, gains)) - ahead
             imposed = ahead + change * self._stopband.damping
             imposed[[0, -1]] = spectrum[[0, -1]]
-            imposed[: kept.size] = kept
             imposed = self._stopband.matched(imposed)
             ahead = imposed + _MOMENTUM * (number > 0) * (imposed - spectrum)
             spectrum = imposed

@@ -62,23 +62,15 @@ def test_a_syllable_escapes_the_local_minima_of_its_narrow_bands(data_dir):
     clip, rate = soundfile.read(folder / "song.flac", start=int(onset_s * 44_100), frames=4851)
     scores = exact_snr_db(clip, rate, synthesize(clip, rate, "M"))
     assert min(scores[name] for name in CLASSES["M"]) >= 30
+    with pytest.raises(NotConverged, match="Leave C2 out"):
+        synthesize(clip, rate, max_evaluations=1)
 
 
-@pytest.mark.parametrize("components", ["MC0PC2", "MC0PC1C2"])
-def test_a_syllable_reaches_c2_and_says_what_it_borrowed(data_dir, components):
-    clip, rate = soundfile.read(data_dir / "texture_reference/syllable_110ms.wav")
-    result = synthesize(clip, rate, components)
-    scores = exact_snr_db(clip, rate, result)
-    assert {name for name, value in scores.items() if value >= 30} == set(result.imposed)
-    assert 0 < result.record()["borrowed"] < 1
-    assert abs(np.corrcoef(clip, result.samples)[0, 1]) < 0.6
-
-
-def test_clean_song_needs_few_evaluations_and_nothing_of_the_original():
+def test_clean_song_needs_few_evaluations():
     song = Singer(2).sing(bouts=1, motifs_per_bout=7, pause_s=0.05, noise_rms=2e-3)
     clip = song.samples[: 2 * song.rate]
     result = synthesize(clip, song.rate, max_evaluations=250)
-    assert min(exact_snr_db(clip, song.rate, result).values()) >= 30 and result.borrowed == 0
+    assert min(exact_snr_db(clip, song.rate, result).values()) >= 30
 
 
 def test_a_seed_fixes_the_sound_and_the_spectrum_can_be_left_free(song):
