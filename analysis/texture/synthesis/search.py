@@ -4,7 +4,7 @@ Progress is always judged by the exact measurement. When it stalls, a narrow ban
 gets fresh noise, or else the whole sound does. Work is counted in evaluations of the loss, not in
 seconds, so a seed fixes the result.
 
-The search sees only the original's statistics and spectrum. Starting from its envelopes would let a
+The search always starts from noise. Starting from the original's envelopes would let a
 syllable reach C2, but the result would then be a blurred copy, and no control.
 """
 
