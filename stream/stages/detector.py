@@ -52,6 +52,7 @@ SPIKE_SD, FEWEST_SPIKES = 5.0, 4
 CLEAR_MAJORITY = 0.8
 
 _COMMON_WIDER = 1.5  # The common signal's threshold in its own SDs, against a channel's.
+_PULL_ON_MEDIAN = 1.8  # In SDs of the noise, divided by the number of channels.
 _MAD_TO_SD = 1 / 0.6745
 _FLAT_UV = 1e-3
 _LONG_AGO = -(2**62)
@@ -181,10 +182,11 @@ def calibrate(
     noises, common = noises[:-1], noises[-1]
     if (typical := np.median(noises)) <= _FLAT_UV:
         raise OscineError("Most channels carry the very same signal. Check for a short circuit.")
-    # A channel that is often the median itself looks quieter than it is.
-    floored = np.maximum(noises, np.minimum(alone, typical) / settings.bad_noise_ratio)
-    thresholds = settings.threshold_sd * floored
-    ways = _polarities(traces, floored, calm, settings)
+    # Each channel pulls the median towards itself, and so looks quieter than its peaks are.
+    referenced = ~drowned & (len(good) >= FEWEST_SHARED_CHANNELS)
+    true_noises = noises + referenced * _PULL_ON_MEDIAN * typical / len(good)
+    thresholds = settings.threshold_sd * true_noises
+    ways = _polarities(traces, true_noises, calm, settings)
     common_threshold = max(np.median(thresholds), _COMMON_WIDER * settings.threshold_sd * common)
     return settings.changed(
         thresholds_uv=dict(zip(kept, thresholds.tolist(), strict=True)),

@@ -206,3 +206,15 @@ def test_a_quiet_channel_is_kept_for_its_spikes_and_each_bad_one_is_named(n_chan
     samples, units, used = detect_in_blocks([voltage], names_of(voltage), RATE, DetectorSettings())
     assert list(used.dropped) == ["CH2"] and "Left out channel 'CH2': no spikes" in used.notes()[0]
     assert share_found(samples[units == 0], starts) == 1 and np.sum(units == 0) < 1.3 * len(starts)
+
+
+@pytest.mark.parametrize("n_channels", [8, 9, 16, 32])
+def test_noise_crosses_as_seldom_after_referencing_even_on_a_quiet_channel(n_channels):
+    voltage = white(4, n_channels)
+    voltage[:, 0] *= 0.3
+    voltage += white(4, 1, seed=1)
+    downward = DetectorSettings(polarity="down")
+    _, units, _ = detect_in_blocks([voltage], names_of(voltage), RATE, downward)
+    rates_hz = np.bincount(units, minlength=n_channels) / 4
+    # By Rice's formula, normal noise in this band passes 4 SDs about once a second.
+    assert 0.4 < rates_hz[1:].mean() < 2 and rates_hz[0] < 4
