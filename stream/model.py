@@ -89,10 +89,11 @@ class Activity(NamedTuple):
     dispersion: NDArray[np.float32]  # Each unit's variance, over that of Poisson counts.
     ordinary: NDArray[np.float32]  # (3, units): the evidence of a fault that counts for nothing.
     longest_empty: NDArray[np.float32]  # One number: the most windows on end without a spike.
+    busiest: NDArray[np.float32]  # One number: the highest lasting count of all units in a window.
 
     def fits(self, units: int) -> bool:
         states = len(self.transitions)
-        shapes = [(units, states), (states, states), (units,), (3, units), (1,)]
+        shapes = [(units, states), (states, states), (units,), (3, units), (1,), (1,)]
         return [part.shape for part in self] == shapes and all(
             part.dtype == np.float32 and np.isfinite(part).all() and (part > 0).all()
             for part in self

@@ -9,7 +9,8 @@ Cumulative sums (Page's test) gather evidence of three things: that a unit is de
 too fast, and that two units have changed places. A wrong probe or a scrambled map shows as all
 three. A rate between half and twice the training's is no evidence. Each unit's evidence is scaled
 down by how bursty it is and by how little training saw of it. It counts only beyond the most that
-the training recording itself gives, as it is and with drift added.
+the training recording itself gives, as it is and with drift added. Once all units together
+keep firing over twice as fast as they ever did for half a second, every spike is evidence.
 
 Sound stops when more than one unit in 50 is a suspect, when one unit's excess of spikes is that of
 so many average units, or when no unit fires at all. Fewer suspects are only named. Sound returns
@@ -65,6 +66,8 @@ _REHEARSED_DRIFT, _REHEARSALS = 1.6, 4
 _FEW_SPIKES, _BRIEF_S = 60, 20
 _MOST_DISCOUNT = 3  # Any more, and even a scrambled map would pass.
 _MOST_PAIRS_NAMED = 3
+_FADING = (1 - kernel.LASTING_KEPT) * kernel.LASTING_KEPT ** np.arange(100)
+_CHANCE_COUNT = 0.25  # What chance may add to the lasting count of a few slow units.
 
 
 class Verdict(NamedTuple):
@@ -261,12 +264,14 @@ def learn_activity(counts: Floats, singing: Mask, bin_s: float) -> Activity:
     least = _LEAST_RATE_HZ * window_bins * bin_s
     rest = window_bins * counts.mean(axis=0, where=(~singing | singing.all())[:, None])
     rates, transitions = _with_dozing(*_find_states(windows, least), rest, least)
+    lasting = np.convolve(windows.sum(axis=1), _FADING)
     activity = Activity(
         rates=rates,
         transitions=transitions,
         dispersion=np.ones(n_units, np.float32),
         ordinary=np.full((len(ORDINARY), n_units), 1e6, np.float32),
         longest_empty=np.full(1, len(windows), np.float32),
+        busiest=np.full(1, lasting.max() + _CHANCE_COUNT, np.float32),
     )
     counts = counts[: _MOST_WINDOWS * window_bins]
     expected = _rehearse(activity, counts, bin_s)[1]
@@ -364,6 +369,7 @@ def _constants(activity: Activity, present: Mask, bin_s: float) -> Constants:
         ordinary=activity.ordinary,
         kept=1 - window_s / MEMORY_S,
         usual_count=float((rates @ usual).mean()),
+        runaway_count=kernel.DRIFT * float(activity.busiest[0]),
         enough_suspects=float(present.sum() // UNITS_TO_A_SUSPECT + 1),
         most_empty_windows=round(float(max(empty))),
         calm_windows=round(CALM_S / window_s),
@@ -375,6 +381,7 @@ def _fresh_state(constants: Constants) -> State:
     return State(
         counts=np.zeros(n_units, np.float32),
         belief=np.full((2, n_states), 1 / n_states),
+        lasting=np.zeros(1),
         recent=np.zeros((2, n_units)),
         expected=np.zeros((2, n_units), np.float32),
         pairs=np.zeros((n_units, n_units), np.float32),

@@ -21,6 +21,8 @@ SILENT, WRONG_RATES, IN_A_ROW, SINCE_CHANGE, CALM_WINDOWS, EMPTY_WINDOWS, BINS_I
 DRIFT = 2.0
 # What a dead unit, and one that is too fast, are taken to fire, against the end of that range.
 DEAD_SHARE, FAST_TIMES = 0.02, 3.0
+# The share of the lasting count that outlasts a window. It remembers about half a second.
+LASTING_KEPT = 0.95
 # Differences of log rate below this say nothing about which of two units is which.
 ALIKE = np.float32(0.2)
 # No one window may add more, so that no burst and no brief artefact can decide.
@@ -46,6 +48,7 @@ class Constants(NamedTuple):
     ordinary: Floats  # (3, units): the evidence that healthy input may reach.
     kept: float  # The share of evidence and of recent sums that outlasts a window.
     usual_count: float  # The spikes of an average unit in an average window.
+    runaway_count: float  # A lasting count beyond this is explained by no state.
     enough_suspects: float
     most_empty_windows: int
     calm_windows: int  # How long input must be familiar before there is sound again.
@@ -54,6 +57,7 @@ class Constants(NamedTuple):
 class State(NamedTuple):
     counts: Floats  # The window so far.
     belief: Doubles  # (2, states): the probability of each state, and scratch space.
+    lasting: Doubles  # One number: the fading mean of the count of all units together.
     recent: Doubles  # (2, units): fading sums of the spikes seen and of those expected.
     expected: Floats  # (2, units): in this window, and the log of that with the unit's gain.
     pairs: Floats  # (units, units): the evidence that two units have changed places, upper half.
@@ -120,9 +124,18 @@ def _arousal(state: State) -> float:
 
 
 @_kernel
+def _has_run_away(constants: Constants, state: State) -> bool:
+    """The liveliest state could explain any one such window, but it never lasted so long."""
+    count = min(state.counts.sum(), 2 * constants.runaway_count)  # So no brief artefact decides.
+    state.lasting[0] = LASTING_KEPT * state.lasting[0] + (1 - LASTING_KEPT) * count + 1e-30
+    return bool(state.lasting[0] > constants.runaway_count)
+
+
+@_kernel
 def _weigh_rates(constants: Constants, state: State, arousal: float) -> None:
     """Add the evidence that each unit is dead, and that it is too fast."""
     seen, awaited, fading = state.recent[0], state.recent[1], _fading(constants, state)
+    allowed_gain = 0.0 if _has_run_away(constants, state) else DRIFT
     for u in range(len(seen)):
         count, expected = state.counts[u], state.expected[0, u]
         gain = (seen[u] + _PRIOR_SPIKES) / (awaited[u] + _PRIOR_SPIKES)
@@ -130,7 +143,7 @@ def _weigh_rates(constants: Constants, state: State, arousal: float) -> None:
         seen[u] = seen[u] * fading + count + 1e-30
         awaited[u] = awaited[u] * fading + expected
         dead = count * math.log(DEAD_SHARE) + (1 - DEAD_SHARE) * expected * arousal / DRIFT
-        fast = count * math.log(FAST_TIMES) - (FAST_TIMES - 1) * expected * DRIFT
+        fast = count * math.log(FAST_TIMES) - (FAST_TIMES - 1) * expected * allowed_gain
         for kind, step in ((DEAD, dead), (FAST, fast)):
             # A unit that fires only in song must stay dead through the pauses.
             holds = kind == DEAD and state.evidence[kind, u] > constants.ordinary[kind, u]

@@ -106,7 +106,7 @@ def test_a_tiny_recording_is_familiar_to_itself(bins, units):
     assert activity.fits(units) and Monitor(activity, UNITS[:units], BIN_S).process(counts).all()
 
 
-def test_seven_real_units_stay_familiar_on_new_songs_and_are_caught_when_reversed(data_dir):
+def test_seven_real_units_stay_familiar_on_new_songs_and_their_faults_are_caught(data_dir):
     with (data_dir / "auditory_spikes" / "spikes.csv").open() as file:
         rows = [(r["song"], r["trial"], r["time_s"], r["unit"]) for r in csv.DictReader(file)]
     song, trial, time_s = np.array(rows)[:, :3].astype(float).T
@@ -119,6 +119,10 @@ def test_seven_real_units_stay_familiar_on_new_songs_and_are_caught_when_reverse
     monitor = Monitor(learn_activity(*known, BIN_S), UNITS[:7], BIN_S)
     assert monitor.process(test).all()
     assert not monitor.process(test[:, ::-1])[2 * SECOND :].any()
+    # Each window of this could be the start of a loud syllable, but not all of them.
+    monitor.reset()
+    runaway = test + np.random.default_rng(0).poisson(3 * test.mean(axis=0), test.shape)
+    assert not monitor.process(runaway)[2 * SECOND :].any() and monitor.verdict().too_fast
 
 
 def test_a_few_seconds_of_training_raise_no_false_alarm_and_still_catch_a_scramble(heard):
