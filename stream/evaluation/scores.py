@@ -29,6 +29,8 @@ Values = NDArray[np.float64]
 FALSE_SOUND_DB = -30  # Against the loudest song.
 NEAR_SOUND_S = 0.1
 MAX_PARTNERS = 100
+# Two playbacks of one file differ by less than this share of its spread. No bird is so exact.
+COPY_WITHIN = 0.15
 
 
 def cut(frames: Frames, spans: NDArray[np.int64]) -> list[Frames]:
@@ -39,6 +41,16 @@ def rmse(first: Frames, second: Frames) -> float:
     """Aligned at their starts, over the shorter of the two."""
     length = min(len(first), len(second))
     return float(np.sqrt(np.mean((first[:length] - second[:length]) ** 2)))
+
+
+def has_copy(song: Frames, others: Sequence[Frames]) -> bool:
+    """Whether one of the others is the very same sound. Their ends may differ by a frame or two."""
+    alike = (other for other in others if abs(len(other) - len(song)) <= 2 < len(song) - 2)
+    return any(
+        rmse(song[1:], other[start:]) < COPY_WITHIN * song.std()
+        for other in alike
+        for start in range(3)
+    )
 
 
 def rmse_of_each(decoded: Sequence[Frames], true: Sequence[Frames]) -> Values:

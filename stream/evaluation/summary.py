@@ -38,6 +38,7 @@ class Scores(TypedDict, total=False):
     rmse_heard: float
     used_for_early_stopping: bool
     too_little_song: bool
+    copies_of_training: int
     trained_on_this_recording: bool
 
 
@@ -51,7 +52,7 @@ def score_rows(
 ) -> Scores:
     """Score the song in `rows`: its motifs if they are marked, and otherwise its bouts.
 
-    The mean motif is made from the motifs in the rows `known`.
+    The mean motif is made from the motifs in the rows `known`, and copies are sought there.
     """
     true = mel.from_power(session.power)
     whole = rows[session.motifs[:, 0]] & rows[session.motifs[:, 1] - 1]
@@ -75,12 +76,14 @@ def score_rows(
             decoded, rows & scores.quiet_rows(session.sounding, mel), mel
         ),
     }
+    if known is not None:
+        seen = scores.cut(true, session.song_spans[known[session.song_spans.sum(axis=1) // 2]])
+        summary["copies_of_training"] = sum(scores.has_copy(song, seen) for song in sung)
     if len(marked) and len(session.motifs) > 1:
         summary["own_variability"] = float(
             scores.variability(scores.cut(true, session.motifs)).mean()
         )
         if known is not None:
-            seen = scores.cut(true, session.motifs[known[session.motifs.sum(axis=1) // 2]])
             mean = scores.mean_motif(seen, int(np.diff(marked).max()))
             summary["mean_motif"] = float(np.mean([scores.rmse(mean, motif) for motif in sung]))
     return summary

@@ -171,6 +171,12 @@ class Training(Scoring):
                 "Only the end of one short bout could be held out, so nothing shows that this "
                 "model works. Train on more song before you rely on it."
             )
+        if copies := held_out.get("copies_of_training"):
+            lines.append(
+                f"The same sound was trained on for {copies} of those {held_out['count']}, as when "
+                "songs are played back. New songs will score lower: to learn how much, give a "
+                "recording of them to `evaluate --model`."
+            )
         if held_out["used_for_early_stopping"]:
             lines.append("The same song decided when to stop, so that error is a little too low.")
         return "\n".join(lines)

@@ -7,9 +7,8 @@ briefly on everything, so the printed error is that of the model just before. Th
 uses that tenth to decide when to stop.
 
 A model that explains under 5% of the held-out variance is refused, also by `adapt`. A lone bout of
-under 10 s is too little to judge by, so its model is saved and said to be unchecked. If the same
-songs were played many times, the held-out tenth repeats songs that were trained on. Score new songs
-with `evaluate --model`.
+under 10 s is too little to judge by, so its model is saved and said to be unchecked. Held-out
+songs that are copies of ones trained on, as in a playback experiment, are counted and reported.
 
 A seed fixes the result on a given machine. The default preset trains on two cores, or on a GPU if
 there is one, which has not been tested. Oscine does not sort spikes as the thesis does, but takes a

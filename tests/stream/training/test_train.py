@@ -3,13 +3,16 @@ import pytest
 import torch
 from sklearn.linear_model import Ridge
 
+import stream
+from oscine.audio import write_sound
 from oscine.errors import OscineError
 from oscine.parallel import use_workers
 from oscine.synthetic import Singer
 from oscine.training import Adam
-from stream import Decoder, score
+from stream import Decoder, Inputs, TrainSettings, score
 from stream.evaluation.summary import score_model
 from stream.model import Model, ModelSettings
+from stream.simulated import simulate_hvc, write_phy
 from stream.spans import mask_of
 from stream.training.adapt import adapt
 from stream.training.dataset import load_session
@@ -39,6 +42,18 @@ def test_new_song_is_decoded_and_silence_stays_silent(trained, tmp_path):
     assert scores["explained_variance"] > 0.5
     assert scores["false_sound"] < 0.01
     assert trained.held_out["rmse"] == pytest.approx(scores["rmse"], rel=0.3)
+
+
+def test_held_out_copies_of_a_played_song_are_told_from_a_birds_own_renditions(trained, tmp_path):
+    assert trained.held_out["copies_of_training"] == 0
+    # Each playback falls at another place within a frame.
+    sound = np.tile(np.pad(Singer(3, rate=RATE).sing(1, 1).samples, (0, 37)), 8)
+    write_sound(tmp_path / "played.wav", sound, RATE)
+    spikes = write_phy(tmp_path / "phy", simulate_hvc(sound, RATE, units=4))
+    brief = TrainSettings(layers=(8,), epochs=1, lead_bins=5, keep_poor=True)
+    result = stream.train(Inputs(spikes=spikes, song=tmp_path / "played.wav"), brief)
+    assert result.scores["copies_of_training"] == result.scores["count"] > 0
+    assert "New songs will score lower" in str(result)
 
 
 def test_a_tenth_of_the_units_may_die(trained, bird, tmp_path):
