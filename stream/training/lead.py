@@ -9,6 +9,9 @@ taken: that is the least delay live, and a network learns best from spikes that 
 seen. But the usual lead is kept if the gain over it is small or could be chance, or if it lies
 close by and is about as good, since waiting a little longer always helps a little.
 
+Where the spikes say little, the curve has a broad top with ripples, which would move its edge by
+chance, and each further spike is worth waiting for. The middle of that top is then taken.
+
 The lead counts from the end of a bin to the centre of its frame. The thesis predicts the frame
 of the newest bin, which is `--lead-bins 0`. Whatever the lead, the sound from `decode` lines up
 with the recording.
@@ -22,14 +25,16 @@ from numpy.typing import NDArray
 
 from stream.model import ModelSettings
 from stream.settings import DEFAULT_LEAD_BINS, MAX_LEAD_BINS
-from stream.spans import Mask, mask_of
+from stream.spans import Mask, mask_of, runs_of
 from stream.stages.mel import Frames
 from stream.stages.vocoder import delay_samples
 from stream.training.fitting.least_squares import Sums, held_out_errors
+from stream.training.recipe import WEAK_BELOW
 from stream.training.session import Session
 
 LEADS_BINS = np.arange(1 - MAX_LEAD_BINS, MAX_LEAD_BINS, 2)
-NEARLY_BEST, ABOUT_AS_GOOD = 0.97, 0.85  # Shares of the variance that the best lead explains.
+# Shares of the variance that the best lead explains.
+NEARLY_BEST, ON_THE_PEAK, ABOUT_AS_GOOD = 0.97, 0.95, 0.85
 SPARE_BINS = 2  # A network still gains from a little more than a linear decoder can use.
 CLOSE_BY_BINS = 10
 LEAST_GAIN = 0.02  # Of the song's variance.
@@ -67,12 +72,20 @@ class LeadCurve(NamedTuple):
         could_be_chance = gains.mean() <= STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains))
         if could_be_chance or explained[best] - max(explained[_USUAL], 0) < LEAST_GAIN:
             return DEFAULT_LEAD_BINS
-        # Only this peak counts: song repeats itself, so there may be another a syllable away.
-        nearly_best = np.cumprod(explained[best:] >= NEARLY_BEST * explained[best])
-        found = int(max(LEADS_BINS[best + nearly_best.sum() - 1] - SPARE_BINS, LEADS_BINS[0]))
+        found = int(max(LEADS_BINS[self._peak(NEARLY_BEST)[-1]] - SPARE_BINS, LEADS_BINS[0]))
         is_close = abs(found - DEFAULT_LEAD_BINS) <= CLOSE_BY_BINS
         is_as_good = explained[_USUAL] >= ABOUT_AS_GOOD * explained[best]
-        return DEFAULT_LEAD_BINS if is_close and is_as_good else found
+        if is_close and is_as_good:
+            return DEFAULT_LEAD_BINS
+        middle = int(LEADS_BINS[int(self._peak(ON_THE_PEAK).mean())])
+        return min(found, middle) if explained[best] < WEAK_BELOW else found
+
+    def _peak(self, share: float) -> NDArray[np.int64]:
+        """Only the highest counts: song repeats itself, so there may be another a syllable away."""
+        explained = self.explained
+        runs = runs_of(explained >= share * explained.max())
+        start, stop = runs[np.searchsorted(runs[:, 1], explained.argmax(), side="right")]
+        return np.arange(start, stop)
 
     def summary(self) -> dict[str, float]:
         """The share of the variance that the linear decoder explains, at two of the leads."""

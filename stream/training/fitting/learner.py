@@ -26,7 +26,7 @@ from stream.training.recipe import Recipe
 # The authors' targets are log10 power over 5 decades, and their L2 penalty is sized for those.
 GAIN = 1 / 5
 _MAX_GRADIENT_NORM = 0.3
-_HEDGE_LEVEL, _HEDGE_BLUR = 0.94, 1 / 32  # The blur is an SD, as a share of all the bands.
+_HEDGE_LEVEL, _HEDGE_BLUR = 0.97, 1 / 32  # The blur is an SD, as a share of all the bands.
 _WINDOWS_AT_ONCE = 2048
 _HISTORY_BINS = 256
 _FREE_WITH_INPUTS = ("layers.0.weight_ih", "layers.0.bias_ih", "head")

@@ -9,7 +9,7 @@ import soundfile
 import stream
 from stream.live.tape import Tape
 from stream.training.dataset import at_lead, load_session
-from stream.training.lead import error_against_lead, lead_in_words
+from stream.training.lead import LEADS_BINS, LeadCurve, error_against_lead, lead_in_words
 from tests.stream.training.birds import QUICK, RATE, Bird
 
 HOP = 128
@@ -56,6 +56,13 @@ def test_a_few_telling_units_are_found_among_many(bird, tmp_path):
     counts = np.hstack([noise, session.counts[:, :8]], dtype=np.float32)
     # They fire 23 bins after the sound, which must fall within the window of 25 bins.
     assert -48 < lead_of(replace(session, counts=counts)) <= -23
+
+
+@pytest.mark.parametrize("dip_at", [-9, -7, 99])
+def test_weak_spikes_get_the_middle_of_a_broad_peak_wherever_its_ripples_lie(dip_at):
+    peak = np.interp(LEADS_BINS, [-35, -21, -5, 7], [0, 1, 1, 0]) - 0.04 * (dip_at == LEADS_BINS)
+    errors = 1 - np.outer(peak, np.ones(5)) * 0.25
+    assert LeadCurve(errors, 1).lead_bins == -13
 
 
 def test_held_out_song_has_no_say_in_the_lead(bird, tmp_path):
