@@ -184,7 +184,7 @@ def calibrate(
         raise OscineError("Most channels carry the very same signal. Check for a short circuit.")
     # Each channel pulls the median towards itself, and so looks quieter than its peaks are.
     referenced = ~drowned & (len(good) >= FEWEST_SHARED_CHANNELS)
-    true_noises = noises + referenced * _PULL_ON_MEDIAN * typical / len(good)
+    true_noises = (noises + referenced * _PULL_ON_MEDIAN * typical / len(good)).astype(np.float32)
     thresholds = settings.threshold_sd * true_noises
     ways = _polarities(traces, true_noises, calm, settings)
     common_threshold = max(np.median(thresholds), _COMMON_WIDER * settings.threshold_sd * common)
