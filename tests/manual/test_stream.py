@@ -208,7 +208,6 @@ def test_live_decoding(follow, bird, run_until, jack):
     bench = Bench(run_until, jack.device)
     special = {
         "record --out day1": bench.record,
-        "train --spikes day1": ["--epochs", 10],
         "live bird.model": bench.play,
         "stream replay": bench.start_replay,
         "--seconds 30": bench.listen_to_replay,
@@ -219,7 +218,8 @@ def test_live_decoding(follow, bird, run_until, jack):
     true = resample(bench.concert.samples, bench.concert.rate, RATE)
     frames = [mel.analyse(8 * sound[: 2 * RATE]).ravel() for sound in (true, heard)]
     assert np.corrcoef(frames)[0, 1] > 0.8
-    assert heard[: RATE // 2].std() < 0.02 * heard.std()  # Quiet while the bird is.
+    before_song = round((bench.concert.motifs_s[0, 0] - 0.05) * RATE)
+    assert heard[:before_song].std() < 0.02 * heard.std()  # Quiet while the bird is.
     assert "speaker_on" in read_table(bench.played["settings"]["log"]).text("kind")
     assert len(read_recording("rehearsal").unit_names) == 12
 
