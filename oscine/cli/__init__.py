@@ -24,10 +24,10 @@ INTERRUPTED_STATUS = 130
 _LIBRARIES_OF_EXTRA = {
     "pi": {"gpiod", "smbus2"},
     "hub": {"cryptography", "fastapi", "starlette", "uvicorn"},
-    "nwb": {"pynwb"},
+    "nwb": {"h5py", "pynwb"},
     "cluster": {"dask", "distributed"},
     "stream": {"joblib", "matplotlib", "numba", "pandas", "pynwb", "safetensors", "scipy"}
-    | {"cloudpickle", "threadpoolctl", "torch"},
+    | {"cloudpickle", "h5py", "neo", "threadpoolctl", "torch"},
     "analysis": {"joblib", "matplotlib", "numba", "safetensors", "scipy", "sklearn"}
     | {"cloudpickle", "pandas", "statsmodels", "threadpoolctl", "torch", "umap"},
 }
