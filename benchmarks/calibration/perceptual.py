@@ -289,7 +289,7 @@ CASES = [
          partial(jigsaw_is_learned, log_odds=0.46)),
     ]
 ] + [
-    Case("apd tune", planted, YES, kind, run, quick_runs=2)
+    Case("apd tune", planted, YES, kind, run, quick_runs=4)
     for planted, kind, run in [
         ("Triplets: birds that hear as the untuned distance does", "false positives",
          partial(choices_help, attention=(1, 1))),

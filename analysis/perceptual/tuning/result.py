@@ -188,7 +188,7 @@ class TuningStudy(PerceptualResult):
     def _tables(self) -> dict[str, Any]:
         return {
             "scores": partial(_score_rows, self),
-            "controls": self._contest.rows,
+            "controls": lambda: self._contest.rows(),
             "cohorts": partial(_cohort_rows, self),
             "predictions": partial(_prediction_rows, self),
         }

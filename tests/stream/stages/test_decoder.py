@@ -123,8 +123,8 @@ def test_damaged_and_foreign_model_files_are_refused(tmp_path):
     save_file(model.weights, path)
     refused("not an Oscine decoder")
     details = {"settings": model.settings}
-    save_model(path, kind="decoder", version=2, arrays=model.weights, settings=details)
-    refused("format 2")
+    save_model(path, kind="decoder", version=3, arrays=model.weights, settings=details)
+    refused("format 3")
     save_model(path, kind="decoder", version=1, arrays=model_of((8,)).weights, settings=details)
     refused("do not fit")
     model.weights["head.bias"][0] = np.nan
