@@ -87,7 +87,7 @@ def simulate_listener(morphs: PathLike, settings: ListenerSettings | None = None
         each for each in read_continua(folder).values() if sides.hears(each.start, each.end)
     ]
     groups = [motifs.paths("path"), *(each.paths for each in continua)]
-    found = parallel_map(_features, groups, description="Listening", thread_safe=True)
+    found = parallel_map(_features, groups, description="Listening", light=True)
     features = np.concatenate([each["features"] for each in found])
     left, right = (features[[*map(names.index, side)]] for side in (sides.left, sides.right))
 
